@@ -1,0 +1,3 @@
+//! The `hevc-me` command.
+
+fn main() {}

@@ -1,0 +1,22 @@
+//! Internal to hevc-me: planes, block views and sample kernels.
+//!
+//! Every kernel has a plain definition, and SIMD versions that must equal it. [`Sample::kernels`] picks the table.
+
+pub mod deblock;
+pub mod inter;
+pub mod intra;
+mod kernels;
+mod plane;
+pub mod quant;
+mod sample;
+pub mod sao;
+pub mod scan;
+pub mod transform;
+mod vector;
+mod view;
+
+pub use kernels::{Kernels, Simd};
+pub use plane::Plane;
+pub use sample::Sample;
+pub use vector::{Mv, QpelMv};
+pub use view::{Rect, View, ViewMut};

@@ -1,0 +1,114 @@
+//! An owned plane of samples, padded so that inner loops have no edge cases.
+
+use std::ops::Range;
+
+use crate::{Rect, Sample, View, ViewMut};
+
+/// Rows start on a cache line, when the padding is a multiple of it too.
+const ALIGNMENT: usize = 64;
+/// Samples past the last row, so that a vector load may run over the end of any block.
+const SLACK: usize = 64;
+
+/// One colour component of a picture, with `padding` samples on every side.
+#[derive(Debug)]
+pub struct Plane<S> {
+    samples: Vec<S>,
+    origin: usize,
+    stride: usize,
+    width: usize,
+    height: usize,
+    padding: usize,
+}
+
+impl<S: Sample> Plane<S> {
+    /// A plane of zeros.
+    pub fn new(width: usize, height: usize, padding: usize) -> Self {
+        let stride = (width + 2 * padding).next_multiple_of(32);
+        let samples = vec![S::default(); stride * (height + 2 * padding) + ALIGNMENT + SLACK];
+        let origin = samples.as_ptr().align_offset(ALIGNMENT).min(ALIGNMENT) + padding * stride + padding;
+        Self { samples, origin, stride, width, height, padding }
+    }
+
+    /// Columns, without the padding.
+    #[inline]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Rows, without the padding.
+    #[inline]
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    /// Samples of padding on each side.
+    #[inline]
+    pub fn padding(&self) -> usize {
+        self.padding
+    }
+
+    /// The plane without its padding.
+    #[inline]
+    pub fn bounds(&self) -> Rect {
+        Rect::new(0, 0, self.width, self.height)
+    }
+
+    #[inline]
+    fn offset(&self, rect: Rect) -> usize {
+        let padding = self.padding as i32;
+        debug_assert!(rect.x >= -padding && rect.x + rect.width as i32 <= self.width as i32 + padding, "{rect:?}");
+        debug_assert!(rect.y >= -padding && rect.y + rect.height as i32 <= self.height as i32 + padding, "{rect:?}");
+        self.origin.wrapping_add_signed(rect.y as isize * self.stride as isize + rect.x as isize)
+    }
+
+    /// A block, which may reach into the padding.
+    #[inline]
+    pub fn view(&self, rect: Rect) -> View<'_, S> {
+        View::new(&self.samples[self.offset(rect)..], self.stride, rect.width, rect.height)
+    }
+
+    /// A block to write, which may reach into the padding.
+    #[inline]
+    pub fn view_mut(&mut self, rect: Rect) -> ViewMut<'_, S> {
+        let offset = self.offset(rect);
+        ViewMut::new(&mut self.samples[offset..], self.stride, rect.width, rect.height)
+    }
+
+    /// One row, without its padding.
+    #[inline]
+    pub fn row(&self, y: usize) -> &[S] {
+        &self.samples[self.origin + y * self.stride..][..self.width]
+    }
+
+    /// One row to write, without its padding.
+    #[inline]
+    pub fn row_mut(&mut self, y: usize) -> &mut [S] {
+        &mut self.samples[self.origin + y * self.stride..][..self.width]
+    }
+
+    /// Repeats the edge samples of `rows` into the padding beside them, and above or below for the first or last row.
+    pub fn pad_rows(&mut self, rows: Range<usize>) {
+        let (padding, width) = (self.padding, self.width);
+        let start_of = |y: usize| self.origin + y * self.stride - padding;
+        for y in rows.clone() {
+            let row = &mut self.samples[start_of(y)..][..width + 2 * padding];
+            let (first, last) = (row[padding], row[padding + width - 1]);
+            row[..padding].fill(first);
+            row[padding + width..].fill(last);
+        }
+        let (top, bottom) = (start_of(0), start_of(self.height - 1));
+        for distance in (1..=padding).map(|rows| rows * self.stride) {
+            if rows.start == 0 {
+                self.samples.copy_within(top..top + width + 2 * padding, top - distance);
+            }
+            if rows.end == self.height {
+                self.samples.copy_within(bottom..bottom + width + 2 * padding, bottom + distance);
+            }
+        }
+    }
+
+    /// Repeats the edge samples into all of the padding.
+    pub fn pad(&mut self) {
+        self.pad_rows(0..self.height);
+    }
+}

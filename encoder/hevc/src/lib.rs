@@ -1,0 +1,1 @@
+//! An HEVC encoder whose motion search runs on the GPU.

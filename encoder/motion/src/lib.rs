@@ -1,0 +1,1 @@
+//! Internal to hevc-me: motion search on the CPU and the GPU.

@@ -1,0 +1,1 @@
+//! Internal to hevc-me: the GPU backends and each kernel's plain twin.

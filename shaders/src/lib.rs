@@ -1,0 +1,1 @@
+//! Internal to hevc-me: the CUDA and WGSL kernel sources.
