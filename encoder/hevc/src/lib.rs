@@ -1,1 +1,3 @@
 //! An HEVC encoder whose motion search runs on the GPU.
+
+mod syntax;

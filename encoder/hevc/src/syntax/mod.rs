@@ -1,0 +1,3 @@
+//! The bitstream: every syntax structure of H.265 clause 7 that the encoder writes.
+
+pub(crate) mod bits;
