@@ -1,6 +1,7 @@
 //! Inter prediction: fractional sample interpolation and weighting (H.265 8.5.3.3).
 
-use crate::{QpelMv, Rect};
+use crate::block::combine;
+use crate::{QpelMv, Rect, Sample, View, ViewMut};
 
 /// Taken from each 14-bit interpolated sample, so that the largest still fits an `i16`.
 pub const WIDE_BIAS: i32 = 1 << 13;
@@ -42,4 +43,114 @@ pub fn luma_window(block: Rect, mv: QpelMv) -> (Rect, Phase) {
 pub fn chroma_window(block: Rect, mv: QpelMv) -> (Rect, Phase) {
     let (x, y) = (block.x + i32::from(mv.x >> 3), block.y + i32::from(mv.y >> 3));
     (Rect::new(x - 1, y - 1, block.width + 3, block.height + 3), Phase { x: mv.x as u8 & 7, y: mv.y as u8 & 7 })
+}
+
+/// fL of table 8-8, by phase.
+pub(crate) const LUMA_FILTERS: [[i8; 8]; 4] = [
+    [0, 0, 0, 64, 0, 0, 0, 0],
+    [-1, 4, -10, 58, 17, -5, 1, 0],
+    [-1, 4, -11, 40, 40, -11, 4, -1],
+    [0, 1, -5, 17, 58, -10, 4, -1],
+];
+
+/// fC of table 8-9, by phase.
+pub(crate) const CHROMA_FILTERS: [[i8; 4]; 8] = [
+    [0, 64, 0, 0],
+    [-2, 58, 10, -2],
+    [-4, 54, 16, -2],
+    [-6, 46, 28, -4],
+    [-4, 36, 36, -4],
+    [-4, 28, 46, -6],
+    [-2, 16, 54, -4],
+    [-2, 10, 58, -2],
+];
+
+/// The longest side of a prediction block.
+pub(crate) const MAX_SIDE: usize = 64;
+
+/// Prediction from one reference with the default weight.
+pub(crate) fn predict<S: Sample, const TAPS: usize>(
+    target: ViewMut<S>,
+    window: View<S>,
+    phase: Phase,
+    filters: &[[i8; TAPS]],
+) {
+    let shift = 14 - S::DEPTH;
+    filter_block(target, window, phase, filters, |wide| S::clip((wide + (1 << (shift - 1))) >> shift));
+}
+
+pub(crate) fn interpolate<S: Sample, const TAPS: usize>(
+    target: ViewMut<i16>,
+    window: View<S>,
+    phase: Phase,
+    filters: &[[i8; TAPS]],
+) {
+    filter_block(target, window, phase, filters, |wide| (wide - WIDE_BIAS) as i16);
+}
+
+/// Interpolates at 14 bits and stores each sample through `finish`.
+#[inline]
+fn filter_block<S: Sample, T: Copy, const TAPS: usize>(
+    target: ViewMut<T>,
+    window: View<S>,
+    phase: Phase,
+    filters: &[[i8; TAPS]],
+    finish: impl Fn(i32) -> T,
+) {
+    let (width, height, margin, shift) = (target.width(), target.height(), TAPS / 2 - 1, S::DEPTH - 8);
+    let (across, down) = (filters[usize::from(phase.x)], filters[usize::from(phase.y)]);
+    let from = |x: usize, y: usize| window.part(Rect::new(x as i32, y as i32, width, height));
+    match (phase.x, phase.y) {
+        (0, 0) => convolve(target, from(margin, margin), 0, [64], |sum| finish(sum >> shift)),
+        (_, 0) => convolve(target, from(0, margin), 1, across, |sum| finish(sum >> shift)),
+        (0, _) => convolve(target, from(margin, 0), window.stride(), down, |sum| finish(sum >> shift)),
+        _ => {
+            let mut between = [0; MAX_SIDE * (MAX_SIDE + 7)];
+            let tall = ViewMut::new(&mut between, width, width, height + TAPS - 1);
+            convolve(tall, window, 1, across, |sum| (sum >> shift) as i16);
+            convolve(target, View::new(&between, width, width, height), width, down, |sum| finish(sum >> 6));
+        }
+    }
+}
+
+/// Filters in one dimension. The first tap lies on `source`, and the others follow `step` samples apart.
+#[inline]
+fn convolve<I: Copy + Into<i32>, T: Copy, const TAPS: usize>(
+    mut target: ViewMut<T>,
+    source: View<I>,
+    step: usize,
+    taps: [i8; TAPS],
+    finish: impl Fn(i32) -> T,
+) {
+    let width = target.width();
+    for y in 0..target.height() {
+        let inputs: [&[I]; TAPS] =
+            std::array::from_fn(|tap| &source.samples()[y * source.stride() + tap * step..][..width]);
+        let row = target.row(y);
+        for x in 0..width {
+            row[x] = finish((0..TAPS).map(|tap| inputs[tap][x].into() * i32::from(taps[tap])).sum());
+        }
+    }
+}
+
+fn unbiased(wide: i16) -> i32 {
+    i32::from(wide) + WIDE_BIAS
+}
+
+pub(crate) fn blend<S: Sample>(target: ViewMut<S>, a: View<i16>, b: View<i16>) {
+    let shift = 15 - S::DEPTH;
+    combine(target, a, b, |a, b| S::clip((unbiased(a) + unbiased(b) + (1 << (shift - 1))) >> shift));
+}
+
+pub(crate) fn blend_weighted_one<S: Sample>(target: ViewMut<S>, a: View<i16>, weight: Weight) {
+    let shift = WEIGHT_SHIFT + 14 - S::DEPTH;
+    let (scale, offset) = (i32::from(weight.scale), i32::from(weight.offset) << (S::DEPTH - 8));
+    combine(target, a, a, |a, _| S::clip(((unbiased(a) * scale + (1 << (shift - 1))) >> shift) + offset));
+}
+
+pub(crate) fn blend_weighted_two<S: Sample>(target: ViewMut<S>, a: View<i16>, b: View<i16>, weights: [Weight; 2]) {
+    let shift = WEIGHT_SHIFT + 14 - S::DEPTH;
+    let [scale_a, scale_b] = weights.map(|weight| i32::from(weight.scale));
+    let offset = ((i32::from(weights[0].offset + weights[1].offset) << (S::DEPTH - 8)) + 1) << shift;
+    combine(target, a, b, |a, b| S::clip((unbiased(a) * scale_a + unbiased(b) * scale_b + offset) >> (shift + 1)));
 }

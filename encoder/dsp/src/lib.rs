@@ -2,10 +2,13 @@
 //!
 //! Every kernel has a plain definition, and SIMD versions that must equal it. [`Sample::kernels`] picks the table.
 
+mod block;
 pub mod deblock;
+mod distortion;
 pub mod inter;
 pub mod intra;
 mod kernels;
+mod plain;
 mod plane;
 pub mod quant;
 mod sample;

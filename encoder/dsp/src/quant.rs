@@ -1,5 +1,7 @@
 //! Forward quantisation with a flat scaling list.
 
+use crate::scan::Scan;
+
 /// A level's magnitude is `min((|coefficient| * scale + rounding) >> shift, 32767)`, with the coefficient's sign.
 #[derive(Clone, Copy, Debug)]
 pub struct Quantiser {
@@ -28,5 +30,18 @@ pub struct Levels {
 impl Default for Levels {
     fn default() -> Self {
         Self { values: [[0; 16]; 64], significant: [0; 64], coded_groups: 0 }
+    }
+}
+
+pub(crate) fn quantise(coefficients: &[i16], scan: &Scan, quantiser: Quantiser, levels: &mut Levels) {
+    levels.coded_groups = 0;
+    for (group, places) in scan.raster.as_chunks::<16>().0[..scan.group_count()].iter().enumerate() {
+        let values = places.map(|place| coefficients[usize::from(place)]).map(|coefficient| {
+            let scaled = u32::from(coefficient.unsigned_abs()) * quantiser.scale + quantiser.rounding;
+            (scaled >> quantiser.shift).min(i16::MAX as u32) as i16 * coefficient.signum()
+        });
+        let significant = (0..16).fold(0, |bits, index| bits | u16::from(values[index] != 0) << index);
+        (levels.values[group], levels.significant[group]) = (values, significant);
+        levels.coded_groups |= u64::from(significant != 0) << group;
     }
 }

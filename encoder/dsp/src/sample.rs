@@ -1,5 +1,6 @@
 //! The two sample types: `u8` for 8-bit video and `u16` for 10-bit video.
 
+use crate::plain::Plain;
 use crate::{Kernels, Simd};
 
 /// One luma or chroma sample.
@@ -25,7 +26,7 @@ impl Sample for u8 {
     }
 
     fn kernels(_simd: Simd) -> &'static dyn Kernels<Self> {
-        unimplemented!()
+        &Plain
     }
 }
 
@@ -38,6 +39,6 @@ impl Sample for u16 {
     }
 
     fn kernels(_simd: Simd) -> &'static dyn Kernels<Self> {
-        unimplemented!()
+        &Plain
     }
 }
