@@ -1,0 +1,70 @@
+//! A picture as the search sees it: 8-bit luma and its pyramid.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use hevc_me_dsp::{Plane, Rect, Sample, Simd, View};
+
+/// Holds a whole CTU and the interpolation margin, so that a block further out equals one inside the padding.
+const FULL_SIZE_PADDING: usize = 96;
+const REDUCED_PADDING: usize = 48;
+/// Pictures with a longer side get one more level, which doubles the scout's reach.
+const LONGEST_SIDE_FOR_FIVE_LEVELS: usize = 2560;
+
+/// Padded 8-bit luma at full size (level 0), half size (level 1), and so on to level 4 at least.
+///
+/// Every level is padded enough for a scout block at any vector that the scout returns, with the 8-tap margin.
+#[derive(Debug)]
+pub struct SearchPicture {
+    id: u64,
+    levels: Vec<Plane<u8>>,
+}
+
+impl SearchPicture {
+    /// Takes the top eight bits of `luma`, whose sides are multiples of 8.
+    pub fn new<S: Sample>(luma: View<S>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+
+        let coarsest = if luma.width().max(luma.height()) > LONGEST_SIDE_FOR_FIVE_LEVELS { 5 } else { 4 };
+        let mut levels = vec![top_eight_bits(luma)];
+        for finer in 0..coarsest {
+            levels.push(halved(&levels[finer]));
+        }
+        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), levels }
+    }
+
+    /// The picture reduced by `2^level`.
+    #[inline]
+    pub fn level(&self, level: u32) -> &Plane<u8> {
+        &self.levels[level as usize]
+    }
+
+    /// The number of the smallest level.
+    pub fn coarsest_level(&self) -> u32 {
+        self.levels.len() as u32 - 1
+    }
+
+    /// Tells this picture from every other, also from those that are gone.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+}
+
+fn top_eight_bits<S: Sample>(luma: View<S>) -> Plane<u8> {
+    let mut plane = Plane::new(luma.width(), luma.height(), FULL_SIZE_PADDING);
+    for (y, row) in luma.rows().enumerate() {
+        for (target, &sample) in plane.row_mut(y).iter_mut().zip(row) {
+            *target = (sample.into() >> (S::DEPTH - 8)) as u8;
+        }
+    }
+    plane.pad();
+    plane
+}
+
+fn halved(finer: &Plane<u8>) -> Plane<u8> {
+    let (width, height) = (finer.width().div_ceil(2), finer.height().div_ceil(2));
+    let mut plane = Plane::new(width, height, REDUCED_PADDING);
+    let source = finer.view(Rect::new(0, 0, 2 * width, 2 * height));
+    u8::kernels(Simd::Best).halve(plane.view_mut(Rect::new(0, 0, width, height)), source);
+    plane.pad();
+    plane
+}

@@ -1,0 +1,78 @@
+//! The scout: coarse, smooth motion of a whole picture, found down the pyramid.
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod avx2;
+mod matcher;
+mod passes;
+
+use hevc_me_dsp::{QpelMv, Simd};
+
+use crate::SearchPicture;
+
+/// Side of a scout block, in samples of its level.
+const BLOCK: usize = 8;
+
+/// A vector for each 8x8 block of one pyramid level.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CoarseField {
+    level: u32,
+    columns: usize,
+    vectors: Vec<QpelMv>,
+    sads: Vec<u16>,
+}
+
+impl CoarseField {
+    /// The pyramid level. A block covers `8 << level` samples of the picture each way.
+    pub fn level(&self) -> u32 {
+        self.level
+    }
+
+    /// Blocks across.
+    #[inline]
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// Blocks down.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.vectors.len() / self.columns
+    }
+
+    /// A block's vector in the full-size picture. Shifted right by the level, it is exact in quarters of that level.
+    #[inline]
+    pub fn vector(&self, column: usize, row: usize) -> QpelMv {
+        self.vectors[row * self.columns + column]
+    }
+
+    /// The SAD of the block's 64 samples against their bilinear prediction.
+    #[inline]
+    pub fn sad(&self, column: usize, row: usize) -> u32 {
+        self.sads[row * self.columns + column].into()
+    }
+
+    /// The vector at a luma position, or the nearest one for a position past the edge.
+    #[inline]
+    pub fn at(&self, x: usize, y: usize) -> QpelMv {
+        let column = ((x / BLOCK) >> self.level).min(self.columns - 1);
+        let index = ((y / BLOCK) >> self.level) * self.columns + column;
+        *self.vectors.get(index).unwrap_or(&self.vectors[self.vectors.len() - self.columns + column])
+    }
+}
+
+/// Finds where each block of `current` lies in `reference`, to a quarter of a sample of `finest_level` (1 to 3).
+/// It reaches over 500 samples each way.
+pub fn scout(current: &SearchPicture, reference: &SearchPicture, finest_level: u32) -> CoarseField {
+    scout_with(Simd::Best, current, reference, finest_level)
+}
+
+/// [`scout`] on a given instruction set.
+pub fn scout_with(simd: Simd, current: &SearchPicture, reference: &SearchPicture, finest_level: u32) -> CoarseField {
+    let fast = match simd {
+        #[cfg(target_arch = "x86_64")]
+        Simd::Best => avx2::scout(current, reference, finest_level),
+        _ => None,
+    };
+    fast.unwrap_or_else(|| passes::scout::<matcher::Plain>(current, reference, finest_level))
+}

@@ -1,0 +1,62 @@
+//! The pyramid and the scout.
+
+use hevc_me_dsp::inter::luma_window;
+use hevc_me_dsp::{Mv, QpelMv, Rect, Simd, View};
+use hevc_me_motion::{SearchPicture, scout, scout_with};
+
+use crate::scene::{noise, picture, shifted, texture};
+
+#[test]
+fn ten_bit_pictures_keep_their_top_eight_bits() {
+    let picture = SearchPicture::new(View::new(&[0x2ab_u16; 64], 8, 8, 8));
+    for level in 0..=picture.coarsest_level() {
+        assert!(picture.level(level).row(0).iter().all(|&sample| sample == 0xaa));
+    }
+}
+
+#[test]
+fn a_pan_is_found_up_to_500_samples_away() {
+    let reference = shifted(1280, 512, 0, 0);
+    for (dx, dy) in [(0, 0), (3, -5), (-130, 61), (500, -102)] {
+        let current = shifted(1280, 512, dx, dy);
+        for level in [1, 2] {
+            let field = scout(&current, &reference, level);
+            let visible = (0..1280 / 32 * 16).map(|i| (i % 40 * 32, i / 40 * 32));
+            let visible = visible.filter(|(x, y)| (0..1248).contains(&(x + dx)) && (0..480).contains(&(y + dy)));
+            let error = |(x, y)| field.at(x as usize, y as usize) - Mv::new(dx as i16, dy as i16).to_qpel();
+            let errors: Vec<_> = visible.map(error).collect();
+            let wrong = errors.iter().filter(|error| error.x.abs().max(error.y.abs()) > 1 << level).count();
+            assert!(wrong * 25 <= errors.len(), "{wrong} of {} wrong at ({dx}, {dy}), level {level}", errors.len());
+        }
+    }
+}
+
+#[test]
+fn an_object_keeps_its_own_motion() {
+    let scene = |left: i32| {
+        let inside = move |x, y| (left..left + 96).contains(&x) && (64..160).contains(&y);
+        picture(416, 240, move |x, y| if inside(x, y) { texture(x - left + 5000, y) } else { texture(x, y) })
+    };
+    let field = scout(&scene(128), &scene(178), 1);
+    assert_eq!(field.at(176, 112), Mv::new(50, 0).to_qpel());
+    assert_eq!(field.at(48, 112), QpelMv::ZERO);
+    assert_eq!(field.sad(3, 7), 0);
+}
+
+#[test]
+fn simd_equals_plain_and_every_vector_stays_in_the_padding() {
+    for (width, height) in [(8, 8), (24, 8), (8, 136), (200, 120), (2568, 16)] {
+        let (current, reference) = (noise(width, height, 1), noise(width, height, 2));
+        for level in 1..=2 {
+            let field = scout(&current, &reference, level);
+            assert_eq!(field, scout_with(Simd::Plain, &current, &reference, level));
+            let (side, padding) = (8 << level, reference.level(0).padding() as i32);
+            for (column, row) in (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |x| (x, row))) {
+                let block = Rect::square((column * side) as i32, (row * side) as i32, side);
+                let (window, _) = luma_window(block, field.vector(column, row));
+                assert!(window.x >= -padding && window.x + window.width as i32 <= width as i32 + padding);
+                assert!(window.y >= -padding && window.y + window.height as i32 <= height as i32 + padding);
+            }
+        }
+    }
+}
