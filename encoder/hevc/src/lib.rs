@@ -1,3 +1,13 @@
 //! An HEVC encoder whose motion search runs on the GPU.
 
+mod error;
+mod frame;
+mod level;
+mod packet;
+mod settings;
 mod syntax;
+
+pub use error::{Error, Result};
+pub use frame::Frame;
+pub use packet::{Packet, PictureType, Statistics};
+pub use settings::{MasteringDisplay, Preset, RateControl, Settings, SettingsBuilder, Tune};

@@ -1,0 +1,158 @@
+//! Levels and tiers (H.265 A.4): the lowest that holds a stream, or the limit that the stream breaks.
+
+use crate::error::{Error, Result};
+use crate::settings::{RateControl, Settings, Vbv};
+
+/// The longest side at the highest level: the square root of 8 * MaxLumaPs.
+pub(crate) const MAX_SIDE: u32 = 16_888;
+/// maxDpbPicBuf: the pictures that every level stores at its largest size, the current one included.
+pub(crate) const ALWAYS_STORED_PICTURES: u32 = 6;
+
+/// One row of Tables A.8 and A.9. Rates and buffers are in kilobits, for the main tier and the high tier.
+struct Limits {
+    /// Ten times the level.
+    tenths: u32,
+    picture_size: u64,
+    sample_rate: u64,
+    buffer: [u32; 2],
+    bit_rate: [u32; 2],
+}
+
+const fn limits(tenths: u32, picture_size: u64, sample_rate: u64, buffer: [u32; 2], bit_rate: [u32; 2]) -> Limits {
+    Limits { tenths, picture_size, sample_rate, buffer, bit_rate }
+}
+
+/// Levels below 4 have no high tier, so theirs repeats the main one.
+static LEVELS: [Limits; 13] = [
+    limits(10, 36_864, 552_960, [350; 2], [128; 2]),
+    limits(20, 122_880, 3_686_400, [1_500; 2], [1_500; 2]),
+    limits(21, 245_760, 7_372_800, [3_000; 2], [3_000; 2]),
+    limits(30, 552_960, 16_588_800, [6_000; 2], [6_000; 2]),
+    limits(31, 983_040, 33_177_600, [10_000; 2], [10_000; 2]),
+    limits(40, 2_228_224, 66_846_720, [12_000, 30_000], [12_000, 30_000]),
+    limits(41, 2_228_224, 133_693_440, [20_000, 50_000], [20_000, 50_000]),
+    limits(50, 8_912_896, 267_386_880, [25_000, 100_000], [25_000, 100_000]),
+    limits(51, 8_912_896, 534_773_760, [40_000, 160_000], [40_000, 160_000]),
+    limits(52, 8_912_896, 1_069_547_520, [60_000, 240_000], [60_000, 240_000]),
+    limits(60, 35_651_584, 1_069_547_520, [60_000, 240_000], [60_000, 240_000]),
+    limits(61, 35_651_584, 2_139_095_040, [120_000, 480_000], [120_000, 480_000]),
+    limits(62, 35_651_584, 4_278_190_080, [240_000, 800_000], [240_000, 800_000]),
+];
+
+/// The level and tier that a stream signals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Level {
+    /// general_level_idc: thirty times the level.
+    pub idc: u32,
+    /// general_tier_flag
+    pub high_tier: bool,
+}
+
+impl Level {
+    /// The level asked for, or else the lowest that fits. `stored_pictures` counts the current picture.
+    pub fn choose(settings: &Settings, stored_pictures: u32) -> Result<Self> {
+        let candidates = match settings.level {
+            Some(tenths) => std::slice::from_ref(find(tenths)?),
+            None => &LEVELS,
+        };
+        let tiers: &[bool] = if settings.high_tier { &[false, true] } else { &[false] };
+        let mut outcome = None;
+        for (limits, &high_tier) in candidates.iter().flat_map(|limits| tiers.iter().map(move |tier| (limits, tier))) {
+            let fits = limits.check(settings, stored_pictures, high_tier);
+            if outcome.insert(fits.map(|()| Self { idc: limits.tenths * 3, high_tier })).is_ok() {
+                break;
+            }
+        }
+        outcome.expect("there is a candidate")
+    }
+
+    /// The largest rate and buffer that a level allows.
+    pub fn largest_buffer(tenths: u32, high_tier: bool) -> Result<Vbv> {
+        let (limits, tier) = (find(tenths)?, usize::from(high_tier));
+        Ok(Vbv { max_rate: limits.bit_rate[tier], buffer_size: limits.buffer[tier] })
+    }
+}
+
+fn name(tenths: u32) -> String {
+    format!("{}.{}", tenths / 10, tenths % 10)
+}
+
+fn find(tenths: u32) -> Result<&'static Limits> {
+    LEVELS.iter().find(|limits| limits.tenths == tenths).ok_or_else(|| {
+        let names: Vec<_> = LEVELS.iter().map(|limits| name(limits.tenths)).collect();
+        Error::invalid("the level", name(tenths), format_args!("one of {}", names.join(", ")))
+    })
+}
+
+impl Limits {
+    fn check(&self, settings: &Settings, stored_pictures: u32, high_tier: bool) -> Result<()> {
+        let (width, height) = (settings.coded_width() as u64, settings.coded_height() as u64);
+        let rate = settings.frame_rate;
+        let sample_rate = (width * height * u64::from(rate.numerator)).div_ceil(rate.denominator.into());
+        let (bit_rate, buffer) = match (settings.vbv, settings.rate_control) {
+            (Some(vbv), _) => (vbv.max_rate, vbv.buffer_size),
+            (None, RateControl::Bitrate(rate)) => (rate, 0),
+            (None, _) => (0, 0),
+        };
+        let tier = usize::from(high_tier);
+        let needs = [
+            ("the number of luma samples in a picture", width * height, self.picture_size),
+            ("the picture's longer side", width.max(height), (8 * self.picture_size).isqrt()),
+            ("the number of luma samples a second", sample_rate, self.sample_rate),
+            ("the number of stored pictures", stored_pictures.into(), self.stored_pictures(width * height)),
+            ("the bit rate in kb/s", bit_rate.into(), self.bit_rate[tier].into()),
+            ("the buffer size in kilobits", buffer.into(), self.buffer[tier].into()),
+        ];
+        match needs.into_iter().find(|(_, value, allowed)| value > allowed) {
+            Some((limit, value, allowed)) => {
+                Err(Error::LevelExceeded { level: name(self.tenths), limit, value, allowed })
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// MaxDpbSize of equation A-2.
+    fn stored_pictures(&self, picture_size: u64) -> u64 {
+        match (4 * picture_size).div_ceil(self.picture_size) {
+            0 | 1 => 16,
+            2 => 12,
+            3 => 8,
+            _ => ALWAYS_STORED_PICTURES.into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn level(width: u32, height: u32, rate: u32, stored: u32) -> u32 {
+        let settings = Settings::builder(width, height).frame_rate(rate, 1).build().unwrap();
+        Level::choose(&settings, stored).unwrap().idc / 3
+    }
+
+    #[test]
+    fn common_formats_get_their_well_known_levels() {
+        assert_eq!(level(176, 144, 15, 6), 10);
+        assert_eq!(level(1280, 720, 30, 6), 31);
+        assert_eq!(level(1920, 1080, 30, 6), 40);
+        assert_eq!(level(1920, 1080, 60, 6), 41);
+        assert_eq!(level(1920, 1080, 30, 7), 50);
+        assert_eq!(level(3840, 2160, 60, 6), 51);
+        assert_eq!(level(8192, 4320, 120, 6), 62);
+    }
+
+    #[test]
+    fn a_large_buffer_takes_the_high_tier_or_a_higher_level() {
+        let builder = Settings::builder(1920, 1080).vbv(25_000, 25_000);
+        let choose = |high_tier| Level::choose(&builder.clone().high_tier(high_tier).build().unwrap(), 6).unwrap();
+        assert_eq!(choose(true), Level { idc: 120, high_tier: true });
+        assert_eq!(choose(false), Level { idc: 150, high_tier: false });
+    }
+
+    #[test]
+    fn a_level_that_is_too_low_names_the_limit() {
+        let error = Settings::builder(1920, 1080).frame_rate(60, 1).level(4, 0).build().unwrap_err();
+        assert!(error.to_string().contains("samples a second is 124416000, but level 4.0"), "{error}");
+    }
+}
