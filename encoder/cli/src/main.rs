@@ -1,3 +1,27 @@
 //! The `hevc-me` command.
 
-fn main() {}
+mod command;
+mod failure;
+mod flags;
+mod input;
+mod log;
+mod output;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match command::run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            log::error(format_args!("{error:#}"));
+            ExitCode::from(failure::exit_status(&error))
+        }
+    }
+}
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(265);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,207 @@
+//! Reads frames from raw files, Y4M and, through ffmpeg, compressed video: from a file or a pipe, as a stream.
+
+mod content;
+mod convert;
+mod ffmpeg;
+mod format;
+mod name;
+#[cfg(test)]
+mod properties;
+mod raw;
+mod source;
+mod y4m;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use hevc_me::Frame;
+
+pub use self::convert::OddSize;
+pub use self::format::Layout;
+use self::{convert::Converter, format::Format, source::Source};
+use crate::flags::InputFlags;
+use crate::flags::values::{Ratio, Size};
+use crate::log;
+
+const DEFAULT_FRAME_RATE: Ratio = Ratio { numerator: 25, denominator: 1 };
+
+/// What an input says about the meaning of its samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tags {
+    pub sample_aspect_ratio: Option<Ratio>,
+    pub full_range: bool,
+    pub chroma_location: Option<u8>,
+    pub primaries: Option<u8>,
+    pub transfer: Option<u8>,
+    pub matrix: Option<u8>,
+}
+
+/// The frames that an [`Input`] gives.
+#[derive(Clone, Copy, Debug)]
+pub struct Video {
+    /// Even, in both directions.
+    pub size: Size,
+    /// 8 or 10.
+    pub depth: u32,
+    pub frame_rate: Ratio,
+    /// How many to expect, where that is known. It is an estimate: only reading tells.
+    pub frames: Option<u64>,
+    pub tags: Tags,
+}
+
+/// An input as it is stored.
+struct Description {
+    format: Format,
+    frame_rate: Option<Ratio>,
+    interlaced: bool,
+    frames: Option<u64>,
+    tags: Tags,
+}
+
+/// An open input. As an iterator it gives at least one frame or an error, and nothing after an error.
+pub struct Input {
+    name: String,
+    video: Video,
+    stream: Stream,
+    converter: Converter,
+    /// The frames wanted, by their number in the input.
+    wanted: std::ops::Range<u64>,
+    /// The number of the next frame in the input.
+    position: u64,
+}
+
+/// Stored frames, one after another.
+struct Stream {
+    source: Source,
+    format: Format,
+    is_y4m: bool,
+    decoder: Option<ffmpeg::Decoder>,
+}
+
+impl Input {
+    /// Opens a file, or stdin for `-`. Frames come at `depth` bits, by default the nearer of 8 and 10 to the input's.
+    pub fn open(path: &Path, flags: &InputFlags, depth: Option<u32>) -> Result<Self> {
+        let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
+        let open = || Self::new(name.clone(), Stream::open(path, Source::open(path)?, flags)?, flags, depth);
+        open().with_context(|| format!("cannot read {name}"))
+    }
+
+    fn new(name: String, opened: (Stream, Description), flags: &InputFlags, depth: Option<u32>) -> Result<Self> {
+        let (stream, Description { format, frame_rate, interlaced, frames, tags }) = opened;
+        if interlaced {
+            log::warning("the input is interlaced, and is coded as progressive frames; deinterlace it first");
+        }
+        let frame_rate = flags.fps.or(frame_rate).unwrap_or_else(|| {
+            log::info(format_args!("the input gives no frame rate: assuming {DEFAULT_FRAME_RATE} fps (see --fps)"));
+            DEFAULT_FRAME_RATE
+        });
+        let depth = depth.unwrap_or(if format.depth == 8 { 8 } else { 10 });
+        let converter = Converter::new(format, depth, flags.odd_size, tags.full_range)?;
+        let limit = (flags.frames > 0).then_some(flags.frames);
+        let frames = frames.map(|count| count.saturating_sub(flags.seek)).into_iter().chain(limit).min();
+        let video = Video { size: converter.size(), depth, frame_rate, frames, tags };
+        let wanted = flags.seek..flags.seek.saturating_add(limit.unwrap_or(u64::MAX));
+        Ok(Self { name, video, stream, converter, wanted, position: 0 })
+    }
+
+    /// What the frames are like.
+    pub fn video(&self) -> Video {
+        self.video
+    }
+
+    fn read(&mut self) -> Result<Option<Frame>> {
+        while self.stream.start_frame()? {
+            let frame = match self.position < self.wanted.start {
+                true => self.stream.skip_samples().map(|()| None)?,
+                false if self.stream.format.depth == 8 => Some(self.converter.bytes(self.stream.samples()?)?),
+                false => Some(self.converter.words(self.stream.samples()?)?),
+            };
+            self.position += 1;
+            if frame.is_some() {
+                return Ok(frame);
+            }
+        }
+        ensure!(self.position > 0, "the input is empty: it holds no frames");
+        ensure!(self.position > self.wanted.start, "--seek {} passes the input's last frame", self.wanted.start);
+        Ok(None)
+    }
+}
+
+impl Iterator for Input {
+    type Item = Result<Frame>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.position >= self.wanted.end {
+            return None;
+        }
+        let frame = self.read().with_context(|| format!("cannot read frame {} of {}", self.position, self.name));
+        if !matches!(frame, Ok(Some(_))) {
+            self.wanted.end = 0;
+        }
+        frame.transpose()
+    }
+}
+
+impl Stream {
+    fn open(path: &Path, (mut source, magic): (Source, Vec<u8>), flags: &InputFlags) -> Result<(Self, Description)> {
+        ensure!(!magic.is_empty(), "it is empty");
+        let mut decoder = None;
+        if !magic.starts_with(y4m::MAGIC) && ffmpeg::is_compressed(path, &magic) {
+            ensure!(matches!(source, Source::File { .. }), ffmpeg::refusal("which is decoded only from a file"));
+            let started = ffmpeg::Decoder::start(path)?;
+            (decoder, source) = (Some(started.0), started.1);
+        }
+        let is_y4m = decoder.is_some() || magic.starts_with(y4m::MAGIC);
+        if !is_y4m && (flags.y4m || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("y4m"))) {
+            bail!("it is not Y4M, which starts with YUV4MPEG2");
+        }
+        let mut description =
+            if is_y4m { y4m::read_header(source.reader())? } else { raw::describe(path, &mut source, flags)? };
+        if decoder.is_some() {
+            ffmpeg::add_colour(path, &mut description.tags);
+        }
+        let format = description.format;
+        warn_of_overruled_flags(format, flags);
+        let stride = format.frame_bytes() + if is_y4m { y4m::FRAME_LINE.len() as u64 } else { 0 };
+        description.frames = source.remaining()?.map(|bytes| bytes / stride).or(description.frames);
+        Ok((Self { source, format, is_y4m, decoder }, description))
+    }
+
+    /// Moves to the samples of the next frame. Returns false at the end.
+    fn start_frame(&mut self) -> Result<bool> {
+        let reader = self.source.reader();
+        let found = if self.is_y4m { y4m::read_frame_line(reader)? } else { !reader.fill_buf()?.is_empty() };
+        if let (false, Some(decoder)) = (found, &mut self.decoder) {
+            decoder.check_exit()?;
+        }
+        Ok(found)
+    }
+
+    fn samples<S: bytemuck::Pod>(&mut self) -> Result<Vec<S>> {
+        let mut samples = bytemuck::zeroed_vec(self.format.frame_samples());
+        let count = self.source.fill(bytemuck::cast_slice_mut(&mut samples))?;
+        self.check_whole(count as u64).map(|()| samples)
+    }
+
+    fn skip_samples(&mut self) -> Result<()> {
+        let count = self.source.skip(self.format.frame_bytes())?;
+        self.check_whole(count)
+    }
+
+    fn check_whole(&self, bytes: u64) -> Result<()> {
+        let expected = self.format.frame_bytes();
+        ensure!(bytes == expected, "it is truncated: the input ends after {bytes} of the frame's {expected} bytes");
+        Ok(())
+    }
+}
+
+fn warn_of_overruled_flags(format: Format, flags: &InputFlags) {
+    let differences = [
+        ("--input-res", flags.input_res.is_some_and(|size| size != format.size)),
+        ("--input-depth", flags.input_depth.is_some_and(|depth| depth != format.depth)),
+        ("--input-csp", flags.input_csp.is_some_and(|layout| layout != format.layout)),
+    ];
+    for (flag, _) in differences.iter().filter(|(_, differs)| *differs) {
+        log::warning(format_args!("{flag} is ignored: the input's header says {format}"));
+    }
+}
