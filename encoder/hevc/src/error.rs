@@ -24,6 +24,9 @@ pub enum Error {
     /// Settings that are each allowed contradict one another.
     #[error("{0}")]
     ConflictingSettings(String),
+    /// A setting of the motion search is not allowed.
+    #[error(transparent)]
+    InvalidSearchSetting(#[from] hevc_me_motion::InvalidSearchSetting),
     /// The stream would break a limit of its level.
     #[error("{limit} is {value}, but level {level} allows at most {allowed}")]
     #[non_exhaustive]

@@ -9,5 +9,8 @@ mod syntax;
 
 pub use error::{Error, Result};
 pub use frame::Frame;
+pub use hevc_me_motion::{
+    Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchMethod, SearchSettings, Split, SplitLog,
+};
 pub use packet::{Packet, PictureType, Statistics};
 pub use settings::{MasteringDisplay, Preset, RateControl, Settings, SettingsBuilder, Tune};

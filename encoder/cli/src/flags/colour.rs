@@ -154,7 +154,8 @@ fn parse_mastering_display(text: &str) -> Result<MasteringDisplay, String> {
         let (max, min) = pair(field("L").filter(|_| fields.len() == 5)?, &[','])?;
         Some(MasteringDisplay::new(point("G")?, point("B")?, point("R")?, point("WP")?, max, min))
     };
-    parse().ok_or_else(|| "expected the form G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1)".into())
+    parse()
+        .ok_or_else(|| "expected the form G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1)".into())
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use hevc_me_motion::{Backend, SadSubsample, SadThreads, SearchMethod, SearchSettings, Split};
+use hevc_me::{Backend, SadSubsample, SadThreads, SearchMethod, SearchSettings, Split};
 
 use super::values::one_of;
 use crate::failure::Usage;

@@ -113,7 +113,8 @@ impl Converter {
     fn push_chroma<S: Sample>(&self, chroma: &[S], component: usize, planes: &mut Vec<S>) {
         let (columns, rows) = self.from.chroma_size();
         let (across, down) = self.from.layout.subsampling();
-        let (start, step) = if self.from.layout.is_interleaved() { (component, 2) } else { (component * columns * rows, 1) };
+        let (start, step) =
+            if self.from.layout.is_interleaved() { (component, 2) } else { (component * columns * rows, 1) };
         let row = |luma_y: usize| &chroma[start + (luma_y / down).min(rows - 1) * columns * step..];
         let width = self.size.width as usize / 2;
         for y in (0..self.size.height as usize).step_by(2) {
@@ -121,9 +122,11 @@ impl Converter {
             let sum = |x: usize| upper[x.min(columns - 1) * step].into() + lower[x.min(columns - 1) * step].into();
             match (across, down) {
                 (2, 2) => planes.extend(upper.iter().step_by(step).take(width)),
-                (1, _) => planes.extend((0..2 * width).step_by(2).map(|x| {
-                    S::narrow((sum(x.saturating_sub(1)) + 2 * sum(x) + sum(x + 1) + 4) >> 3)
-                })),
+                (1, _) => planes.extend(
+                    (0..2 * width)
+                        .step_by(2)
+                        .map(|x| S::narrow((sum(x.saturating_sub(1)) + 2 * sum(x) + sum(x + 1) + 4) >> 3)),
+                ),
                 _ => planes.extend((0..width).map(|x| S::narrow((sum(2 * x / across) + 1) >> 1))),
             }
         }

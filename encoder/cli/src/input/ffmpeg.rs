@@ -33,7 +33,8 @@ const EXTENSIONS: [&str; 16] = [
     "mp4", "mkv", "mov", "webm", "ts", "m2ts", "mts", "m2v", "264", "h264", "265", "h265", "hevc", "obu", "jpg", "jpeg",
 ];
 /// What ffmpeg may deliver: it converts anything else to the nearest of these.
-const PIXEL_FORMATS: &str = "format=yuv420p|yuvj420p|yuv422p|yuvj422p|yuv444p|yuvj444p|gray|yuv420p10|yuv422p10|yuv444p10";
+const PIXEL_FORMATS: &str =
+    "format=yuv420p|yuvj420p|yuv422p|yuvj422p|yuv444p|yuvj444p|gray|yuv420p10|yuv422p10|yuv444p10";
 
 /// Whether an input holds compressed video.
 pub fn is_compressed(path: &Path, magic: &[u8]) -> bool {

@@ -79,7 +79,8 @@ fn layout_and_depth(colour_space: &str) -> Option<(Layout, u32)> {
         ("444", Layout::I444),
         ("mono", Layout::I400),
     ];
-    let (rest, layout) = prefixes.iter().find_map(|(name, layout)| Some((colour_space.strip_prefix(name)?, *layout)))?;
+    let (rest, layout) =
+        prefixes.iter().find_map(|(name, layout)| Some((colour_space.strip_prefix(name)?, *layout)))?;
     let depth = match rest {
         "" | "jpeg" | "mpeg2" | "paldv" => 8,
         _ => rest.strip_prefix('p').unwrap_or(rest).parse().ok()?,

@@ -34,7 +34,9 @@ impl Outputs {
         let name = if path == "-" { "standard output".into() } else { path.display().to_string() };
         let existing = if path == "-" { Handle::stdout().ok() } else { Self::regular(path) };
         let is_file = |handle: &Handle| handle.as_file().metadata().is_ok_and(|metadata| metadata.is_file());
-        if let Some((_, other)) = self.taken.iter().find(|(handle, _)| Some(handle) == existing.as_ref() && is_file(handle)) {
+        if let Some((_, other)) =
+            self.taken.iter().find(|(handle, _)| Some(handle) == existing.as_ref() && is_file(handle))
+        {
             bail!(Usage(format!("{role} would overwrite {other}: both are {name}")));
         }
         let file = OutputFile::open(path, name.clone()).with_context(|| format!("cannot write {name}"))?;

@@ -16,6 +16,7 @@ impl SettingsBuilder {
         settings.resolve_structure(self.min_keyint)?;
         settings.check_rate()?;
         settings.check_colour()?;
+        settings.search.validate()?;
         settings.resolve_level(self.level)?;
         check_range("the number of threads", settings.threads, 0..=MAX_THREADS)?;
         if settings.threads == 0 {
