@@ -1,14 +1,32 @@
 //! Internal to hevc-me: motion search on the CPU and the GPU. It knows nothing of the bitstream.
+//!
+//! [`scout`] finds coarse motion. A [`Searcher`] searches whole pictures around it and returns [`Hints`].
+//! A [`Probe`] and a [`pattern`] search one block.
 
+mod balancer;
+mod error;
+pub mod exhaustive;
+mod hints;
+mod hybrid;
+mod job;
 pub mod pattern;
 mod picture;
 mod probe;
 mod scout;
+mod searcher;
 mod settings;
 mod split_log;
+mod spread;
 
+pub use balancer::{Balancer, SearchTimes};
+pub use error::{Result, SearchError};
+pub use hevc_me_gpu::partition::{self, Half};
+pub use hevc_me_gpu::{MotionHint, SquareHint};
+pub use hints::Hints;
+pub use job::{SearchJob, SearchOutcome, SearchReference};
 pub use picture::SearchPicture;
 pub use probe::{Probe, Window, vector_bits};
 pub use scout::{CoarseField, scout, scout_with};
+pub use searcher::{Purpose, SearchChoice, Searcher, Workload};
 pub use settings::{Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchMethod, SearchSettings, Split};
 pub use split_log::SplitLog;

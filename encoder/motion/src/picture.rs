@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use hevc_me_dsp::{Plane, Rect, Sample, Simd, View};
+use hevc_me_gpu::partition::Grid;
 
 /// Holds a whole CTU and the interpolation margin, so that a block further out equals one inside the padding.
 const FULL_SIZE_PADDING: usize = 96;
@@ -43,10 +44,29 @@ impl SearchPicture {
         self.levels.len() as u32 - 1
     }
 
+    /// The picture's CTUs.
+    pub fn grid(&self) -> Grid {
+        Grid::new(self.levels[0].width(), self.levels[0].height())
+    }
+
     /// Tells this picture from every other, also from those that are gone.
     pub fn id(&self) -> u64 {
         self.id
     }
+}
+
+/// A small block of a full-size level whose edges repeat for ever.
+#[inline]
+pub(crate) fn view_anywhere(plane: &Plane<u8>, block: Rect) -> View<'_, u8> {
+    let x = block.x.clamp(-(block.width as i32), plane.width() as i32);
+    let y = block.y.clamp(-(block.height as i32), plane.height() as i32);
+    plane.view(Rect { x, y, ..block })
+}
+
+/// The SAD of eight samples, which compilers turn into one instruction.
+#[inline]
+pub(crate) fn row_sad(a: &[u8], b: &[u8]) -> u32 {
+    a[..8].iter().zip(&b[..8]).map(|(&a, &b)| u32::from(a.abs_diff(b))).sum()
 }
 
 fn top_eight_bits<S: Sample>(luma: View<S>) -> Plane<u8> {

@@ -44,7 +44,7 @@ impl Window {
     /// Whether `mv` is one of the window's vectors.
     #[inline]
     pub fn contains(self, mv: Mv) -> bool {
-        self.clamp(mv) == mv
+        (self.min.x <= mv.x) & (mv.x <= self.max.x) & (self.min.y <= mv.y) & (mv.y <= self.max.y)
     }
 
     /// The window's nearest vector.

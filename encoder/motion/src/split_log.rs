@@ -20,9 +20,8 @@ pub struct SplitLog {
 }
 
 impl SplitLog {
-    #[doc(hidden)]
-    pub fn share(&self, coding_index: u64) -> Option<f32> {
-        *self.shares.get(usize::try_from(coding_index).ok()?)?
+    pub(crate) fn shares(&self) -> &[Option<f32>] {
+        &self.shares
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::Instant;
 use hevc_me_dsp::{Kernels, Plane, Rect, View};
 
 pub use refine::refine_ctu;
-pub use search::{sad, search_ctu};
+pub use search::{add_up, sad, search_ctu};
 
 use crate::partition::{CTU_SIDE, Grid};
 use crate::{CtuMatches, Job, Outcome};

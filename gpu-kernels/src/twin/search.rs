@@ -42,7 +42,7 @@ pub fn search_ctu(inputs: Inputs, reference: usize, ctu: usize) -> CtuMatches {
 }
 
 /// Sums the SADs of the 8x8 squares into those of all other partitions.
-fn add_up(sads: &mut [u32; PARTITIONS]) {
+pub fn add_up(sads: &mut [u32; PARTITIONS]) {
     for square in (0..PARENTS).rev() {
         let [a, b, c, d] = std::array::from_fn(|child| sads[children(square).start + child]);
         sads[square] = a + b + c + d;

@@ -1,6 +1,7 @@
 //! The scout's three ways of matching an 8x8 block, and their plain definitions.
 
 use super::BLOCK;
+use crate::picture::row_sad;
 
 /// Candidates across in one [`Matcher::best_of_tile`].
 pub(super) const TILE_WIDTH: usize = 8;
@@ -31,18 +32,13 @@ fn row_at<const N: usize>(samples: &[u8], start: usize) -> &[u8; N] {
     samples[start..].first_chunk().expect("the plane is padded")
 }
 
-#[inline]
-fn row_sad(a: &[u8; BLOCK], b: &[u8; BLOCK]) -> u32 {
-    a.iter().zip(b).map(|(&a, &b)| u32::from(a.abs_diff(b))).sum()
-}
-
 impl Matcher for Plain {
     fn new(source: &[u8], stride: usize) -> Self {
         Self { rows: std::array::from_fn(|y| *row_at(source, y * stride)), stride }
     }
 
     fn sad(&self, reference: &[u8]) -> u32 {
-        self.rows.iter().enumerate().map(|(y, row)| row_sad(row, row_at(reference, y * self.stride))).sum()
+        self.rows.iter().enumerate().map(|(y, row)| row_sad(row, &reference[y * self.stride..])).sum()
     }
 
     fn fractional_sad(&self, reference: &[u8], x: u8, y: u8) -> u32 {
@@ -51,7 +47,7 @@ impl Matcher for Plain {
             let samples: &[u8; BLOCK + 1] = row_at(reference, row * self.stride);
             std::array::from_fn(|i| mix(samples[i].into(), samples[i + 1].into(), x))
         };
-        let predicted = |row: usize| {
+        let predicted = |row: usize| -> [u8; BLOCK] {
             let (upper, lower) = (across(row), across(row + 1));
             std::array::from_fn(|i| ((mix(upper[i], lower[i], y) + 8) >> 4) as u8)
         };

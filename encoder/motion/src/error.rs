@@ -1,0 +1,47 @@
+//! Why a search can fail.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::{Backend, InvalidSearchSetting};
+
+/// The result of a search.
+pub type Result<T> = std::result::Result<T, SearchError>;
+
+/// Why a search failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SearchError {
+    /// The settings are wrong.
+    #[error(transparent)]
+    Settings(#[from] InvalidSearchSetting),
+    /// The backend or device that was asked for cannot be opened.
+    #[error("the {backend} backend is unavailable: {cause}")]
+    Unavailable {
+        /// What was asked for.
+        backend: Backend,
+        /// What is missing.
+        cause: String,
+    },
+    /// The device was lost, ran out of memory or gave a wrong result.
+    #[error("{0}")]
+    Device(String),
+    /// The replayed split log ends before this picture.
+    #[error("the split log ends after {0} pictures, so it is from another run")]
+    SplitLogEnded(usize),
+    /// A job broke a rule of the interface.
+    #[error("invalid search job: {0}")]
+    InvalidJob(&'static str),
+    /// A bug.
+    #[error("a search thread panicked: {0}")]
+    Panicked(String),
+    /// The searcher was dropped first.
+    #[error("the search was cancelled")]
+    Cancelled,
+}
+
+/// Turns a panic in `work` into an error.
+pub(crate) fn contain_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        SearchError::Panicked(text.unwrap_or("no message").to_owned())
+    })
+}

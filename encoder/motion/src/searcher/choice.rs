@@ -1,0 +1,165 @@
+//! Resolves `auto`: which backend, device and method, and why.
+
+use std::fmt;
+
+use hevc_me_gpu::{self as gpu, Device, DeviceInfo};
+
+use super::Workload;
+use crate::error::contain_panic;
+use crate::{Backend, Result, SadThreads, SearchError, SearchMethod, SearchSettings, Split};
+
+/// About what opening a GPU takes.
+const OPENING_SECONDS: f64 = 0.3;
+/// About what a GPU saves one core for each sample of video: the refinement, and each candidate of a window.
+const SECONDS_PER_SAMPLE: f64 = 100e-9;
+const SECONDS_PER_SAMPLE_AND_CANDIDATE: f64 = 0.02e-9;
+
+/// The motion search in use, with nothing left `Auto`. It displays as one line that says what was chosen and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SearchChoice {
+    backend: Backend,
+    device: Option<String>,
+    method: SearchMethod,
+    reason: String,
+}
+
+impl SearchChoice {
+    /// Who runs the search.
+    pub fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    /// The GPU's name, if one is used.
+    pub fn device(&self) -> Option<&str> {
+        self.device.as_deref()
+    }
+
+    /// How the window is searched.
+    pub fn method(&self) -> SearchMethod {
+        self.method
+    }
+
+    pub(super) fn on_cpu(settings: &SearchSettings, reason: impl Into<String>) -> Self {
+        Self { backend: Backend::Cpu, device: None, method: method(settings, false), reason: reason.into() }
+    }
+
+    fn on_device(settings: &SearchSettings, info: &DeviceInfo, reason: String) -> Self {
+        let backend = match info.backend {
+            gpu::Backend::Cuda => Backend::Cuda,
+            gpu::Backend::Wgpu => Backend::Wgpu,
+        };
+        Self { backend, device: Some(info.name.clone()), method: method(settings, true), reason }
+    }
+
+    /// The same search, now on the CPU.
+    pub(super) fn after_fault(&self, cause: &SearchError) -> Self {
+        Self { backend: Backend::Cpu, device: None, method: self.method, reason: cause.to_string() }
+    }
+}
+
+impl fmt::Display for SearchChoice {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} search on {}", self.method, self.backend)?;
+        if let Some(device) = &self.device {
+            write!(formatter, " ({device})")?;
+        }
+        write!(formatter, ": {}", self.reason)
+    }
+}
+
+/// A given split asks for the hybrid on any backend, so that it gives the same bytes on all.
+fn method(settings: &SearchSettings, on_device: bool) -> SearchMethod {
+    match settings.method() {
+        SearchMethod::Auto if on_device || *settings.split() != Split::Auto => SearchMethod::Hybrid,
+        SearchMethod::Auto => SearchMethod::Star,
+        named => named,
+    }
+}
+
+/// The choice, if it needs no look at the devices.
+pub(super) fn without_device(settings: &SearchSettings, workload: Workload, workers: usize) -> Option<SearchChoice> {
+    let reason = if settings.backend() == Backend::Cpu {
+        "as asked"
+    } else if matches!(settings.method(), SearchMethod::Tz | SearchMethod::Star) {
+        "this method uses no GPU"
+    } else if may_fall_back(settings) && cpu_seconds(settings, workload) < OPENING_SECONDS * workers as f64 {
+        "the input is too small to repay opening a GPU"
+    } else {
+        return None;
+    };
+    Some(SearchChoice::on_cpu(settings, reason))
+}
+
+/// Whether the user left both the backend and the device open.
+fn may_fall_back(settings: &SearchSettings) -> bool {
+    settings.backend() == Backend::Auto && settings.device().is_none()
+}
+
+fn cpu_seconds(settings: &SearchSettings, Workload { width, height, frames }: Workload) -> f64 {
+    let exhaustive = method(settings, false) != SearchMethod::Star;
+    let candidates = if exhaustive { f64::from(2 * settings.range()).powi(2) } else { 0.0 };
+    let samples = (width * height) as f64 * frames.map_or(f64::INFINITY, |frames| frames as f64);
+    samples * (SECONDS_PER_SAMPLE + candidates * SECONDS_PER_SAMPLE_AND_CANDIDATE)
+}
+
+/// Opens the first backend that the settings allow and the machine has.
+pub(super) fn open_device(
+    settings: &SearchSettings,
+    open: impl Fn(gpu::Backend, &gpu::Options) -> gpu::Result<Box<dyn Device>>,
+) -> Result<(SearchChoice, Option<Box<dyn Device>>)> {
+    let backends: &[gpu::Backend] = match settings.backend() {
+        Backend::Cuda => &[gpu::Backend::Cuda],
+        Backend::Wgpu => &[gpu::Backend::Wgpu],
+        _ => &[gpu::Backend::Cuda, gpu::Backend::Wgpu],
+    };
+    let mut failures = Vec::new();
+    for &backend in backends {
+        let opened = contain_panic(|| open(backend, &device_options(settings)));
+        match opened.unwrap_or_else(|panic| Err(gpu::Error::Unavailable(panic.to_string()))) {
+            Ok(device) => {
+                let reason = reason_for_device(settings, device.info(), &failures);
+                return Ok((SearchChoice::on_device(settings, device.info(), reason), Some(device)));
+            }
+            Err(error) if backends.len() == 1 => failures.push(one_line(&error)),
+            Err(error) => failures.push(format!("{backend}: {}", one_line(&error))),
+        }
+    }
+    let cause = failures.join("; ");
+    if may_fall_back(settings) {
+        Ok((SearchChoice::on_cpu(settings, format!("no GPU is usable ({cause})")), None))
+    } else {
+        Err(SearchError::Unavailable { backend: settings.backend(), cause })
+    }
+}
+
+fn reason_for_device(settings: &SearchSettings, info: &DeviceInfo, failures: &[String]) -> String {
+    let named = settings.backend() != Backend::Auto;
+    if info.backend == gpu::Backend::Wgpu && info.nvidia && !cfg!(feature = "cuda") {
+        let reason = if named { "as asked" } else { "this build has no CUDA" };
+        format!("{reason}; `cargo build --release --features cuda` makes a build that is faster on this NVIDIA card")
+    } else if named {
+        if info.software { "as asked; it is a software device, slower than the cpu backend" } else { "as asked" }
+            .to_owned()
+    } else if failures.is_empty() {
+        "the fastest backend".to_owned()
+    } else {
+        format!("the first usable GPU ({})", failures.join("; "))
+    }
+}
+
+fn one_line(error: &gpu::Error) -> String {
+    error.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn device_options(settings: &SearchSettings) -> gpu::Options {
+    gpu::Options {
+        index: settings.device(),
+        allow_software: settings.backend() == Backend::Wgpu,
+        sad_threads: match settings.sad_threads() {
+            SadThreads::Auto => None,
+            SadThreads::One => Some(gpu::SadThreads::One),
+            SadThreads::Two => Some(gpu::SadThreads::Two),
+            SadThreads::Four => Some(gpu::SadThreads::Four),
+        },
+    }
+}

@@ -1,0 +1,94 @@
+//! The one thread that owns a device: it opens it, keeps pictures on it, feeds it, and handles its faults.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Weak};
+
+use hevc_me_gpu::{self as gpu, Device, PictureId};
+
+use super::choice::open_device;
+use super::queue::{DeviceLink, Queue, Searched, Task};
+use super::spot_check::spot_check;
+use crate::error::contain_panic;
+use crate::{Backend, Result, SearchError, SearchPicture};
+
+impl From<gpu::Error> for SearchError {
+    fn from(error: gpu::Error) -> Self {
+        Self::Device(error.to_string())
+    }
+}
+
+/// The thread's whole life.
+pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options) -> gpu::Result<Box<dyn Device>>) {
+    let (choice, device) = match open_device(&queue.settings, open) {
+        Ok((choice, Some(device))) => (choice, device),
+        Ok((choice, None)) => return queue.open(choice, None),
+        Err(error) => return queue.fail(error),
+    };
+    let (tasks, arrivals) = mpsc::channel();
+    queue.open(choice.clone(), Some(DeviceLink { tasks, software: device.info().software }));
+
+    let mut feeder = Feeder { device, resident: HashMap::new(), running: VecDeque::new() };
+    if let Err(cause) = contain_panic(|| feeder.serve(&arrivals)).flatten() {
+        if queue.settings.backend() == Backend::Auto {
+            queue.fall_back(&choice, &cause);
+        } else {
+            queue.fail(cause);
+        }
+        // Either call closed the way here, so these go to the CPU or fail, and the arrivals end.
+        feeder.running.drain(..).chain(arrivals).for_each(Task::search_band);
+    }
+}
+
+struct Feeder {
+    device: Box<dyn Device>,
+    /// Each picture is uploaded once, and stays for as long as anyone holds it on the host.
+    resident: HashMap<PictureId, Weak<SearchPicture>>,
+    /// Oldest first. A task leaves only with a checked result, so that a fault loses none.
+    running: VecDeque<Task>,
+}
+
+impl Feeder {
+    /// Returns when the searcher is gone and nothing runs.
+    fn serve(&mut self, arrivals: &Receiver<Task>) -> Result<()> {
+        loop {
+            let submitted = self.running.len();
+            if submitted == 0 {
+                let Ok(task) = arrivals.recv() else { return Ok(()) };
+                self.running.push_back(task);
+            }
+            self.running.extend(arrivals.try_iter());
+            if self.running.len() > submitted {
+                self.submit_from(submitted)?;
+            }
+            self.collect_oldest()?;
+            // Taking all that are done lets their successors share a launch.
+            while !self.running.is_empty() && self.device.is_ready()? {
+                self.collect_oldest()?;
+            }
+        }
+    }
+
+    fn submit_from(&mut self, first: usize) -> Result<()> {
+        for (id, _) in self.resident.extract_if(|_, picture| picture.strong_count() == 0) {
+            self.device.release(id);
+        }
+        for picture in self.running.range(first..).flat_map(|task| task.plan.source.pictures()) {
+            let (id, luma) = (PictureId(picture.id()), picture.level(0));
+            if self.resident.insert(id, Arc::downgrade(picture)).is_none() {
+                self.device.upload(id, luma.view(luma.bounds()))?;
+            }
+        }
+        let jobs: Vec<_> = self.running.range(first..).map(|task| task.plan.job.clone()).collect();
+        Ok(self.device.submit(&jobs)?)
+    }
+
+    fn collect_oldest(&mut self) -> Result<()> {
+        let outcome = self.device.collect()?.ok_or_else(|| SearchError::Device("the GPU lost a job".to_owned()))?;
+        spot_check(&self.running[0].plan, &outcome)?;
+        if let Some(task) = self.running.pop_front() {
+            task.ticket.succeed(outcome, Searched::OnDevice);
+        }
+        Ok(())
+    }
+}

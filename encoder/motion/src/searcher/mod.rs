@@ -1,0 +1,128 @@
+//! Searches whole pictures, many at once, on whichever backend the settings resolve to.
+//!
+//! A job waits in the [`queue`] until there is room. Its share is chosen only then, from the freshest times. The CPU
+//! searches outside the band ([`cpu`]); then the device's thread ([`device`]) or the CPU does the band and the hints.
+
+mod choice;
+mod cpu;
+mod device;
+mod queue;
+mod spot_check;
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use hevc_me_gpu::partition::Grid;
+use hevc_me_gpu::{self as gpu, Device};
+use rayon::ThreadPool;
+
+pub use choice::SearchChoice;
+use queue::{Queue, Request};
+
+use crate::{Result, SearchError, SearchJob, SearchOutcome, SearchSettings};
+
+/// The video that will be searched.
+#[derive(Clone, Copy, Debug)]
+pub struct Workload {
+    /// The coded width, a multiple of 8.
+    pub width: usize,
+    /// The coded height, a multiple of 8.
+    pub height: usize,
+    /// How many pictures are expected, if that is known. `auto` opens no GPU for very few.
+    pub frames: Option<u64>,
+}
+
+/// What a job's results are for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A coder, which searches for itself when the share is 0.
+    Coding,
+    /// [`crate::Hints::whole_pel`] and [`crate::Hints::half`] alone, at any share.
+    WholePelVectors,
+}
+
+/// The whole-picture search. Dropping it cancels the jobs that have not started and waits for the device to close,
+/// so do not hold a lock then that a callback takes.
+pub struct Searcher {
+    queue: Arc<Queue>,
+    device_thread: Option<JoinHandle<()>>,
+}
+
+impl Searcher {
+    /// Returns at once: a device opens on its own thread.
+    pub fn start(settings: &SearchSettings, workload: Workload, pool: Arc<ThreadPool>) -> Result<Self> {
+        Self::start_with(settings, workload, pool, gpu::open)
+    }
+
+    /// [`Searcher::start`] with another way to open devices, through which faults and load can be injected.
+    pub fn start_with(
+        settings: &SearchSettings,
+        workload: Workload,
+        pool: Arc<ThreadPool>,
+        open: impl Fn(gpu::Backend, &gpu::Options) -> gpu::Result<Box<dyn Device>> + Send + 'static,
+    ) -> Result<Self> {
+        settings.validate()?;
+        let decided = choice::without_device(settings, workload, pool.current_num_threads());
+        let queue = Arc::new(Queue::new(settings.clone(), Grid::new(workload.width, workload.height), pool));
+        if let Some(choice) = decided {
+            queue.open(choice, None);
+            return Ok(Self { queue, device_thread: None });
+        }
+        let served = Arc::clone(&queue);
+        let thread = thread::Builder::new().name("hevc-me device".to_owned()).spawn(move || device::run(&served, open));
+        let thread = thread.map_err(|error| SearchError::Device(format!("cannot start the GPU's thread: {error}")))?;
+        Ok(Self { queue, device_thread: Some(thread) })
+    }
+
+    /// Starts a job for the coder, from any thread, without waiting.
+    ///
+    /// `done` is called exactly once and never inside this call. It may run on the device's thread, so keep it short.
+    pub fn submit(&self, job: SearchJob, done: impl FnOnce(Result<SearchOutcome>) + Send + 'static) {
+        self.submit_for(Purpose::Coding, job, done);
+    }
+
+    /// [`Searcher::submit`] for any purpose.
+    pub fn submit_for(
+        &self,
+        purpose: Purpose,
+        job: SearchJob,
+        done: impl FnOnce(Result<SearchOutcome>) + Send + 'static,
+    ) {
+        self.queue.push(Request { purpose, job, done: Box::new(done) });
+    }
+
+    /// Tells the balancer the CPU time that the coder spent on one inter picture, and whether it had hints.
+    pub fn record_coding_time(&self, time: Duration, hinted: bool) {
+        self.queue.record_coding_time(time, hinted);
+    }
+
+    /// What is in use now. `None` while the device opens, or if it could not be opened.
+    pub fn choice(&self) -> Option<SearchChoice> {
+        self.queue.choice()
+    }
+
+    /// Sleeps until the device is open, or has failed to. Not for a rayon worker.
+    pub fn wait_for_choice(&self) -> Result<SearchChoice> {
+        self.queue.wait_for_choice()
+    }
+
+    /// What the user should be told since the last call: that the device failed and the CPU took over.
+    pub fn take_notices(&self) -> Vec<String> {
+        self.queue.take_notices()
+    }
+}
+
+impl Drop for Searcher {
+    /// A process that exits while a thread is inside a GPU driver can crash, hence the wait.
+    fn drop(&mut self) {
+        self.queue.fail(SearchError::Cancelled);
+        if let Some(thread) = self.device_thread.take()
+            && thread.thread().id() != thread::current().id()
+            && self.queue.pool.current_thread_index().is_none()
+        {
+            // Its panics have already gone to the callbacks.
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! Holds jobs until there is room, gives each its share, and sees that every callback is called exactly once.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use hevc_me_gpu::partition::Grid;
+use hevc_me_gpu::{self as gpu, Subsample};
+use rayon::ThreadPool;
+
+use super::{Purpose, SearchChoice, cpu};
+use crate::error::contain_panic;
+use crate::job::Plan;
+use crate::{
+    Balancer, Hints, Result, SadSubsample, SearchError, SearchJob, SearchMethod, SearchOutcome, SearchSettings,
+    SearchTimes, Split,
+};
+
+/// Jobs in flight: enough to overlap the CPU's part, transfers and kernels, and few enough that shares are fresh.
+const IN_FLIGHT: usize = 6;
+/// Smaller pictures run in twice the number, so that they share launches.
+const CTUS_THAT_FILL_A_DEVICE: usize = 128;
+
+type Callback = Box<dyn FnOnce(Result<SearchOutcome>) + Send>;
+
+pub(super) struct Request {
+    pub purpose: Purpose,
+    pub job: SearchJob,
+    pub done: Callback,
+}
+
+/// A job on its way.
+pub(super) struct Task {
+    pub plan: Arc<Plan>,
+    pub ticket: Ticket,
+}
+
+/// The way to an open device's thread.
+pub(super) struct DeviceLink {
+    pub tasks: Sender<Task>,
+    pub software: bool,
+}
+
+pub(super) struct Queue {
+    pub settings: SearchSettings,
+    pub pool: Arc<ThreadPool>,
+    grid: Grid,
+    state: Mutex<State>,
+    decided: Condvar,
+}
+
+struct State {
+    choice: Option<SearchChoice>,
+    failure: Option<SearchError>,
+    device: Option<Sender<Task>>,
+    balancer: Balancer,
+    waiting: VecDeque<Request>,
+    in_flight: usize,
+    notices: Vec<String>,
+}
+
+impl Queue {
+    pub fn new(settings: SearchSettings, grid: Grid, pool: Arc<ThreadPool>) -> Self {
+        let state = State {
+            choice: None,
+            failure: None,
+            device: None,
+            balancer: Balancer::new(pool.current_num_threads(), true),
+            waiting: VecDeque::new(),
+            in_flight: 0,
+            notices: Vec::new(),
+        };
+        Self { settings, pool, grid, state: Mutex::new(state), decided: Condvar::new() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Changes the state, then starts whatever that allows.
+    fn update(self: &Arc<Self>, change: impl FnOnce(&mut State)) {
+        change(&mut self.state());
+        while let Some((request, share)) = self.admit() {
+            self.begin(request, share);
+        }
+    }
+
+    pub fn push(self: &Arc<Self>, request: Request) {
+        self.update(|state| state.waiting.push_back(request));
+    }
+
+    /// Lets jobs start, on `device` or else on the CPU.
+    pub fn open(self: &Arc<Self>, choice: SearchChoice, device: Option<DeviceLink>) {
+        self.update(|state| {
+            let device_is_cpu = device.as_ref().is_none_or(|device| device.software);
+            state.balancer = Balancer::new(self.pool.current_num_threads(), device_is_cpu);
+            state.device = device.map(|device| device.tasks).filter(|_| state.failure.is_none());
+            state.choice = Some(choice);
+        });
+        self.decided.notify_all();
+    }
+
+    /// Carries on without the device.
+    pub fn fall_back(self: &Arc<Self>, choice: &SearchChoice, cause: &SearchError) {
+        self.state().notices.push(format!("{cause}; the search goes on on the CPU"));
+        self.open(choice.after_fault(cause), None);
+    }
+
+    /// Fails every job that has not reached its searcher, now and later.
+    pub fn fail(self: &Arc<Self>, error: SearchError) {
+        self.update(|state| {
+            state.failure.get_or_insert(error);
+            state.device = None;
+        });
+        self.decided.notify_all();
+    }
+
+    pub fn choice(&self) -> Option<SearchChoice> {
+        self.state().choice.clone()
+    }
+
+    pub fn wait_for_choice(&self) -> Result<SearchChoice> {
+        let mut state = self.state();
+        loop {
+            match (&state.failure, &state.choice) {
+                (Some(error), _) => return Err(error.clone()),
+                (None, Some(choice)) => return Ok(choice.clone()),
+                (None, None) => state = self.decided.wait(state).unwrap_or_else(PoisonError::into_inner),
+            }
+        }
+    }
+
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut self.state().notices)
+    }
+
+    pub fn record_coding_time(&self, time: Duration, hinted: bool) {
+        self.state().balancer.record_coding(time, hinted);
+    }
+
+    /// The next job that may start, with its share: `None` if there is no exhaustive search.
+    fn admit(&self) -> Option<(Request, Result<Option<f32>>)> {
+        let mut state = self.state();
+        if let Some(error) = state.failure.clone() {
+            return Some((state.waiting.pop_front()?, Err(error)));
+        }
+        let method = state.choice.as_ref()?.method();
+        if state.in_flight >= IN_FLIGHT * if self.grid.ctus() < CTUS_THAT_FILL_A_DEVICE { 2 } else { 1 } {
+            return None;
+        }
+        let request = state.waiting.pop_front()?;
+        let share = request.job.check(self.grid).and_then(|()| match method {
+            SearchMethod::Full => Ok(Some(1.0)),
+            SearchMethod::Hybrid => hybrid_share(self.settings.split(), &request.job, &mut state.balancer),
+            _ => Ok(None),
+        });
+        state.in_flight += usize::from(share.as_ref().is_ok_and(|&share| request.is_searched(share)));
+        Some((request, share))
+    }
+
+    fn begin(self: &Arc<Self>, request: Request, share: Result<Option<f32>>) {
+        let has_references = !request.job.references.is_empty();
+        match share {
+            Ok(Some(share)) if request.is_searched(Some(share)) => {
+                let Request { purpose, job, done } = request;
+                let ticket = Ticket {
+                    queue: Arc::clone(self),
+                    done: Some(done),
+                    split: has_references.then_some(share),
+                    rectangles: job.rectangles,
+                    rest_time: Duration::ZERO,
+                };
+                let plan = Plan::new(job, self.settings.range(), share, self.subsample(), purpose == Purpose::Coding);
+                cpu::search_outside_band(Task { plan: Arc::new(plan), ticket });
+            }
+            _ => {
+                let outcome = |share: Option<f32>| SearchOutcome {
+                    split: share.filter(|_| has_references),
+                    ..SearchOutcome::default()
+                };
+                let outcome = share.map(outcome);
+                self.pool.spawn(move || call(request.done, outcome));
+            }
+        }
+    }
+
+    fn subsample(&self) -> Subsample {
+        match self.settings.sad_subsample() {
+            SadSubsample::One => Subsample::One,
+            SadSubsample::Two => Subsample::Two,
+            SadSubsample::Four => Subsample::Four,
+            SadSubsample::Eight => Subsample::Eight,
+        }
+    }
+}
+
+impl Request {
+    fn is_searched(&self, share: Option<f32>) -> bool {
+        share.is_some_and(|share| share > 0.0 || self.purpose != Purpose::Coding)
+    }
+}
+
+/// An intra picture has no line of its own in the log, so it gets hints in any run that uses them at all.
+fn hybrid_share(split: &Split, job: &SearchJob, balancer: &mut Balancer) -> Result<Option<f32>> {
+    let intra = job.references.is_empty();
+    match split {
+        Split::Pinned(share) => Ok(Some(*share)),
+        Split::Auto => Ok(Some(if intra { 1.0 } else { balancer.next_share() })),
+        Split::Replay(log) if intra => Ok(log.shares().iter().flatten().copied().find(|&share| share > 0.0)),
+        Split::Replay(log) => {
+            let share = log.shares().get(job.coding_index as usize);
+            share.copied().ok_or(SearchError::SplitLogEnded(log.shares().len()))
+        }
+    }
+}
+
+/// A callback's panic is its owner's to report; it must not take the other jobs along.
+fn call(done: Callback, outcome: Result<SearchOutcome>) {
+    let _ = contain_panic(|| done(outcome));
+}
+
+impl Task {
+    /// Hands the task to the exhaustive searcher.
+    pub fn search_band(self) {
+        let state = self.ticket.queue.state();
+        let (failure, device) = (state.failure.clone(), state.device.clone());
+        drop(state);
+        match (failure, device) {
+            (Some(error), _) => self.ticket.fail(error),
+            // If the thread is gone, the task's ticket reports that as it is dropped.
+            (None, Some(device)) => drop(device.send(self)),
+            (None, None) => cpu::search_band(self),
+        }
+    }
+}
+
+/// A job's place in flight and its callback. Dropped unused, it reports a failure.
+pub(super) struct Ticket {
+    pub queue: Arc<Queue>,
+    done: Option<Callback>,
+    split: Option<f32>,
+    rectangles: bool,
+    /// The CPU's time outside the band.
+    pub rest_time: Duration,
+}
+
+/// Who searched a band. The times in the CPU's outcome are summed over its workers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Searched {
+    OnDevice,
+    OnCpu,
+}
+
+impl Ticket {
+    pub fn succeed(mut self, outcome: gpu::Outcome, searched: Searched) {
+        let gpu::Outcome { matches, hints, search_time, refine_time } = outcome;
+        let (device_time, cpu_time, workers) = match searched {
+            Searched::OnDevice => (search_time + refine_time, self.rest_time, 1),
+            Searched::OnCpu => (
+                Duration::ZERO,
+                search_time + refine_time + self.rest_time,
+                self.queue.pool.current_num_threads() as u32,
+            ),
+        };
+        if let Some(share) = self.split.filter(|&share| share > 0.0) {
+            let (band, refinement) = (search_time / workers, refine_time / workers);
+            let times = SearchTimes { share, references: matches.len(), band, refinement, rest: self.rest_time };
+            self.queue.state().balancer.record_search(times);
+        }
+        let hints = Some(Hints { matches, squares: hints, rectangles: self.rectangles });
+        self.finish(Ok(SearchOutcome { hints, split: self.split, device_time, cpu_time }));
+    }
+
+    pub fn fail(mut self, error: SearchError) {
+        self.finish(Err(error));
+    }
+
+    fn finish(&mut self, outcome: Result<SearchOutcome>) {
+        if let Some(done) = self.done.take() {
+            self.queue.update(|state| state.in_flight -= 1);
+            call(done, outcome);
+        }
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        if self.done.is_some() {
+            self.finish(Err(SearchError::Panicked("its job was abandoned".to_owned())));
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Checks a sample of a device's results on the CPU. A failed dispatch can silently leave zeros, or an earlier job's
+//! results, and both look like legal vectors.
+
+use hevc_me_dsp::{Sample, Simd};
+use hevc_me_gpu::cost::rank;
+use hevc_me_gpu::partition::PARENTS;
+use hevc_me_gpu::twin::{self, Inputs};
+use hevc_me_gpu::{Match, Outcome};
+
+use crate::job::Plan;
+use crate::{Result, SearchError};
+
+/// One CTU in this many has a match checked, which is at least one in every two rows of any real picture.
+const CTU_INTERVAL: usize = 13;
+
+/// The CTUs that are checked move on with each picture.
+pub(super) fn spot_check(plan: &Plan, outcome: &Outcome) -> Result<()> {
+    let (ctus, turn) = (plan.grid().ctus(), plan.source.coding_index as usize);
+    let complete = outcome.matches.len() == plan.job.references.len()
+        && outcome.matches.iter().all(|matches| matches.len() == ctus)
+        && outcome.hints.len() == if plan.job.refine { ctus } else { 0 };
+    let right = complete
+        && plan.with_inputs(|inputs| {
+            let mut sampled = (turn % CTU_INTERVAL.min(ctus)..ctus).step_by(CTU_INTERVAL);
+            sampled.all(|ctu| (0..inputs.references.len()).all(|index| match_is_right(inputs, outcome, index, ctu)))
+                && (!plan.job.refine || hints_are_right(inputs, outcome, turn.wrapping_mul(7919) % ctus))
+        });
+    if right { Ok(()) } else { Err(SearchError::Device("the GPU returned a wrong result".to_owned())) }
+}
+
+/// Whether the CTU's first 8x8 square has the SAD of its vector, and is no worse than the window's centre.
+fn match_is_right(inputs: Inputs, outcome: &Outcome, reference: usize, ctu: usize) -> bool {
+    let (job, found) = (inputs.job, outcome.matches[reference][ctu][PARENTS]);
+    let (block, centre) = (inputs.grid().rect(ctu, PARENTS), job.references[reference].centres[ctu]);
+    let at = |mv| Match { mv, sad: twin::sad(inputs.picture, inputs.references[reference], block, mv, job.subsample) };
+    job.window.candidates() == 0
+        || (found == at(found.mv) && rank(job.lambda_q8, found, centre) <= rank(job.lambda_q8, at(centre), centre))
+}
+
+/// Whether one CTU's hints are exact, and none is blank: a real hint ranks three different intra modes.
+fn hints_are_right(inputs: Inputs, outcome: &Outcome, ctu: usize) -> bool {
+    outcome.hints.iter().all(|hints| hints[PARENTS].intra_modes != [0; 3])
+        && outcome.hints[ctu] == twin::refine_ctu(u8::kernels(Simd::Best), inputs, &outcome.matches, ctu)
+}

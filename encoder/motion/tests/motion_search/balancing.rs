@@ -1,0 +1,100 @@
+//! The balancer against modelled machines, whose times are injected with noise and arrive late.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use hevc_me_motion::{Balancer, SearchTimes};
+
+const WORKERS: usize = 16;
+const IN_FLIGHT: usize = 6;
+
+/// Milliseconds for one picture.
+#[derive(Clone, Copy, Debug)]
+struct Machine {
+    whole_band: f64,
+    refinement: f64,
+    whole_rest: f64,
+    hinted_coding: f64,
+    unhinted_coding: f64,
+    device_is_cpu: bool,
+}
+
+const FAST: Machine = Machine {
+    whole_band: 3.0,
+    refinement: 2.0,
+    whole_rest: 40.0,
+    hinted_coding: 150.0,
+    unhinted_coding: 350.0,
+    device_is_cpu: false,
+};
+const MIDDLING: Machine = Machine { whole_band: 20.0, refinement: 3.0, ..FAST };
+const SLOW: Machine = Machine { whole_band: 300.0, refinement: 40.0, ..FAST };
+const SOFTWARE: Machine = Machine { device_is_cpu: true, ..SLOW };
+const BUSY_CPU: Machine = Machine { whole_rest: 120.0, hinted_coding: 450.0, unhinted_coding: 1050.0, ..MIDDLING };
+
+impl Machine {
+    /// The CPU skips more blocks as the band grows, which the balancer's straight line does not know.
+    fn rest(&self, share: f64) -> f64 {
+        self.whole_rest * (1.0 - share).powf(1.5)
+    }
+
+    /// The device's time and the CPU's.
+    fn times(&self, share: f64) -> (f64, f64) {
+        if share == 0.0 {
+            return (0.0, self.unhinted_coding / WORKERS as f64);
+        }
+        (self.refinement + self.whole_band * share, (self.rest(share) + self.hinted_coding) / WORKERS as f64)
+    }
+
+    /// The mean time of a picture, when the device and the CPU overlap as far as they can.
+    fn picture_time(&self, shares: &[f64]) -> f64 {
+        let times = shares.iter().map(|&share| self.times(share));
+        let (device, cpu) = times.fold((0.0, 0.0), |sum, time| (sum.0 + time.0, sum.1 + time.1));
+        (if self.device_is_cpu { device + cpu } else { f64::max(device, cpu) }) / shares.len() as f64
+    }
+}
+
+/// Runs each machine in turn for 150 pictures, and checks all but the first 30 of each.
+fn assert_converges(machines: &[Machine]) {
+    let mut balancer = Balancer::new(WORKERS, machines[0].device_is_cpu);
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut noisy = |milliseconds: f64| Duration::from_secs_f64(milliseconds * (0.9 + 0.2 * random.f64()) / 1e3);
+    let mut in_flight = VecDeque::new();
+    for machine in machines {
+        let mut shares = Vec::new();
+        for picture in 0..150 {
+            let share = balancer.next_share();
+            shares.push(f64::from(share));
+            in_flight.push_front(share);
+            let Some(&share) = in_flight.get(IN_FLIGHT) else { continue };
+            let layer = [1.6, 0.7, 1.0, 0.7][picture % 4];
+            let coding = if share > 0.0 { machine.hinted_coding } else { machine.unhinted_coding };
+            balancer.record_coding(noisy(coding * layer), share > 0.0);
+            if share > 0.0 {
+                let (band, rest) = (noisy(machine.whole_band * f64::from(share)), noisy(machine.rest(share.into())));
+                let refinement = noisy(machine.refinement);
+                balancer.record_search(SearchTimes { share, references: 2, band, refinement, rest });
+            }
+        }
+        let best = (0..=16).map(|step| machine.picture_time(&[f64::from(step) / 16.0])).fold(f64::MAX, f64::min);
+        let ratio = machine.picture_time(&shares[30..]) / best;
+        assert!(ratio <= 1.05, "{ratio} on {machine:?}: {shares:?}");
+    }
+}
+
+#[test]
+fn it_starts_at_half() {
+    assert_eq!(Balancer::new(WORKERS, false).next_share(), 0.5);
+}
+
+#[test]
+fn it_comes_within_five_percent_of_the_best_pinned_split_in_30_pictures() {
+    for machine in [FAST, MIDDLING, SLOW, SOFTWARE, BUSY_CPU] {
+        assert_converges(&[machine]);
+    }
+}
+
+#[test]
+fn it_follows_the_load_to_either_end_and_back() {
+    assert_converges(&[FAST, MIDDLING, BUSY_CPU, MIDDLING, SLOW, FAST, SLOW, MIDDLING]);
+}

@@ -1,0 +1,89 @@
+//! A device that computes with the twins, and fails on cue.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use hevc_me_dsp::{Plane, Sample, Simd, View};
+use hevc_me_gpu::twin::{self, Inputs};
+use hevc_me_gpu::{Backend, Device, DeviceInfo, Error, Job, Outcome, PictureId, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Lost,
+    OutOfMemory,
+    ZeroMatches,
+    WrongHints,
+    Panic,
+}
+
+/// What a device was asked.
+#[derive(Debug, Default)]
+pub struct Usage {
+    pub uploads: usize,
+    pub releases: usize,
+    pub jobs: usize,
+}
+
+pub struct FakeDevice {
+    pub info: DeviceInfo,
+    /// Strikes from the third job on.
+    pub fault: Option<Fault>,
+    pub usage: Arc<Mutex<Usage>>,
+    pictures: HashMap<PictureId, Plane<u8>>,
+    outcomes: VecDeque<Result<Outcome>>,
+}
+
+impl FakeDevice {
+    pub fn new(backend: Backend) -> Self {
+        let (name, driver) = ("Fake 1".to_owned(), "1.0".to_owned());
+        let info = DeviceInfo { backend, index: 0, name, driver, software: false, nvidia: false };
+        Self { info, fault: None, usage: Arc::default(), pictures: HashMap::new(), outcomes: VecDeque::new() }
+    }
+}
+
+impl Device for FakeDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn upload(&mut self, id: PictureId, luma: View<u8>) -> Result<()> {
+        let mut plane = Plane::new(luma.width(), luma.height(), 0);
+        u8::kernels(Simd::Best).copy(plane.view_mut(plane.bounds()), luma);
+        self.pictures.insert(id, plane);
+        self.usage.lock().unwrap().uploads += 1;
+        Ok(())
+    }
+
+    fn release(&mut self, id: PictureId) {
+        self.pictures.remove(&id).expect("only an uploaded picture is released");
+        self.usage.lock().unwrap().releases += 1;
+    }
+
+    fn submit(&mut self, jobs: &[Job]) -> Result<()> {
+        for job in jobs {
+            let references: Vec<_> =
+                job.references.iter().map(|reference| &self.pictures[&reference.picture]).collect();
+            let inputs = Inputs { job, picture: &self.pictures[&job.picture], references: &references };
+            let mut outcome = Ok(twin::run(u8::kernels(Simd::Best), inputs));
+            self.usage.lock().unwrap().jobs += 1;
+            match (self.fault.filter(|_| self.usage.lock().unwrap().jobs > 2), &mut outcome) {
+                (Some(Fault::Lost), _) => outcome = Err(Error::Lost("injected".to_owned())),
+                (Some(Fault::OutOfMemory), _) => return Err(Error::OutOfMemory("injected".to_owned())),
+                (Some(Fault::ZeroMatches), Ok(outcome)) => outcome.matches[0].fill(bytemuck::Zeroable::zeroed()),
+                (Some(Fault::WrongHints), Ok(outcome)) => outcome.hints.iter_mut().for_each(|ctu| ctu[3].bi_satd ^= 1),
+                (Some(Fault::Panic), _) => panic!("injected"),
+                _ => {}
+            }
+            self.outcomes.push_back(outcome);
+        }
+        Ok(())
+    }
+
+    fn is_ready(&mut self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn collect(&mut self) -> Result<Option<Outcome>> {
+        self.outcomes.pop_front().transpose()
+    }
+}
