@@ -133,24 +133,31 @@ fn convolve<I: Copy + Into<i32>, T: Copy, const TAPS: usize>(
     }
 }
 
-fn unbiased(wide: i16) -> i32 {
-    i32::from(wide) + WIDE_BIAS
-}
-
 pub(crate) fn blend<S: Sample>(target: ViewMut<S>, a: View<i16>, b: View<i16>) {
     let shift = 15 - S::DEPTH;
-    combine(target, a, b, |a, b| S::clip((unbiased(a) + unbiased(b) + (1 << (shift - 1))) >> shift));
+    let offset = 2 * WIDE_BIAS + (1 << (shift - 1));
+    combine(target, a, b, |a, b| S::clip((i32::from(a) + i32::from(b) + offset) >> shift));
 }
 
-pub(crate) fn blend_weighted_one<S: Sample>(target: ViewMut<S>, a: View<i16>, weight: Weight) {
-    let shift = WEIGHT_SHIFT + 14 - S::DEPTH;
-    let (scale, offset) = (i32::from(weight.scale), i32::from(weight.offset) << (S::DEPTH - 8));
-    combine(target, a, a, |a, _| S::clip(((unbiased(a) * scale + (1 << (shift - 1))) >> shift) + offset));
+/// Explicit weighting (8.5.3.3.4.3) of biased values, as `(a * scales[0] + b * scales[1] + offset) >> shift`.
+#[derive(Clone, Copy)]
+pub(crate) struct Weighting {
+    pub scales: [i16; 2],
+    pub offset: i32,
+    pub shift: u32,
 }
 
-pub(crate) fn blend_weighted_two<S: Sample>(target: ViewMut<S>, a: View<i16>, b: View<i16>, weights: [Weight; 2]) {
-    let shift = WEIGHT_SHIFT + 14 - S::DEPTH;
-    let [scale_a, scale_b] = weights.map(|weight| i32::from(weight.scale));
-    let offset = ((i32::from(weights[0].offset + weights[1].offset) << (S::DEPTH - 8)) + 1) << shift;
-    combine(target, a, b, |a, b| S::clip((unbiased(a) * scale_a + unbiased(b) * scale_b + offset) >> (shift + 1)));
+impl Weighting {
+    #[inline]
+    pub fn new<S: Sample>([a, b]: [Weight; 2]) -> Self {
+        let shift = WEIGHT_SHIFT + 14 - S::DEPTH;
+        let offset = ((i32::from(a.offset + b.offset) << (S::DEPTH - 8)) + 1) << shift;
+        Self { scales: [a.scale, b.scale], offset: offset + WIDE_BIAS * i32::from(a.scale + b.scale), shift: shift + 1 }
+    }
+}
+
+pub(crate) fn blend_weighted<S: Sample>(target: ViewMut<S>, a: View<i16>, b: View<i16>, weighting: Weighting) {
+    let Weighting { scales, offset, shift } = weighting;
+    let [scale_a, scale_b] = scales.map(i32::from);
+    combine(target, a, b, |a, b| S::clip((i32::from(a) * scale_a + i32::from(b) * scale_b + offset) >> shift));
 }

@@ -73,11 +73,22 @@ pub(crate) fn is_straight<S: Sample>(edge: &Edge<S>) -> bool {
         .all(|side| (side[0].into() + side[64].into() - 2 * side[32].into()).abs() < 1 << (S::DEPTH - 5))
 }
 
+#[inline]
+fn low_pass<S: Sample>(before: S, sample: S, after: S) -> S {
+    S::clip((before.into() + 2 * sample.into() + after.into() + 2) >> 2)
+}
+
+impl<S: Sample> Edge<S> {
+    #[inline]
+    pub(crate) fn smoothed_corner(&self, strong: bool) -> S {
+        if strong { self.above[0] } else { low_pass(self.left[1], self.above[0], self.above[1]) }
+    }
+}
+
 pub(crate) fn smooth_edges<S: Sample>(edges: &mut Edges<S>, size: usize) {
     let Edges { plain, smoothed } = edges;
     let (strong, last) = (size == 32 && is_straight(plain), 2 * size);
-    let low_pass = |a: S, b: S, c: S| S::clip((a.into() + 2 * b.into() + c.into() + 2) >> 2);
-    let corner = if strong { plain.above[0] } else { low_pass(plain.left[1], plain.above[0], plain.above[1]) };
+    let corner = plain.smoothed_corner(strong);
     for (target, side) in [(&mut smoothed.above, &plain.above), (&mut smoothed.left, &plain.left)] {
         for index in 1..last {
             target[index] = if strong {

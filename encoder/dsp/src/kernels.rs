@@ -19,10 +19,22 @@ pub enum Simd {
     Plain,
 }
 
+impl Simd {
+    pub(crate) fn table<S: Sample>(self) -> &'static dyn Kernels<S> {
+        #[cfg(target_arch = "x86_64")]
+        if let (Self::Best, Some(table)) = (self, crate::avx2::Avx2::detect()) {
+            return table;
+        }
+        &crate::plain::Plain
+    }
+}
+
 /// Every kernel, for one sample type and instruction set.
 ///
 /// The first block gives the size. Unless a kernel says otherwise, luma sides are 4 or a multiple of 8 up to 64, and
 /// chroma sides a multiple of 4 up to 32. A kernel writes nothing outside its target.
+///
+/// Interpolation and SAO are fast only on views whose slices go on for 32 samples after their last row, as a plane's do.
 pub trait Kernels<S: Sample>: Send + Sync {
     /// Copies a block of any size.
     fn copy(&self, target: ViewMut<S>, source: View<S>);
@@ -63,7 +75,10 @@ pub trait Kernels<S: Sample>: Send + Sync {
     fn blend(&self, target: ViewMut<S>, a: View<i16>, b: View<i16>);
 
     /// Explicitly weighted prediction from one reference (8.5.3.3.4.3).
-    fn blend_weighted_one(&self, target: ViewMut<S>, a: View<i16>, weight: Weight);
+    fn blend_weighted_one(&self, target: ViewMut<S>, a: View<i16>, weight: Weight) {
+        // Doubling the sum and its divisor changes nothing.
+        self.blend_weighted_two(target, a, a, [weight; 2]);
+    }
 
     /// Explicitly weighted bi-prediction (8.5.3.3.4.3).
     fn blend_weighted_two(&self, target: ViewMut<S>, a: View<i16>, b: View<i16>, weights: [Weight; 2]);

@@ -2,6 +2,9 @@
 //!
 //! Every kernel has a plain definition, and SIMD versions that must equal it. [`Sample::kernels`] picks the table.
 
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod avx2;
 mod block;
 pub mod deblock;
 mod distortion;

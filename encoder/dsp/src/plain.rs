@@ -1,7 +1,7 @@
 //! The table of plain definitions, which every processor runs.
 
 use crate::deblock::{self, Direction, Strength};
-use crate::inter::{self, CHROMA_FILTERS, LUMA_FILTERS, Phase, Weight};
+use crate::inter::{self, CHROMA_FILTERS, LUMA_FILTERS, Phase, Weight, Weighting};
 use crate::intra::{self, Edges};
 use crate::quant::{self, Levels, Quantiser};
 use crate::sao::{self, Offsets, Statistics};
@@ -60,12 +60,8 @@ impl<S: Sample> Kernels<S> for Plain {
         inter::blend(target, a, b);
     }
 
-    fn blend_weighted_one(&self, target: ViewMut<S>, a: View<i16>, weight: Weight) {
-        inter::blend_weighted_one(target, a, weight);
-    }
-
     fn blend_weighted_two(&self, target: ViewMut<S>, a: View<i16>, b: View<i16>, weights: [Weight; 2]) {
-        inter::blend_weighted_two(target, a, b, weights);
+        inter::blend_weighted(target, a, b, Weighting::new::<S>(weights));
     }
 
     fn smooth_edges(&self, edges: &mut Edges<S>, size: usize) {

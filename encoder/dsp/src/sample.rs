@@ -1,6 +1,5 @@
 //! The two sample types: `u8` for 8-bit video and `u16` for 10-bit video.
 
-use crate::plain::Plain;
 use crate::{Kernels, Simd};
 
 /// One luma or chroma sample.
@@ -25,8 +24,8 @@ impl Sample for u8 {
         value.clamp(0, <Self as Sample>::MAX) as Self
     }
 
-    fn kernels(_simd: Simd) -> &'static dyn Kernels<Self> {
-        &Plain
+    fn kernels(simd: Simd) -> &'static dyn Kernels<Self> {
+        simd.table()
     }
 }
 
@@ -38,7 +37,7 @@ impl Sample for u16 {
         value.clamp(0, <Self as Sample>::MAX) as Self
     }
 
-    fn kernels(_simd: Simd) -> &'static dyn Kernels<Self> {
-        &Plain
+    fn kernels(simd: Simd) -> &'static dyn Kernels<Self> {
+        simd.table()
     }
 }

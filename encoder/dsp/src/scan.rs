@@ -21,6 +21,8 @@ pub struct Scan {
     pub order: Order,
     /// The (x, y) of each group, counted in groups.
     pub groups: [(u8, u8); 64],
+    /// The place in the scan of the group at `8 * y + x`.
+    pub group_at: [u8; 64],
     /// The (x, y) of each coefficient within its group.
     pub within: [(u8, u8); 16],
     /// The raster index of each scan position.
@@ -54,7 +56,7 @@ const fn walk<const N: usize>(side: usize, order: Order) -> [(u8, u8); N] {
 impl Scan {
     /// The scan of a block of side `1 << log2_size`.
     #[inline]
-    pub fn of(log2_size: u32, order: Order) -> &'static Self {
+    pub const fn of(log2_size: u32, order: Order) -> &'static Self {
         &SCANS[order as usize][log2_size as usize - 2]
     }
 
@@ -66,13 +68,14 @@ impl Scan {
 
     const fn build(log2_size: u32, order: Order) -> Self {
         let (groups, within) = (walk::<64>(1 << (log2_size - 2), order), walk::<16>(4, order));
-        let mut raster = [0; 1024];
+        let (mut raster, mut group_at) = ([0; 1024], [0; 64]);
         let mut index = 0;
         while index < 1 << (2 * log2_size) {
             let (group, inner) = (groups[index / 16], within[index % 16]);
             raster[index] = (((group.1 * 4 + inner.1) as u16) << log2_size) + (group.0 * 4 + inner.0) as u16;
+            group_at[(8 * group.1 + group.0) as usize] = (index / 16) as u8;
             index += 1;
         }
-        Self { log2_size, order, groups, within, raster }
+        Self { log2_size, order, groups, group_at, within, raster }
     }
 }
