@@ -122,14 +122,17 @@ fn convolve<I: Copy + Into<i32>, T: Copy, const TAPS: usize>(
     taps: [i8; TAPS],
     finish: impl Fn(i32) -> T,
 ) {
-    let width = target.width();
+    let mut sums = [0; MAX_SIDE];
+    let sums = &mut sums[..target.width()];
     for y in 0..target.height() {
-        let inputs: [&[I]; TAPS] =
-            std::array::from_fn(|tap| &source.samples()[y * source.stride() + tap * step..][..width]);
-        let row = target.row(y);
-        for x in 0..width {
-            row[x] = finish((0..TAPS).map(|tap| inputs[tap][x].into() * i32::from(taps[tap])).sum());
+        sums.fill(0);
+        for (index, tap) in taps.into_iter().enumerate() {
+            for (sum, &input) in sums.iter_mut().zip(&source.samples()[y * source.stride() + index * step..]) {
+                // Every input fits a word, and a product of words is one instruction.
+                *sum += i32::from(input.into() as i16) * i32::from(tap);
+            }
         }
+        target.row(y).iter_mut().zip(&*sums).for_each(|(output, &sum)| *output = finish(sum));
     }
 }
 

@@ -52,11 +52,13 @@ pub(crate) const fn dct<const N: usize>() -> [[i16; N]; N] {
 
 /// The shifts after the vertical and the horizontal forward pass. The first leaves a bit spare in an `i16`, so that
 /// the second may fold its input in half.
+#[inline]
 pub(crate) const fn forward_shifts(size: usize, depth: u32) -> [u32; 2] {
     [size.ilog2() + depth - 8, size.ilog2() + 5]
 }
 
 /// The shifts after the vertical and the horizontal inverse pass.
+#[inline]
 pub(crate) const fn inverse_shifts(depth: u32) -> [u32; 2] {
     [7, 20 - depth]
 }

@@ -165,6 +165,12 @@ impl<'a, S: Copy> ViewMut<'a, S> {
         ViewMut::new(&mut self.samples[start..], self.stride, rect.width, rect.height)
     }
 
+    /// The same block, borrowed for a shorter time.
+    #[inline]
+    pub fn whole(&mut self) -> ViewMut<'_, S> {
+        ViewMut { samples: self.samples, stride: self.stride, width: self.width, height: self.height }
+    }
+
     /// The same block, to read.
     #[inline]
     pub fn as_view(&self) -> View<'_, S> {

@@ -22,21 +22,22 @@ macro_rules! each_tile {
 pub(super) use each_tile;
 
 /// The columns and rows of a block of this width that one register holds as words.
+#[inline(always)]
 pub(super) const fn word_tile(width: usize) -> (usize, usize) {
     if width < 16 { (width, 16 / width) } else { (16, 1) }
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn copy<S: Sample, const W: usize>(mut target: ViewMut<S>, source: View<S>) {
+pub(super) fn copy<S: Sample, const W: usize>(target: &mut ViewMut<S>, source: &View<S>) {
     let (height, count) = (target.height(), W.min(32 / size_of::<S>()));
-    let (target, source) = (Target::of_mut(&mut target, W, height), Block::of(source, W, height));
+    let (target, source) = (Target::of_mut(target, W, height), Block::of(source, W, height));
     each_tile!(W, height, (count, 1), [target, source], |x, y| target.put_run(count, x, y, source.run(count, x, y)));
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn average<S: Sample, const W: usize>(mut target: ViewMut<S>, a: View<S>, b: View<S>) {
+pub(super) fn average<S: Sample, const W: usize>(target: &mut ViewMut<S>, a: &View<S>, b: &View<S>) {
     let (height, count) = (target.height(), W.min(32 / size_of::<S>()));
-    let (target, a, b) = (Target::of_mut(&mut target, W, height), Block::of(a, W, height), Block::of(b, W, height));
+    let (target, a, b) = (Target::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
     each_tile!(W, height, (count, 1), [target, a, b], |x, y| {
         let (a, b) = (a.run(count, x, y), b.run(count, x, y));
         target.put_run(count, x, y, if S::DEPTH == 8 { a.mean_u8(b) } else { a.mean_u16(b) })
@@ -44,14 +45,14 @@ pub(super) fn average<S: Sample, const W: usize>(mut target: ViewMut<S>, a: View
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn halve<S: Sample>(mut target: ViewMut<S>, source: View<S>) {
+pub(super) fn halve<S: Sample>(target: &mut ViewMut<S>, source: &View<S>) {
     let (width, height) = (target.width(), target.height());
     if width < 16 {
-        return crate::block::halve(target, source);
+        return crate::block::halve(target.whole(), *source);
     }
     for y in 0..height {
         let row = Target::packed_mut(target.row(y), width);
-        let rows = Block::of(source.part(Rect::new(0, 2 * y as i32, 2 * width, 2)), 2 * width, 2);
+        let rows = Block::of(&source.part(Rect::new(0, 2 * y as i32, 2 * width, 2)), 2 * width, 2);
         for column in 0..width.div_ceil(16) {
             let x = (16 * column).min(width - 16);
             let quads = rows.part(2 * x, 0, 32, 2);

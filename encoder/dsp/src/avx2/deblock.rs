@@ -56,8 +56,8 @@ fn luma_lines<S: Sample, const LINES: usize>(
         let band = band.part(start, 0, LINES, 8);
         let across = array!(8, |y| if LINES == 8 { band.word_lanes(0, [y, y]) } else { band.words(16, 0, y) });
         let Some(filtered) = filter::<S>(across, beta, tc) else { return };
-        for (y, &row) in filtered.iter().enumerate().take(7).skip(1) {
-            band.put_run(LINES, 0, y, narrow::<S>(row));
+        for (index, &row) in filtered[1..7].iter().enumerate() {
+            band.put_run(LINES, 0, index + 1, narrow::<S>(row));
         }
     }
 }

@@ -77,21 +77,21 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
 
     /// Interpolates a block of any size.
     #[inline(always)]
-    pub fn run(mut target: ViewMut<O>, window: View<S>, phase: Phase) {
+    pub fn run(target: &mut ViewMut<O>, window: &View<S>, phase: Phase) {
         let (width, height) = (target.width(), target.height());
         // Each eight columns load sixteen.
         let loaded = Block::overrunning(window, (width.next_multiple_of(8) + 8) as u16);
         match loaded {
             Some(window) if width.is_multiple_of(4) && height.is_multiple_of(2) => {
-                let target = Target::of_mut(&mut target, width, height);
+                let target = Target::of_mut(target, width, height);
                 avx2!(match width.trailing_zeros() {
                     2 => Self::by_phase::<4>(target, window, width, phase),
                     3 => Self::by_phase::<8>(target, window, width, phase),
                     _ => Self::by_phase::<16>(target, window, width, phase),
                 })
             }
-            _ if PAIRS == 4 => O::plain(target, window, phase, &LUMA_FILTERS),
-            _ => O::plain(target, window, phase, &CHROMA_FILTERS),
+            _ if PAIRS == 4 => O::plain(target.whole(), *window, phase, &LUMA_FILTERS),
+            _ => O::plain(target.whole(), *window, phase, &CHROMA_FILTERS),
         }
     }
 
@@ -269,14 +269,14 @@ fn dot16<const N: usize>(pairs: [V; N], taps: [V; N]) -> V {
 
 /// The samples of a window that a phase of zero copies.
 #[inline(always)]
-pub(super) fn centre<S: Sample>(window: View<S>, margin: i32, width: usize, height: usize) -> View<S> {
+pub(super) fn centre<'a, S: Sample>(window: &View<'a, S>, margin: i32, width: usize, height: usize) -> View<'a, S> {
     window.part(Rect::new(margin, margin, width, height))
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn blend<S: Sample, const W: usize>(mut target: ViewMut<S>, a: View<i16>, b: View<i16>) {
+pub(super) fn blend<S: Sample, const W: usize>(target: &mut ViewMut<S>, a: &View<i16>, b: &View<i16>) {
     let (height, (count, rows), shift) = (target.height(), word_tile(W), 15 - S::DEPTH);
-    let (target, a, b) = (Target::of_mut(&mut target, W, height), Block::of(a, W, height), Block::of(b, W, height));
+    let (target, a, b) = (Target::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
     each_tile!(W, height, (count, rows), [target, a, b], |x, y| {
         // A sum that saturates is clipped anyway.
         let mean = a.words(count, x, y).saturating_add16(b.words(count, x, y)).round16(shift);
@@ -286,13 +286,13 @@ pub(super) fn blend<S: Sample, const W: usize>(mut target: ViewMut<S>, a: View<i
 
 #[target_feature(enable = "avx2")]
 pub(super) fn blend_weighted<S: Sample, const W: usize>(
-    mut target: ViewMut<S>,
-    a: View<i16>,
-    b: View<i16>,
+    target: &mut ViewMut<S>,
+    a: &View<i16>,
+    b: &View<i16>,
     Weighting { scales, offset, shift }: Weighting,
 ) {
     let (height, (count, rows)) = (target.height(), word_tile(W));
-    let (target, a, b) = (Target::of_mut(&mut target, W, height), Block::of(a, W, height), Block::of(b, W, height));
+    let (target, a, b) = (Target::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
     each_tile!(W, height, (count, rows), [target, a, b], |x, y| {
         let pairs = a.words(count, x, y).zip(b.words(count, x, y), 16);
         let [left, right] = array!(2, |half| pairs[half].dot16(V::splat_pair(scales)).add32(V::splat32(offset)));

@@ -48,8 +48,8 @@ pub(super) fn smooth_edges<S: Sample>(edges: &mut Edges<S>, size: usize) {
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn predict<S: Sample, const N: usize>(mut target: ViewMut<S>, edge: &Edge<S>, mode: u8, is_luma: bool) {
-    let target = Target::of_mut(&mut target, N, N);
+pub(super) fn predict<S: Sample, const N: usize>(target: &mut ViewMut<S>, edge: &Edge<S>, mode: u8, is_luma: bool) {
+    let target = Target::of_mut(target, N, N);
     if is_shuffled::<S, N>(mode, is_luma) {
         let (tiles, (count, rows)) = (shuffled::<S, N>(edge, mode), word_tile(N));
         for (index, &tile) in tiles[..N * N / 16].iter().enumerate() {
@@ -67,7 +67,7 @@ pub(super) fn predict<S: Sample, const N: usize>(mut target: ViewMut<S>, edge: &
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn costs<S: Sample, const N: usize>(source: View<S>, edges: &Edges<S>, modes: &[u8], costs: &mut [u32]) {
+pub(super) fn costs<S: Sample, const N: usize>(source: &View<S>, edges: &Edges<S>, modes: &[u8], costs: &mut [u32]) {
     let (mut first, mut second) = (Scratch::<S, N, N>::new(), Scratch::<S, N, N>::new());
     // SAFETY: the transposition fills one block and each prediction fills the other, before they are read.
     let (transposed, prediction) = unsafe { (first.block(), second.block()) };

@@ -33,14 +33,14 @@ fn outside() -> ! {
 impl<'a, T: Pod> Block<'a, T> {
     /// The top-left part of a view.
     #[inline(always)]
-    pub fn of(view: View<'a, T>, width: usize, height: usize) -> Self {
+    pub fn of(view: &View<'a, T>, width: usize, height: usize) -> Self {
         Self::new(view.samples().as_ptr().cast_mut(), view.stride(), view.width(), view.height())
             .part(0, 0, width, height)
     }
 
     /// A view with its rows lengthened to `width`, if its slice has room for that.
     #[inline(always)]
-    pub fn overrunning(view: View<'a, T>, width: u16) -> Option<Self> {
+    pub fn overrunning(view: &View<'a, T>, width: u16) -> Option<Self> {
         let (width, last_row) = (usize::from(width), view.height().saturating_sub(1) * view.stride());
         let block = Self::new(view.samples().as_ptr().cast_mut(), view.stride(), width, view.height());
         if last_row + width <= view.samples().len() { Some(block) } else { None }

@@ -60,9 +60,9 @@ macro_rules! by_width {
     ($block:ident, $name:ident => $kernel:expr, |$left:ident, $right:ident| $halves:expr, $plain:expr) => {{
         let (width, height) = ($block.width(), $block.height());
         if !(width | height).is_multiple_of(4) || width == 0 {
-            return out_of_line(move || $plain);
+            return out_of_line(|| $plain);
         }
-        specialise!(width, $name in [4, 8, 16, 32, 64] => $kernel, out_of_line(move || {
+        specialise!(width, $name in [4, 8, 16, 32, 64] => $kernel, out_of_line(|| {
             let ($left, $right) = split(width, height);
             $halves
         }))
@@ -81,33 +81,41 @@ fn split(width: usize, height: usize) -> (Rect, Rect) {
     (Rect::new(0, 0, left, height), Rect::new(left as i32, 0, width - left, height))
 }
 
-impl<S: Sample> Kernels<S> for Avx2 {
-    fn copy(&self, mut target: ViewMut<S>, source: View<S>) {
+impl Avx2 {
+    #[inline]
+    fn copy_block<S: Sample>(&self, target: &mut ViewMut<S>, source: &View<S>) {
         if target.width() > 64 {
-            return Plain.copy(target, source);
+            return Plain.copy(target.whole(), *source);
         }
         by_width!(
             target, W => block::copy::<S, W>(target, source),
             |left, right| for part in [left, right] { self.copy(target.part(part), source.part(part)) },
-            Plain.copy(target, source)
+            Plain.copy(target.whole(), *source)
         );
+    }
+}
+
+// Kernels take views by reference: copying a view that has just been built stalls on its stores.
+impl<S: Sample> Kernels<S> for Avx2 {
+    fn copy(&self, mut target: ViewMut<S>, source: View<S>) {
+        self.copy_block(&mut target, &source);
     }
 
     fn average(&self, mut target: ViewMut<S>, a: View<S>, b: View<S>) {
         by_width!(
-            target, W => block::average::<S, W>(target, a, b),
+            target, W => block::average::<S, W>(&mut target, &a, &b),
             |left, right| for part in [left, right] { self.average(target.part(part), a.part(part), b.part(part)) },
-            Plain.average(target, a, b)
+            Plain.average(target.whole(), a, b)
         );
     }
 
-    fn halve(&self, target: ViewMut<S>, source: View<S>) {
-        avx2!(block::halve(target, source));
+    fn halve(&self, mut target: ViewMut<S>, source: View<S>) {
+        avx2!(block::halve(&mut target, &source));
     }
 
     fn sad(&self, a: View<S>, b: View<S>) -> u32 {
         by_width!(
-            a, W => distortion::sad::<S, W>(a, b),
+            a, W => distortion::sad::<S, W>(&a, &b),
             |left, right| self.sad(a.part(left), b.part(left)) + self.sad(a.part(right), b.part(right)),
             Plain.sad(a, b)
         )
@@ -115,7 +123,7 @@ impl<S: Sample> Kernels<S> for Avx2 {
 
     fn sse(&self, a: View<S>, b: View<S>) -> u32 {
         by_width!(
-            a, W => distortion::sse::<S, W>(a, b),
+            a, W => distortion::sse::<S, W>(&a, &b),
             |left, right| self.sse(a.part(left), b.part(left)) + self.sse(a.part(right), b.part(right)),
             Plain.sse(a, b)
         )
@@ -123,9 +131,9 @@ impl<S: Sample> Kernels<S> for Avx2 {
 
     fn satd(&self, a: View<S>, b: View<S>) -> u32 {
         if !(a.width() | a.height()).is_multiple_of(8) || a.width() == 0 {
-            return avx2!(distortion::satd_fine(a, b));
+            return avx2!(distortion::satd_fine(&a, &b));
         }
-        specialise!(a.width(), W in [8, 16, 32, 64] => distortion::satd::<S, W>(a, b), out_of_line(move || {
+        specialise!(a.width(), W in [8, 16, 32, 64] => distortion::satd::<S, W>(&a, &b), out_of_line(|| {
             let (left, right) = split(a.width(), a.height());
             self.satd(a.part(left), b.part(left)) + self.satd(a.part(right), b.part(right))
         }))
@@ -133,7 +141,7 @@ impl<S: Sample> Kernels<S> for Avx2 {
 
     fn moments(&self, block: View<S>) -> (u32, u32) {
         by_width!(
-            block, W => distortion::moments::<S, W>(block),
+            block, W => distortion::moments::<S, W>(&block),
             |left, right| {
                 let (left, right) = (self.moments(block.part(left)), self.moments(block.part(right)));
                 (left.0 + right.0, left.1 + right.1)
@@ -142,45 +150,45 @@ impl<S: Sample> Kernels<S> for Avx2 {
         )
     }
 
-    fn predict_luma(&self, target: ViewMut<S>, window: View<S>, phase: Phase) {
+    fn predict_luma(&self, mut target: ViewMut<S>, window: View<S>, phase: Phase) {
         if phase == Phase::default() {
-            let source = centre(window, 3, target.width(), target.height());
-            return self.copy(target, source);
+            let source = centre(&window, 3, target.width(), target.height());
+            return self.copy_block(&mut target, &source);
         }
-        Filter::<S, S, 4>::run(target, window, phase);
+        Filter::<S, S, 4>::run(&mut target, &window, phase);
     }
 
-    fn predict_chroma(&self, target: ViewMut<S>, window: View<S>, phase: Phase) {
+    fn predict_chroma(&self, mut target: ViewMut<S>, window: View<S>, phase: Phase) {
         if phase == Phase::default() {
-            let source = centre(window, 1, target.width(), target.height());
-            return self.copy(target, source);
+            let source = centre(&window, 1, target.width(), target.height());
+            return self.copy_block(&mut target, &source);
         }
-        Filter::<S, S, 2>::run(target, window, phase);
+        Filter::<S, S, 2>::run(&mut target, &window, phase);
     }
 
-    fn interpolate_luma(&self, target: ViewMut<i16>, window: View<S>, phase: Phase) {
-        Filter::<S, i16, 4>::run(target, window, phase);
+    fn interpolate_luma(&self, mut target: ViewMut<i16>, window: View<S>, phase: Phase) {
+        Filter::<S, i16, 4>::run(&mut target, &window, phase);
     }
 
-    fn interpolate_chroma(&self, target: ViewMut<i16>, window: View<S>, phase: Phase) {
-        Filter::<S, i16, 2>::run(target, window, phase);
+    fn interpolate_chroma(&self, mut target: ViewMut<i16>, window: View<S>, phase: Phase) {
+        Filter::<S, i16, 2>::run(&mut target, &window, phase);
     }
 
     fn blend(&self, mut target: ViewMut<S>, a: View<i16>, b: View<i16>) {
         by_width!(
-            target, W => inter::blend::<S, W>(target, a, b),
+            target, W => inter::blend::<S, W>(&mut target, &a, &b),
             |left, right| for part in [left, right] { self.blend(target.part(part), a.part(part), b.part(part)) },
-            Plain.blend(target, a, b)
+            Plain.blend(target.whole(), a, b)
         );
     }
 
     fn blend_weighted_two(&self, mut target: ViewMut<S>, a: View<i16>, b: View<i16>, weights: [Weight; 2]) {
         by_width!(
-            target, W => inter::blend_weighted::<S, W>(target, a, b, Weighting::new::<S>(weights)),
+            target, W => inter::blend_weighted::<S, W>(&mut target, &a, &b, Weighting::new::<S>(weights)),
             |left, right| for part in [left, right] {
                 self.blend_weighted_two(target.part(part), a.part(part), b.part(part), weights);
             },
-            Plain.blend_weighted_two(target, a, b, weights)
+            Plain.blend_weighted_two(target.whole(), a, b, weights)
         );
     }
 
@@ -188,38 +196,38 @@ impl<S: Sample> Kernels<S> for Avx2 {
         avx2!(intra::smooth_edges(edges, size));
     }
 
-    fn predict_intra_luma(&self, target: ViewMut<S>, edges: &Edges<S>, mode: u8) {
+    fn predict_intra_luma(&self, mut target: ViewMut<S>, edges: &Edges<S>, mode: u8) {
         specialise!(
-            target.width(), N in [4, 8, 16, 32] => intra::predict::<S, N>(target, edges.for_luma(N, mode), mode, true),
+            target.width(), N in [4, 8, 16, 32] => intra::predict::<S, N>(&mut target, edges.for_luma(N, mode), mode, true),
             no_such_size()
         );
     }
 
-    fn predict_intra_chroma(&self, target: ViewMut<S>, edges: &Edges<S>, mode: u8) {
+    fn predict_intra_chroma(&self, mut target: ViewMut<S>, edges: &Edges<S>, mode: u8) {
         specialise!(
-            target.width(), N in [4, 8, 16, 32] => intra::predict::<S, N>(target, &edges.plain, mode, false),
+            target.width(), N in [4, 8, 16, 32] => intra::predict::<S, N>(&mut target, &edges.plain, mode, false),
             no_such_size()
         );
     }
 
     fn intra_costs(&self, source: View<S>, edges: &Edges<S>, modes: &[u8], costs: &mut [u32]) {
         specialise!(
-            source.width(), N in [4, 8, 16, 32] => intra::costs::<S, N>(source, edges, modes, costs),
+            source.width(), N in [4, 8, 16, 32] => intra::costs::<S, N>(&source, edges, modes, costs),
             no_such_size()
         );
     }
 
     fn forward_transform(&self, source: View<S>, prediction: View<S>, transform: Transform, coefficients: &mut [i16]) {
         specialise!(
-            source.width(), N in [8, 16, 32] => transform::forward::<S, N>(source, prediction, coefficients),
-            avx2!(transform::forward_4(source, prediction, transform, coefficients))
+            source.width(), N in [8, 16, 32] => transform::forward::<S, N>(&source, &prediction, coefficients),
+            avx2!(transform::forward_4(&source, &prediction, transform, coefficients))
         );
     }
 
-    fn inverse_transform(&self, target: ViewMut<S>, coefficients: &[i16], transform: Transform, extent: Extent) {
+    fn inverse_transform(&self, mut target: ViewMut<S>, coefficients: &[i16], transform: Transform, extent: Extent) {
         specialise!(
-            target.width(), N in [8, 16, 32] => transform::inverse::<S, N>(target, coefficients, extent),
-            avx2!(transform::inverse_4(target, coefficients, transform))
+            target.width(), N in [8, 16, 32] => transform::inverse::<S, N>(&mut target, coefficients, extent),
+            avx2!(transform::inverse_4(&mut target, coefficients, transform))
         );
     }
 

@@ -15,7 +15,7 @@ const FLIP: i8 = i8::MIN;
 /// The bordered block, wide enough for whole runs.
 #[inline(always)]
 fn whole_runs<S: Sample>(bordered: View<S>, width: usize) -> Option<Block<S>> {
-    Block::overrunning(bordered, (width.next_multiple_of(RUN) + 2) as u16)
+    Block::overrunning(&bordered, (width.next_multiple_of(RUN) + 2) as u16)
 }
 
 /// The sum of the signs of each sample's differences from its two neighbours, for a run with its border.
@@ -106,7 +106,7 @@ fn tally_digit(keys: Target<u8>, digits: Target<u8>, wanted: [i32; 4]) -> [Tally
 #[target_feature(enable = "avx2")]
 pub(super) fn statistics<S: Sample>(source: View<S>, bordered: View<S>, with_bands: bool) -> Statistics {
     let (width, height) = (source.width(), source.height());
-    let originals = Block::overrunning(source, width.next_multiple_of(RUN) as u16);
+    let originals = Block::overrunning(&source, width.next_multiple_of(RUN) as u16);
     let (Some(originals), Some(deblocked)) = (originals, whole_runs(bordered, width)) else {
         return sao::statistics(source, bordered, with_bands);
     };

@@ -97,12 +97,14 @@ impl<S: Sample> Input<S> {
     }
 
     /// A block of each picture; the second is not aligned.
+    #[inline(always)]
     pub fn blocks(&self, width: usize, height: usize) -> (View<'_, S>, View<'_, S>) {
         (self.pictures[0].view(Rect::new(0, 1, width, height)), self.pictures[1].view(Rect::new(1, 1, width, height)))
     }
 
+    #[inline(always)]
     pub fn wide_blocks(&self, width: usize, height: usize) -> [View<'_, i16>; 2] {
-        [0, 1].map(|index| View::new(&self.wide[index], 64, width, height))
+        [View::new(&self.wide[0], 64, width, height), View::new(&self.wide[1], 64, width, height)]
     }
 }
 
@@ -129,10 +131,12 @@ impl<S: Sample> Output<S> {
     }
 
     /// A block with samples all round it.
+    #[inline(always)]
     pub fn block(&mut self, width: usize, height: usize) -> ViewMut<'_, S> {
         ViewMut::new(&mut self.samples[4 * SIDE + 16..], SIDE, width, height)
     }
 
+    #[inline(always)]
     pub fn wide_block(&mut self, width: usize, height: usize) -> ViewMut<'_, i16> {
         ViewMut::new(&mut self.words[4 * SIDE + 16..], SIDE, width, height)
     }
