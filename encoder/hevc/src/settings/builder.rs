@@ -20,6 +20,7 @@ impl SettingsBuilder {
             width,
             height,
             frame_rate: Ratio { numerator: 25, denominator: 1 },
+            frame_count: None,
             bit_depth: 8,
             preset: Preset::default(),
             tune: Tune::default(),
@@ -51,6 +52,13 @@ impl SettingsBuilder {
     /// Frames a second, as a fraction. The default is 25.
     pub fn frame_rate(mut self, numerator: u32, denominator: u32) -> Self {
         self.asked.frame_rate = Ratio { numerator, denominator };
+        self
+    }
+
+    /// The number of frames to expect. It is only advice: it spares a short clip the start of a GPU, and helps a bit
+    /// rate to be met.
+    pub fn frame_count(mut self, frames: Option<u64>) -> Self {
+        self.asked.frame_count = frames;
         self
     }
 

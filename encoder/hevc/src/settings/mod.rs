@@ -53,6 +53,8 @@ pub struct Settings {
     pub(crate) width: u32,
     pub(crate) height: u32,
     pub(crate) frame_rate: Ratio,
+    /// The frames expected, which is only advice.
+    pub(crate) frame_count: Option<u64>,
     /// 8 or 10.
     pub(crate) bit_depth: u32,
     pub(crate) preset: Preset,
