@@ -1,10 +1,12 @@
 //! The `hevc-me` command.
 
 mod command;
+mod devices;
 mod failure;
 mod flags;
 mod input;
 mod log;
+mod motion;
 mod output;
 
 use std::process::ExitCode;

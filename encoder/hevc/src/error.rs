@@ -55,6 +55,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn from_search(error: hevc_me_motion::SearchError) -> Self {
+        match error {
+            hevc_me_motion::SearchError::Settings(invalid) => invalid.into(),
+            other => Self::Search(other.to_string()),
+        }
+    }
+
     pub(crate) fn invalid(setting: &'static str, value: impl Display, allowed: impl Display) -> Self {
         Self::InvalidSetting { setting, value: value.to_string(), allowed: allowed.to_string() }
     }

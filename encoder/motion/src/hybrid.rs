@@ -37,7 +37,7 @@ fn promising_vectors(target: Target, whole_window: &gpu::Window) -> Vec<Mv> {
         max: centre + Mv::new(columns.end as i16 - 1, end as i16 - 1),
     };
     let (kernels, plane) = (u8::kernels(Simd::Best), inputs.references[reference]);
-    let search = |block: Rect, part: Window, seeds: [Mv; 2], pattern: fn(&mut Probe<u8>, u32), reach: u32| {
+    let search = |block: Rect, part: Window, seeds: [Mv; 2], pattern: pattern::Pattern<u8>, reach: u32| {
         let allowed = part.intersection(Window::inside(plane, block, 0))?;
         let source = inputs.picture.view(block);
         let mut probe = Probe::new(kernels, source, plane, block, allowed, centre.to_qpel(), lambda_q8);

@@ -4,6 +4,7 @@
 //! A [`Probe`] and a [`pattern`] search one block.
 
 mod balancer;
+pub mod devices;
 mod error;
 pub mod exhaustive;
 mod hints;
@@ -17,6 +18,7 @@ mod searcher;
 mod settings;
 mod split_log;
 mod spread;
+pub mod vectors;
 
 pub use balancer::{Balancer, SearchTimes};
 pub use error::{Result, SearchError};

@@ -4,8 +4,11 @@ use hevc_me_dsp::{Mv, Sample};
 
 use crate::{Probe, Window};
 
-const CROSS: [Mv; 4] = [Mv::new(0, -1), Mv::new(-1, 0), Mv::new(1, 0), Mv::new(0, 1)];
-const CORNERS: [Mv; 4] = [Mv::new(-1, -1), Mv::new(1, -1), Mv::new(-1, 1), Mv::new(1, 1)];
+/// A pattern, which takes its reach.
+pub type Pattern<S> = fn(&mut Probe<S>, u32);
+
+pub(crate) const CROSS: [Mv; 4] = [Mv::new(0, -1), Mv::new(-1, 0), Mv::new(1, 0), Mv::new(0, 1)];
+pub(crate) const CORNERS: [Mv; 4] = [Mv::new(-1, -1), Mv::new(1, -1), Mv::new(-1, 1), Mv::new(1, 1)];
 /// TZ scans the window on a grid of this step when the best match is further than this from the start.
 const RASTER_STEP: i16 = 5;
 /// Rings beyond this radius have 16 points instead of 8.

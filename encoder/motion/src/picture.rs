@@ -21,7 +21,7 @@ pub struct SearchPicture {
 }
 
 impl SearchPicture {
-    /// Takes the top eight bits of `luma`, whose sides are multiples of 8.
+    /// Takes the top eight bits of `luma`. Its edges repeat to make each side a multiple of 8.
     pub fn new<S: Sample>(luma: View<S>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
@@ -55,7 +55,7 @@ impl SearchPicture {
     }
 }
 
-/// A small block of a full-size level whose edges repeat for ever.
+/// A block, no wider or higher than the padding, of a plane whose edges repeat for ever.
 #[inline]
 pub(crate) fn view_anywhere(plane: &Plane<u8>, block: Rect) -> View<'_, u8> {
     let x = block.x.clamp(-(block.width as i32), plane.width() as i32);
@@ -70,11 +70,13 @@ pub(crate) fn row_sad(a: &[u8], b: &[u8]) -> u32 {
 }
 
 fn top_eight_bits<S: Sample>(luma: View<S>) -> Plane<u8> {
-    let mut plane = Plane::new(luma.width(), luma.height(), FULL_SIZE_PADDING);
-    for (y, row) in luma.rows().enumerate() {
-        for (target, &sample) in plane.row_mut(y).iter_mut().zip(row) {
+    let mut plane = Plane::new(luma.width().next_multiple_of(8), luma.height().next_multiple_of(8), FULL_SIZE_PADDING);
+    for y in 0..plane.height() {
+        let (shown, added) = plane.row_mut(y).split_at_mut(luma.width());
+        for (target, &sample) in shown.iter_mut().zip(luma.row(y.min(luma.height() - 1))) {
             *target = (sample.into() >> (S::DEPTH - 8)) as u8;
         }
+        added.fill(shown[shown.len() - 1]);
     }
     plane.pad();
     plane

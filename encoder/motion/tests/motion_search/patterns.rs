@@ -5,7 +5,7 @@ use hevc_me_motion::{Probe, Window, pattern, vector_bits};
 
 use crate::scene::shifted;
 
-type Pattern = fn(&mut Probe<u8>, u32);
+type Pattern = pattern::Pattern<u8>;
 
 /// The best vector and cost for a block that moved by `motion`.
 fn search(pattern: Pattern, motion: Mv, allowed: Window) -> (Mv, u32) {

@@ -1,0 +1,25 @@
+//! `hevc-me devices`: what can run the search here, and why anything cannot.
+
+use std::io::Write;
+
+use anyhow::Result;
+use hevc_me_motion::devices::{DeviceInfo, GpuBackend, cpu_description, list_devices};
+
+/// Runs the subcommand.
+pub fn run() -> Result<()> {
+    let mut lines = Vec::new();
+    for backend in [GpuBackend::Cuda, GpuBackend::Wgpu] {
+        match list_devices(backend) {
+            Ok(devices) => lines.extend(devices.iter().map(describe)),
+            Err(cause) => lines.push(format!("{backend}: unavailable: {cause}")),
+        }
+    }
+    lines.push(format!("cpu: {}", cpu_description()));
+    Ok(writeln!(std::io::stdout(), "{}", lines.join("\n"))?)
+}
+
+fn describe(device: &DeviceInfo) -> String {
+    let DeviceInfo { backend, index, name, driver, .. } = device;
+    let remark = if device.software { "; software, used only with --backend wgpu" } else { "" };
+    format!("{backend} {index}: {name}, driver {driver}{remark}")
+}

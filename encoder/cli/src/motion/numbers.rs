@@ -1,0 +1,53 @@
+//! Vectors as CSV, NumPy arrays and Middlebury flow.
+
+use anyhow::Result;
+use hevc_me::{BlockMotion, VectorField};
+use npyz::{AutoSerialize, WriterBuilder};
+
+use crate::flags::values::Size;
+use crate::output::OutputFile;
+
+/// The columns of ffmpeg's `extract_mvs` example.
+pub const CSV_HEADER: &str = "framenum,source,blockw,blockh,srcx,srcy,dstx,dsty,flags,motion_x,motion_y,motion_scale\n";
+const FLO_MAGIC: &[u8] = b"PIEH";
+
+/// A row for each block. The source, -1, is the previous frame; `src` is rounded towards `dst`, as in ffmpeg.
+pub fn csv_rows(field: &VectorField, frame_number: u64, quarter_pel: bool) -> String {
+    let (side, scale) = (field.block_size(), if quarter_pel { 4 } else { 1 });
+    let row = |block: &BlockMotion| {
+        let [x, y] = <[u32; 2]>::from(block.position()).map(|corner| (corner + side / 2) as i32);
+        let [dx, dy] = <[f32; 2]>::from(block.vector()).map(|samples| (samples * scale as f32) as i32);
+        format!("{frame_number},-1,{side},{side},{},{},{x},{y},0x0,{dx},{dy},{scale}\n", x + dx / scale, y + dy / scale)
+    };
+    field.blocks().iter().map(row).collect()
+}
+
+/// Adds a field to an array of shape (pairs, rows, columns, 2) that holds `pairs` so far. The file is whole after each.
+pub fn append_to_npy(file: &mut OutputFile, field: &VectorField, pairs: u64) -> Result<()> {
+    if pairs == 0 {
+        file.append(&npy_header(field, 0)?)?;
+    }
+    let components = field.blocks().iter().flat_map(|block| <[f32; 2]>::from(block.vector()));
+    file.append(&components.flat_map(f32::to_ne_bytes).collect::<Vec<_>>())?;
+    file.write_at(0, &npy_header(field, pairs + 1)?)
+}
+
+/// Headers are padded to a multiple of 64 bytes, which makes this one 128 for any count.
+fn npy_header(field: &VectorField, pairs: u64) -> Result<Vec<u8>> {
+    let shape = [pairs, field.rows().into(), field.columns().into(), 2];
+    let options = npyz::WriteOptions::new_header_only().dtype(f32::default_dtype()).shape(&shape);
+    Ok(options.writer(Vec::new()).write_header_only()?)
+}
+
+/// A `.flo` file, in which every sample has its block's vector.
+pub fn flo(field: &VectorField, size: Size) -> Vec<u8> {
+    let mut bytes = [FLO_MAGIC, &size.width.to_le_bytes(), &size.height.to_le_bytes()].concat();
+    let side = field.block_size() as usize;
+    for blocks in field.blocks().chunks(field.columns() as usize) {
+        let vectors = blocks.iter().flat_map(|block| std::iter::repeat_n(block.vector(), side));
+        let row: Vec<u8> =
+            vectors.take(size.width as usize).flat_map(|(x, y)| [x, y]).flat_map(f32::to_le_bytes).collect();
+        bytes.extend(row.repeat(side.min((size.height - blocks[0].position().1) as usize)));
+    }
+    bytes
+}

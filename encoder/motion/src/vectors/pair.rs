@@ -1,0 +1,81 @@
+//! Two pictures with the scout's view of their motion, and the searches of one block between them.
+
+use std::sync::Arc;
+
+use hevc_me_dsp::inter::luma_window;
+use hevc_me_dsp::{Mv, QpelMv, Rect, Sample, Simd, View, ViewMut};
+use hevc_me_gpu::Match;
+use hevc_me_gpu::cost::vector_cost;
+use hevc_me_gpu::partition::CTU_SIDE;
+
+use crate::picture::view_anywhere;
+use crate::{CoarseField, Probe, SearchJob, SearchPicture, SearchReference, Window, pattern, scout};
+
+/// A search for the blocks of `current` in `reference`.
+pub(crate) struct Pair {
+    pub current: Arc<SearchPicture>,
+    reference: Arc<SearchPicture>,
+    coarse: CoarseField,
+    pub centres: Vec<Mv>,
+    pub lambda_q8: u32,
+}
+
+impl Pair {
+    /// Runs the scout.
+    pub fn new(current: Arc<SearchPicture>, reference: Arc<SearchPicture>, lambda_q8: u32) -> Self {
+        let (coarse, grid) = (scout(&current, &reference, 1), current.grid());
+        let centres = (0..grid.ctus()).map(|ctu| median_vector(&coarse, grid.rect(ctu, 0))).collect();
+        Self { current, reference, coarse, centres, lambda_q8 }
+    }
+
+    pub fn job(&self, coding_index: u64, rectangles: bool) -> SearchJob {
+        let reference =
+            SearchReference { picture: Arc::clone(&self.reference), centres: self.centres.clone(), list: 0 };
+        let picture = Arc::clone(&self.current);
+        SearchJob { coding_index, picture, references: vec![reference], lambda_q8: self.lambda_q8, rectangles }
+    }
+
+    /// Searches the exhaustive searcher's window with a pattern, from the best of the centre, the scout and stillness.
+    pub fn search(&self, pattern: pattern::Pattern<u8>, range: u32, ctu: usize, block: Rect) -> Match {
+        let (centre, reference) = (self.centres[ctu], self.reference.level(0));
+        let (around, inside) = (Window::around(centre, range as i16), Window::inside(reference, block, 0));
+        let allowed = Window { min: inside.clamp(around.min), max: inside.clamp(around.max - Mv::new(1, 1)) };
+        let (kernels, source) = (u8::kernels(Simd::Best), self.current.level(0).view(block));
+        let mut probe = Probe::new(kernels, source, reference, block, allowed, centre.to_qpel(), self.lambda_q8);
+        let scouted = self.coarse.at(block.x as usize + block.width / 2, block.y as usize + block.height / 2);
+        for seed in [centre, scouted.round(), Mv::ZERO] {
+            probe.try_vector(seed);
+        }
+        pattern(&mut probe, range);
+        Match { mv: probe.best().0, sad: probe.best_sad() }
+    }
+
+    /// The SAD of a block against its HEVC prediction.
+    pub fn sad(&self, block: Rect, mv: QpelMv) -> u32 {
+        let (kernels, (window, phase)) = (u8::kernels(Simd::Best), luma_window(block, mv));
+        let mut predicted = [0; CTU_SIDE * CTU_SIDE];
+        let target = ViewMut::new(&mut predicted, CTU_SIDE, block.width, block.height);
+        kernels.predict_luma(target, view_anywhere(self.reference.level(0), window), phase);
+        kernels.sad(self.current.level(0).view(block), View::new(&predicted, CTU_SIDE, block.width, block.height))
+    }
+
+    /// The best of the half-pel ring around `whole`, then of the quarter-pel ring around that.
+    pub fn refine(&self, block: Rect, whole: Mv) -> QpelMv {
+        let start = whole.to_qpel();
+        let priced = |mv| (self.sad(block, mv) + vector_cost(self.lambda_q8, mv, start), mv);
+        let best_around = |best: (u32, QpelMv), step: i16| {
+            let ring = pattern::CROSS.into_iter().chain(pattern::CORNERS);
+            let tried = ring.map(|offset| priced(best.1 + QpelMv::new(offset.x * step, offset.y * step)));
+            tried.fold(best, |best, other| if other.0 < best.0 { other } else { best })
+        };
+        best_around(best_around(priced(start), 2), 1).1
+    }
+}
+
+/// The median of each component, which the largest object in the CTU decides.
+fn median_vector(coarse: &CoarseField, ctu: Rect) -> Mv {
+    let vectors: [QpelMv; 16] =
+        std::array::from_fn(|i| coarse.at(ctu.x as usize + i % 4 * 16, ctu.y as usize + i / 4 * 16));
+    let median = |mut values: [i16; 16]| *values.select_nth_unstable(8).1;
+    QpelMv::new(median(vectors.map(|mv| mv.x)), median(vectors.map(|mv| mv.y))).round()
+}
