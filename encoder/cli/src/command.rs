@@ -1,31 +1,93 @@
 //! The subcommands, and the way from the arguments to one of them.
 
+use std::ffi::OsString;
 use std::io::Write;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use crate::{log, x265};
 
 /// An HEVC encoder whose motion search runs on the GPU
 #[derive(Parser)]
 #[command(name = "hevc-me", version, args_override_self = true)]
 enum Command {
+    /// Encode video to HEVC
+    Encode(Box<crate::encode::EncodeFlags>),
     /// Find motion vectors without encoding
     Motion(crate::motion::Arguments),
     /// List the devices that can run the search, and why any backend is unavailable
     Devices,
+    /// Print, as JSON, frame ranges to encode apart: they start at scene cuts and take about equal work
+    Chunks(crate::chunks::ChunksFlags),
+    /// Join encoded chunks into one .hevc, .mp4 or .mkv file
+    Join(crate::join::JoinFlags),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
 }
 
 /// Parses the process's arguments and does what they say.
 pub fn run() -> Result<()> {
-    match Command::parse() {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if x265::is_call(&arguments, &Command::command()) {
+        if arguments.iter().any(|argument| argument == "--version" || argument == "-V") {
+            return Ok(std::io::stderr().write_all(x265::VERSION.as_bytes())?);
+        }
+        arguments.insert(1, "encode".into());
+    }
+    let matches = Command::command().mut_subcommand("encode", x265::add_flags).get_matches_from(arguments);
+    match Command::from_arg_matches(&matches)? {
+        Command::Encode(flags) if flags.fullhelp => print(full_help().as_bytes()),
+        Command::Encode(flags) => {
+            log::set_level(flags.reports.log_level);
+            matches.subcommand_matches("encode").map_or(Ok(()), x265::check_flags)?;
+            crate::encode::run(&flags)
+        }
+        Command::Chunks(flags) => crate::chunks::run(&flags),
+        Command::Join(flags) => crate::join::run(&flags),
         Command::Motion(arguments) => crate::motion::run(&arguments),
         Command::Devices => crate::devices::run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "hevc-me", &mut script);
-            Ok(std::io::stdout().write_all(&script)?)
+            print(&script)
         }
+        Command::Man => print(&man_page()?),
+    }
+}
+
+fn full_help() -> String {
+    let mut command = Command::command();
+    command.build();
+    let help = command.find_subcommand_mut("encode").map(|encode| encode.render_help()).unwrap_or_default();
+    format!("{help}\n{}", x265::help())
+}
+
+/// One page, with a section for each subcommand's flags.
+fn man_page() -> Result<Vec<u8>> {
+    let (mut command, mut page) = (Command::command().disable_help_subcommand(true), Vec::new());
+    command.build();
+    let man = clap_mangen::Man::new(command.clone());
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    for subcommand in command.get_subcommands() {
+        let (man, mut part) = (clap_mangen::Man::new(subcommand.clone()), Vec::new());
+        man.render_synopsis_section(&mut part)?;
+        man.render_description_section(&mut part)?;
+        man.render_options_section(&mut part)?;
+        writeln!(page, ".SH \"HEVC-ME {}\"", subcommand.get_name().to_uppercase())?;
+        page.extend(String::from_utf8(part)?.replace("\n.SH ", "\n.SS ").bytes());
+    }
+    Ok(page)
+}
+
+/// Writes to stdout. A reader that has seen enough, as `head` does, is no error.
+pub fn print(text: &[u8]) -> Result<()> {
+    match std::io::stdout().write_all(text) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
     }
 }

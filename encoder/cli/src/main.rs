@@ -1,13 +1,20 @@
 //! The `hevc-me` command.
 
+mod bitstream;
+mod chunks;
 mod command;
 mod devices;
+mod encode;
 mod failure;
 mod flags;
 mod input;
+mod join;
 mod log;
 mod motion;
 mod output;
+mod quality;
+mod signals;
+mod x265;
 
 use std::process::ExitCode;
 

@@ -1,5 +1,6 @@
 //! An HEVC encoder whose motion search runs on the GPU.
 
+mod encoder;
 mod error;
 mod estimator;
 mod frame;
@@ -8,11 +9,13 @@ mod packet;
 mod settings;
 mod syntax;
 
+pub use encoder::Encoder;
 pub use error::{Error, Result};
 pub use estimator::{BlockMotion, MotionEstimator, MotionEstimatorBuilder, VectorField};
 pub use frame::Frame;
 pub use hevc_me_motion::{
-    Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split, SplitLog,
+    Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split,
+    SplitLog,
 };
 pub use packet::{Packet, PictureType, Statistics};
 pub use settings::{MasteringDisplay, Preset, RateControl, Settings, SettingsBuilder, Tune};

@@ -82,11 +82,8 @@ pub struct ColourFlags {
     max_cll: Option<(u16, u16)>,
 
     /// Write content light levels even if they are unknown, and headers at every keyframe
-    #[arg(long, alias = "hdr", overrides_with = "no_hdr10")]
+    #[arg(long, alias = "hdr")]
     pub hdr10: bool,
-
-    #[arg(long, alias = "no-hdr", hide = true)]
-    no_hdr10: bool,
 }
 
 impl ColourFlags {

@@ -1,5 +1,6 @@
 //! Groups of flags that several subcommands take, and the parsers of their values.
 
+pub mod coding;
 pub mod colour;
 mod input;
 mod search;

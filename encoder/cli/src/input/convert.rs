@@ -24,7 +24,7 @@ pub struct Converter {
     from: Format,
     size: Size,
     depth: u32,
-    full_range: bool,
+    pub full_range: bool,
     has_clamped: bool,
 }
 

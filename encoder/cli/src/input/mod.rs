@@ -109,6 +109,12 @@ impl Input {
         self.video
     }
 
+    /// Overrules the input's own range, which decides how samples are scaled to another depth.
+    pub fn set_full_range(&mut self, full: bool) {
+        self.video.tags.full_range = full;
+        self.converter.full_range = full;
+    }
+
     fn read(&mut self) -> Result<Option<Frame>> {
         while self.stream.start_frame()? {
             let frame = match self.position < self.wanted.start {

@@ -1,0 +1,48 @@
+//! `hevc-me chunks`: frame ranges to encode apart, which start at scene cuts and take about equal work.
+
+mod plan;
+mod survey;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use self::plan::Chunk;
+use crate::flags::InputFlags;
+use crate::input::Input;
+
+const LIST_VERSION: u32 = 1;
+
+#[derive(Debug, clap::Args)]
+pub struct ChunksFlags {
+    /// Raw .yuv, .y4m, compressed video (through ffmpeg), or - for stdin
+    input: PathBuf,
+
+    /// Make as many chunks as it takes for a mean length of at most this many frames
+    #[arg(long, value_name = "N", default_value = "250")]
+    length: NonZeroUsize,
+
+    /// Make this many chunks instead
+    #[arg(long, value_name = "N", conflicts_with = "length")]
+    count: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    reading: InputFlags,
+}
+
+#[derive(serde::Serialize)]
+struct ChunkList {
+    version: u32,
+    frames: usize,
+    chunks: Vec<Chunk>,
+}
+
+/// Runs the subcommand.
+pub fn run(flags: &ChunksFlags) -> Result<()> {
+    let frames = survey::survey(Input::open(&flags.input, &flags.reading, None)?)?;
+    let count = flags.count.map_or(frames.len().div_ceil(flags.length.get()), usize::from);
+    let chunks = plan::divide(&frames, count, flags.reading.seek);
+    let list = serde_json::to_string_pretty(&ChunkList { version: LIST_VERSION, frames: frames.len(), chunks })?;
+    crate::command::print((list + "\n").as_bytes())
+}

@@ -1,0 +1,58 @@
+//! Divides surveyed frames into chunks.
+
+use super::survey::Survey;
+
+/// How far from its even share of the work a chunk may end, to end at a cut.
+const TOLERANCE: f64 = 0.5;
+
+/// The values of `--seek` and `--frames` for one encode.
+#[derive(Debug, serde::Serialize)]
+pub struct Chunk {
+    seek: u64,
+    frames: usize,
+    /// Its share of all the work.
+    work: f64,
+    /// False where a scene is too long to have a cut near.
+    at_cut: bool,
+}
+
+/// Makes `count` chunks, or one for each frame if there are fewer. The first frame has the number `first`.
+pub fn divide(frames: &[Survey], count: usize, first: u64) -> Vec<Chunk> {
+    let mut work_before = vec![0.0];
+    frames.iter().for_each(|frame| work_before.push(work_before[work_before.len() - 1] + frame.work));
+    let (total, mut start) = (work_before[frames.len()], 0);
+    let next_chunk = |left: usize| {
+        let share = (total - work_before[start]) / left as f64;
+        let miss = |end: usize| (work_before[end] - work_before[start] - share).abs();
+        let nearest = |ends: &mut dyn Iterator<Item = usize>| ends.min_by(|&a, &b| miss(a).total_cmp(&miss(b)));
+        // Each later chunk keeps at least a frame.
+        let ends = (start + 1..=frames.len() + 1 - left).take_while(|&end| miss(end - 1) <= share * 1.001);
+        let mut cuts = ends.clone().filter(|&end| left > 1 && frames[end].is_cut && miss(end) <= TOLERANCE * share);
+        let end = nearest(&mut cuts).or(nearest(&mut ends.clone())).expect("a frame is left");
+        let work = (work_before[end] - work_before[start]) / total;
+        let chunk = Chunk { seek: first + start as u64, frames: end - start, work, at_cut: frames[start].is_cut };
+        start = end;
+        chunk
+    };
+    (1..=count.min(frames.len())).rev().map(next_chunk).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn every_frame_is_in_one_chunk(frames in prop::collection::vec((any::<bool>(), 1.0..30.0), 1..60), count in 1_usize..70) {
+            let frames: Vec<_> = frames.into_iter().map(|(is_cut, work)| Survey { is_cut, work }).collect();
+            let chunks = divide(&frames, count, 7);
+            prop_assert_eq!(chunks.len(), count.min(frames.len()));
+            let covered = chunks.iter().flat_map(|chunk| chunk.seek..chunk.seek + chunk.frames as u64);
+            prop_assert!(covered.eq(7..7 + frames.len() as u64));
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! `hevc-me encode`: frames from the input go through the encoder into the stream and the reports.
+
+mod flags;
+mod measure;
+mod progress;
+mod recon;
+mod report;
+mod results;
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use hevc_me::{Encoder, Frame, Settings};
+
+pub use self::flags::EncodeFlags;
+use self::results::Results;
+use crate::failure::Usage;
+use crate::input::{Input, Video};
+use crate::log;
+use crate::output::Outputs;
+use crate::signals::Signals;
+
+/// Frames read ahead of the encoder.
+const READ_AHEAD: usize = 4;
+/// How often signals and packets are looked at while the input stalls.
+const POLL: Duration = Duration::from_millis(20);
+
+/// Runs the subcommand. No output is touched until the first picture has been coded.
+pub fn run(flags: &EncodeFlags) -> Result<()> {
+    let started = Instant::now();
+    let (input_path, output_path) = flags.paths()?;
+    let search = flags.search.settings()?;
+    let mut input = Input::open(input_path, &flags.reading, flags.coding.depth()?)?;
+    if let Some(full) = flags.colour.full_range() {
+        input.set_full_range(full);
+    }
+    let video = input.video();
+    let settings = settings(flags, video)?.search(search).build().map_err(Usage::caused_by)?;
+
+    let signals = Signals::watch()?;
+    let mut outputs = Outputs::default();
+    outputs.protect(input_path, "the input");
+    if let Some(path) = &flags.search.split_replay {
+        outputs.protect(path, "--split-replay");
+    }
+    let mut results = Results::open(&mut outputs, &output_path, flags, video, started)?;
+    let frames = read_ahead(input)?;
+    let mut encoder = Encoder::new(settings)?;
+    log::info(format_args!("encoding {} at {} bits and {} fps", video.size, video.depth, video.frame_rate));
+
+    let encoded = encode(&frames, &signals, &mut encoder, &mut results);
+    let finished = results.finish(&encoder.statistics(), encoded.is_ok());
+    match (encoded, finished) {
+        (Err(error), Err(later)) => {
+            log::error(format_args!("{error:#}"));
+            Err(later)
+        }
+        (encoded, finished) => encoded.and(finished),
+    }
+}
+
+fn settings(flags: &EncodeFlags, video: Video) -> Result<hevc_me::SettingsBuilder> {
+    let reports = &flags.reports;
+    let builder = Settings::builder(video.size.width, video.size.height)
+        .frame_rate(video.frame_rate.numerator, video.frame_rate.denominator)
+        .frame_count(video.frames)
+        .bit_depth(video.depth)
+        .repeat_headers(flags.coding.repeat_headers || flags.colour.hdr10)
+        .keep_reconstruction(reports.recon.is_some() || reports.psnr || reports.ssim);
+    flags.coding.apply(flags.colour.apply(builder, video.tags))
+}
+
+/// Reads on a thread of its own, which is never joined: it may wait on a pipe for ever. `None` marks the end.
+fn read_ahead(input: Input) -> Result<Receiver<Option<Result<Frame>>>> {
+    let (sender, receiver) = sync_channel(READ_AHEAD);
+    let read = move || input.map(Some).chain([None]).try_for_each(|frame| sender.send(frame));
+    std::thread::Builder::new().name("input".into()).spawn(read)?;
+    Ok(receiver)
+}
+
+/// Codes every frame. After a signal or a failure of the input, the frames already read are still coded and written.
+fn encode(
+    frames: &Receiver<Option<Result<Frame>>>,
+    signals: &Signals,
+    encoder: &mut Encoder,
+    results: &mut Results,
+) -> Result<()> {
+    let reading = loop {
+        let next = frames.recv_timeout(POLL);
+        if let Err(stopped) = signals.check() {
+            break Err(stopped.into());
+        }
+        match next {
+            Ok(Some(Ok(frame))) => {
+                results.note_source(&frame);
+                encoder.send(frame)?;
+            }
+            Ok(Some(Err(error))) => break Err(error),
+            Ok(None) => break Ok(()),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break Err(anyhow!("the thread that reads the input panicked")),
+        }
+        take_packets(encoder, results)?;
+    };
+    encoder.finish();
+    take_packets(encoder, results)?;
+    signals.check()?;
+    reading
+}
+
+fn take_packets(encoder: &mut Encoder, results: &mut Results) -> Result<()> {
+    loop {
+        let packet = encoder.receive();
+        encoder.notices().into_iter().for_each(log::info);
+        match packet? {
+            Some(packet) => results.add(&packet)?,
+            None => return Ok(()),
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! The flags that shape the stream: quality, rate, structure and headers.
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hevc_me::{Preset, RateControl, SettingsBuilder, Tune};
+
+use crate::failure::Usage;
+use crate::log;
+
+/// x265's presets, which it also takes by number.
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum PresetName {
+    #[value(alias = "0")]
+    Ultrafast,
+    #[value(alias = "1")]
+    Superfast,
+    #[value(alias = "2")]
+    Veryfast,
+    #[value(alias = "3")]
+    Faster,
+    #[value(alias = "4")]
+    Fast,
+    #[value(alias = "5")]
+    Medium,
+    #[value(alias = "6")]
+    Slow,
+    #[value(alias = "7")]
+    Slower,
+    #[value(aliases = ["8", "9", "placebo"])]
+    Veryslow,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum TuneName {
+    Psnr,
+    Ssim,
+    #[value(alias = "zero-latency")]
+    Zerolatency,
+    #[value(hide = true)]
+    Grain,
+    #[value(hide = true)]
+    Animation,
+    #[value(hide = true, alias = "fast-decode")]
+    Fastdecode,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Profile {
+    Main,
+    Main10,
+}
+
+/// How the stream is coded.
+#[derive(Clone, Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct CodingFlags {
+    /// Speed against compression; placebo is veryslow
+    #[arg(short, long, default_value = "medium", ignore_case = true, help_heading = QUALITY)]
+    preset: PresetName,
+
+    /// Aim for a metric, or for one packet out for each frame in [default: for the eye]
+    #[arg(short, long, ignore_case = true, help_heading = QUALITY)]
+    tune: Option<TuneName>,
+
+    /// Constant quality, from 0 (best) to 51 [default: 28]
+    #[arg(long, conflicts_with_all = ["qp", "bitrate"], allow_negative_numbers = true, help_heading = QUALITY)]
+    crf: Option<f32>,
+
+    /// Constant quantiser, from 0 (best) to 51
+    #[arg(short, long, conflicts_with = "bitrate", allow_negative_numbers = true, help_heading = QUALITY)]
+    qp: Option<u32>,
+
+    /// Average bit rate
+    #[arg(long, value_name = "KB/S", help_heading = QUALITY)]
+    pub bitrate: Option<u32>,
+
+    /// The rate at which the decoder's buffer fills
+    #[arg(long, value_name = "KB/S", default_value_t = 0, hide_default_value = true, help_heading = QUALITY)]
+    vbv_maxrate: u32,
+
+    /// The size of the decoder's buffer
+    #[arg(long, value_name = "KBITS", default_value_t = 0, hide_default_value = true, help_heading = QUALITY)]
+    vbv_bufsize: u32,
+
+    /// Longest distance between keyframes; -1 for no limit
+    #[arg(short = 'I', long, value_name = "N", default_value_t = 250, allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(i32).range(-1..), help_heading = STRUCTURE)]
+    keyint: i32,
+
+    /// Shortest distance from a keyframe to one at a scene cut [default: keyint / 10, at most a second]
+    #[arg(short = 'i', long, value_name = "N", help_heading = STRUCTURE)]
+    min_keyint: Option<u32>,
+
+    /// How readily a scene cut is found, from 0 (never) to 100
+    #[arg(long, value_name = "N", default_value_t = 40, help_heading = STRUCTURE)]
+    scenecut: u32,
+
+    /// The same as --scenecut 0
+    #[arg(long, overrides_with = "scenecut", help_heading = STRUCTURE)]
+    no_scenecut: bool,
+
+    /// Closed GOPs: no picture is predicted across a keyframe
+    #[arg(long, help_heading = STRUCTURE)]
+    no_open_gop: bool,
+
+    /// Most B pictures in a row, 0 to 16 [default: by preset]
+    #[arg(short, long, value_name = "N", help_heading = STRUCTURE)]
+    bframes: Option<u32>,
+
+    /// Most pictures to predict from, 1 to 16, of which 5 are used [default: by preset]
+    #[arg(long = "ref", value_name = "N", help_heading = STRUCTURE)]
+    references: Option<u32>,
+
+    /// Bits in a coded sample [default: 8 for 8-bit input, else 10]
+    #[arg(short = 'D', long, value_name = "BITS", help_heading = STREAM)]
+    #[arg(value_parser = PossibleValuesParser::new(["8", "10"]).try_map(|bits| bits.parse::<u32>()))]
+    output_depth: Option<u32>,
+
+    /// The same as an output depth of 8 or 10
+    #[arg(short = 'P', long, ignore_case = true, help_heading = STREAM)]
+    profile: Option<Profile>,
+
+    /// Level to signal and keep to, as 5.1 or 51 [default: the lowest that fits]
+    #[arg(long, alias = "level", value_name = "LEVEL", value_parser = parse_level, help_heading = STREAM)]
+    level_idc: Option<(u8, u8)>,
+
+    /// Keep to the main tier
+    #[arg(long, help_heading = STREAM)]
+    no_high_tier: bool,
+
+    /// Repeat the parameter sets at every keyframe
+    #[arg(long, help_heading = STREAM)]
+    pub repeat_headers: bool,
+
+    /// Open every access unit with a delimiter
+    #[arg(long, help_heading = STREAM)]
+    aud: bool,
+
+    /// 1 adds each picture's MD5, for a decoder to check
+    #[arg(long, value_name = "0|1", default_value_t = 0, help_heading = STREAM)]
+    #[arg(value_parser = clap::value_parser!(u8).range(..=3))]
+    hash: u8,
+
+    /// Worker threads [default: one for each core]
+    #[arg(long, visible_alias = "pools", alias = "numa-pools", value_name = "N", value_parser = parse_threads)]
+    #[arg(allow_hyphen_values = true, help_heading = PROCESSOR)]
+    threads: Option<usize>,
+
+    /// Use no vector instructions; the stream is the same
+    #[arg(long, help_heading = PROCESSOR)]
+    no_asm: bool,
+}
+
+pub const QUALITY: &str = "Quality and rate";
+const STRUCTURE: &str = "Structure";
+const STREAM: &str = "Stream";
+const PROCESSOR: &str = "Processor";
+
+impl CodingFlags {
+    /// The output depth, if a flag gives it.
+    pub fn depth(&self) -> Result<Option<u32>> {
+        Ok(match (self.profile, self.output_depth) {
+            (Some(Profile::Main), Some(10)) => bail!(Usage("--profile main has 8 bits, but -D is 10".into())),
+            (Some(Profile::Main), None) => Some(8),
+            (Some(Profile::Main10), None) => Some(10),
+            (_, depth) => depth,
+        })
+    }
+
+    /// Adds every flag but the depth, which the input is converted to, and `repeat_headers`.
+    pub fn apply(&self, builder: SettingsBuilder) -> Result<SettingsBuilder> {
+        if self.hash > 1 {
+            log::warning(format_args!("--hash {} is taken as --hash 1: hevc-me writes only MD5", self.hash));
+        }
+        let rate_control = (self.crf.map(RateControl::Crf))
+            .or(self.qp.map(RateControl::Qp))
+            .or(self.bitrate.map(RateControl::Bitrate));
+        let mut builder = builder
+            .preset(self.preset())
+            .tune(self.tune())
+            .rate_control(rate_control.unwrap_or_default())
+            .keyint(self.keyint.try_into().ok())
+            .scenecut(if self.no_scenecut { 0 } else { self.scenecut })
+            .open_gop(!self.no_open_gop)
+            .high_tier(!self.no_high_tier)
+            .access_unit_delimiters(self.aud)
+            .picture_hash(self.hash > 0)
+            .threads(self.threads.unwrap_or(0))
+            .simd(!self.no_asm);
+        // As in x265, 0 asks for the default.
+        if let Some(frames @ 1..) = self.min_keyint {
+            builder = builder.min_keyint(frames);
+        }
+        if let Some((major @ 1.., minor)) = self.level_idc {
+            builder = builder.level(major, minor);
+        }
+        if let Some(count) = self.bframes {
+            builder = builder.bframes(count);
+        }
+        if let Some(count) = self.references {
+            builder = builder.references(count);
+        }
+        match (self.vbv_maxrate, self.vbv_bufsize) {
+            (0, 0) => Ok(builder),
+            (0, _) | (_, 0) => bail!(Usage("--vbv-maxrate and --vbv-bufsize work only together".into())),
+            (rate, size) => Ok(builder.vbv(rate, size)),
+        }
+    }
+
+    fn preset(&self) -> Preset {
+        match self.preset {
+            PresetName::Ultrafast => Preset::Ultrafast,
+            PresetName::Superfast => Preset::Superfast,
+            PresetName::Veryfast => Preset::Veryfast,
+            PresetName::Faster => Preset::Faster,
+            PresetName::Fast => Preset::Fast,
+            PresetName::Medium => Preset::Medium,
+            PresetName::Slow => Preset::Slow,
+            PresetName::Slower => Preset::Slower,
+            PresetName::Veryslow => Preset::Veryslow,
+        }
+    }
+
+    fn tune(&self) -> Tune {
+        match self.tune {
+            None => Tune::Visual,
+            Some(TuneName::Psnr) => Tune::Psnr,
+            Some(TuneName::Ssim) => Tune::Ssim,
+            Some(TuneName::Zerolatency) => Tune::ZeroLatency,
+            Some(lacking) => {
+                let name = format!("{lacking:?}").to_lowercase();
+                log::warning(format_args!("--tune {name} is ignored: hevc-me has no such tuning"));
+                Tune::Visual
+            }
+        }
+    }
+}
+
+fn parse_level(text: &str) -> Result<(u8, u8), String> {
+    let whole = text.parse::<u8>().ok().map(|level| if level < 10 { (level, 0) } else { (level / 10, level % 10) });
+    whole.or_else(|| super::values::pair(text, &['.'])).ok_or_else(|| "expected a level, such as 5.1 or 51".into())
+}
+
+/// A count, or x265's list of counts for each NUMA node, where `+` and `*` take every core.
+fn parse_threads(text: &str) -> Result<usize, String> {
+    let mut total = 0_usize;
+    for node in text.split(',') {
+        match node {
+            "" | "+" | "*" | "auto" => return Ok(0),
+            "-" | "none" => {}
+            _ => total = total.saturating_add(node.parse().map_err(|_| "expected a number of threads")?),
+        }
+    }
+    Ok(if text == "0" { 0 } else { total.max(1) })
+}
