@@ -66,7 +66,7 @@ impl Nal<'_> {
 
 /// The NAL units of a piece of Annex B stream.
 pub fn nal_units(mut data: &[u8]) -> impl Iterator<Item = Nal<'_>> {
-    let next_start = |data: &[u8]| data.windows(START_CODE.len()).position(|bytes| bytes == START_CODE);
+    let next_start = |data: &[u8]| memchr::memmem::find(data, START_CODE);
     let pieces = std::iter::from_fn(move || {
         data = &data[next_start(data)? + START_CODE.len()..];
         let (piece, rest) = data.split_at(next_start(data).unwrap_or(data.len()));

@@ -1,0 +1,10 @@
+//! Tests of the real binary. ffmpeg, ffprobe and MediaInfo are the judges.
+
+mod chunks;
+mod common;
+mod containers;
+#[cfg(unix)]
+mod failures;
+mod input;
+mod reports;
+mod x265;

@@ -1,0 +1,59 @@
+//! What an encode says and writes besides its stream.
+
+use std::io::{Read, Write};
+
+use crate::common::{Run, Scratch, assert_fields, y4m_clip};
+
+#[test]
+fn the_summary_and_the_csv_agree_with_the_stream_and_with_ffmpeg() {
+    let scratch = Scratch::with_clip(12);
+    scratch.encode("in.y4m --summary summary.json --csv frames.csv --recon recon.Y4M --psnr --ssim").exits(0, "PSNR-Y");
+    let (summary, length) = (scratch.json("summary.json"), scratch.read("in.hevc").len());
+    assert_fields(&summary, &format!("version=1 complete=true frames=12 bytes={length} backend=cpu"));
+    assert!(summary["stages"]["code"].as_f64().unwrap() > 0.0 && summary["split"][0].is_null());
+    assert!(scratch.decode("in.hevc") == scratch.decode("recon.Y4M"));
+
+    let measured =
+        crate::common::run(&mut scratch.command("ffmpeg", "-i in.y4m -i recon.Y4M -lavfi psnr -f null -"), &[]);
+    let psnr = measured.stderr.split("PSNR y:").nth(1).unwrap().split(' ').next().unwrap();
+    assert!((psnr.parse::<f64>().unwrap() - summary["psnr_y"].as_f64().unwrap()).abs() < 1e-3);
+
+    let csv = String::from_utf8(scratch.read("frames.csv")).unwrap();
+    assert!(csv.starts_with("order,frame,type,keyframe,qp,bytes,split,psnr,psnr_y,psnr_u,psnr_v,ssim\n0,0,I,1,"));
+    let sizes: Vec<usize> = csv.lines().skip(1).map(|row| row.split(',').nth(5).unwrap().parse().unwrap()).collect();
+    let end_of_sequence = 5;
+    assert_eq!((sizes.len(), sizes.iter().sum::<usize>() + end_of_sequence), (12, length));
+}
+
+#[test]
+fn a_timed_split_is_replayed_to_the_same_bytes() {
+    let scratch = Scratch::with_clip(40);
+    scratch.encode("in.y4m -o timed.hevc --me hybrid --merange 16 --split-log split.log").succeeds();
+    scratch
+        .encode("in.y4m -o again.hevc --merange 16 --split-replay split.log --split-log again.log --threads 1")
+        .succeeds();
+    assert!(scratch.read("timed.hevc") == scratch.read("again.hevc"));
+    assert_eq!(scratch.read("split.log"), scratch.read("again.log"));
+    scratch.encode("in.y4m --split-replay split.log --split-log split.log").exits(2, "would overwrite");
+}
+
+#[test]
+fn zero_latency_writes_a_frame_before_the_next_is_given() {
+    let scratch = Scratch::new();
+    let mut child = scratch.encoder("- -o - --tune zerolatency").spawn().unwrap();
+    child.stdin.as_mut().unwrap().write_all(&y4m_clip(1)).unwrap();
+    let mut start_code = [9; 4];
+    child.stdout.as_mut().unwrap().read_exact(&mut start_code).unwrap();
+    assert_eq!(start_code, [0, 0, 0, 1]);
+    Run::of(child).succeeds();
+}
+
+#[test]
+fn completions_and_the_man_page_know_the_flags() {
+    let scratch = Scratch::new();
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(scratch.run(&format!("completions {shell}")).succeeds().text().contains("vbv-maxrate"));
+    }
+    let page = scratch.run("man").succeeds().text();
+    assert!(page.contains(".TH hevc-me 1") && page.contains("vbv\\-maxrate") && page.contains("HEVC-ME JOIN"));
+}

@@ -1,0 +1,67 @@
+//! The binary in x265's place, called as Av1an and people's scripts call that.
+
+use crate::common::{BINARY, Run, Scratch, assert_fields, run, y4m_clip};
+
+fn x265(scratch: &Scratch, arguments: &str) -> Run {
+    let mut command = scratch.command(BINARY, arguments);
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::arg0(&mut command, "/usr/local/bin/x265");
+    run(&mut command, &y4m_clip(5))
+}
+
+#[test]
+fn av1an_can_encode_and_follow_the_progress() {
+    let scratch = Scratch::new();
+    let flags = "--y4m --preset slow --crf 25 -D 10 --level-idc 5.0 --keyint -1 --scenecut 0 --frame-threads 2";
+    let done = x265(&scratch, &format!("{flags} --log-level error --input - -o out.hevc")).succeeds();
+    assert_fields(&scratch.probe("out.hevc", "stream"), "pix_fmt=yuv420p10le level=150 nb_read_frames=5");
+    let lines: Vec<_> = done.stderr.strip_suffix('\r').unwrap().split('\r').collect();
+    assert!(lines.iter().all(|line| line.split_once(" frames: ").unwrap().0.parse::<u32>().is_ok()));
+    assert!(lines[lines.len() - 1].starts_with("5 frames: "));
+}
+
+#[test]
+#[cfg(unix)]
+fn av1an_can_find_the_version_and_the_flags() {
+    let scratch = Scratch::new();
+    assert!(x265(&scratch, "--version").succeeds().stderr.starts_with("x265 [info]: hevc-me "));
+    let help = x265(&scratch, "--fullhelp").succeeds().text();
+    for flag in ["--crf", "-D", "--level-idc", "--frame-threads", "--pools", "--no-sao", "--psy-rd", "--input"] {
+        assert!(help.contains(flag), "{flag}");
+    }
+}
+
+#[test]
+fn short_flags_mean_what_the_long_ones_do() {
+    let scratch = Scratch::with_clip(9);
+    let long =
+        "--preset veryfast --tune psnr --qp 30 --keyint 4 --min-keyint 2 --bframes 1 --frames 7 --profile main10";
+    let expected = scratch.encode(&format!("in.y4m -o - {long}")).succeeds().stdout;
+    let short = "-p 2 -t psnr -q 20 -q 30 -I 4 -i 2 -b 1 -f 7 -P main10 -F 1 -r recon.yuv --pools + --no-info --no-asm";
+    let done = scratch.run(&format!("--input in.y4m out.hevc {short} --backend cpu --no-progress --log-level warning"));
+    assert_eq!(done.succeeds().stderr, "");
+    assert!(scratch.read("out.hevc") == expected);
+}
+
+#[test]
+fn a_flag_that_we_lack_is_named_and_one_that_would_lose_metadata_is_refused() {
+    let scratch = Scratch::with_clip(1);
+    let done = scratch.encode("in.y4m --deblock -1:-1 --no-sao -m 3 --psy-rd=2.0 --me umh --tune grain").succeeds();
+    for flag in ["--deblock", "--no-sao", "--subme", "--psy-rd", "--me umh", "--tune grain"] {
+        assert!(done.stderr.contains(&format!("warning: {flag} is ignored")), "{}", done.stderr);
+    }
+    scratch.encode("in.y4m --dolby-vision-rpu x.bin").exits(2, "would lose Dolby Vision metadata");
+    scratch.encode("in.y4m --dhdr10-info x.json").exits(2, "would lose HDR10+ metadata");
+}
+
+#[test]
+fn the_manual_lists_every_flag() {
+    let manual = include_str!("../../../../docs/command-line.md");
+    let words = |text: &str| -> Vec<String> {
+        let words = text.split(|character: char| !character.is_ascii_alphanumeric() && character != '-');
+        words.filter(|word| word.starts_with("--")).map(|word| word.replacen("--no-", "--", 1)).collect()
+    };
+    let (documented, mut flags) = (words(manual), words(&Scratch::new().run("--fullhelp").succeeds().text()));
+    flags.retain(|flag| !documented.contains(flag));
+    assert_eq!(flags, [""; 0]);
+}
