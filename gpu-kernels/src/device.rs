@@ -1,10 +1,12 @@
 //! The one interface to a GPU, and how to find and open one.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use hevc_me_dsp::View;
 
-use crate::{Error, Job, Outcome, PictureId, Result};
+use crate::engine::Engine;
+use crate::{Error, Job, Outcome, PictureId, Result, cuda, webgpu};
 
 /// A way to reach a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +73,21 @@ pub struct Options {
     pub allow_software: bool,
     /// Overrides the launch table and the tuning cache.
     pub sad_threads: Option<SadThreads>,
+    /// A file from [`crate::TuningReport::save`]. It is ignored if it is missing or damaged, or lacks this device.
+    pub tuning_cache: Option<PathBuf>,
+}
+
+impl Options {
+    pub(crate) fn choose<'a>(&self, devices: &'a [DeviceInfo]) -> Result<&'a DeviceInfo> {
+        let index = self.index.unwrap_or(0);
+        match devices.get(index) {
+            None => Err(Error::Unavailable(format!("there is no device {index} among the {} found", devices.len()))),
+            Some(device) if device.software && !self.allow_software => {
+                Err(Error::Unavailable(format!("{} is a software device", device.name)))
+            }
+            Some(device) => Ok(device),
+        }
+    }
 }
 
 /// An open GPU. It stays on the thread that opened it.
@@ -96,10 +113,23 @@ pub trait Device {
 
 /// A backend's devices, hardware first, or why it has none.
 pub fn list_devices(backend: Backend) -> Result<Vec<DeviceInfo>> {
-    Err(Error::Unavailable(format!("this build has no {backend} backend")))
+    match backend {
+        Backend::Cuda => cuda::list_devices(),
+        Backend::Wgpu => webgpu::list_devices(),
+    }
 }
 
-/// Opens a device.
-pub fn open(backend: Backend, _options: &Options) -> Result<Box<dyn Device>> {
-    Err(Error::Unavailable(format!("this build has no {backend} backend")))
+/// Opens a device, with its kernels ready.
+pub fn open(backend: Backend, options: &Options) -> Result<Box<dyn Device>> {
+    let mut engine = open_engine(backend, options)?;
+    engine.queue.prepare(engine.planner.tuning)?;
+    Ok(Box::new(engine))
+}
+
+pub(crate) fn open_engine(backend: Backend, options: &Options) -> Result<Engine> {
+    let queue = match backend {
+        Backend::Cuda => cuda::open(options),
+        Backend::Wgpu => webgpu::open(options),
+    };
+    Ok(Engine::new(queue?, options))
 }

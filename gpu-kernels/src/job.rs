@@ -82,6 +82,13 @@ pub struct Job {
     pub refine: bool,
 }
 
+impl Job {
+    /// How many references come before this one in its list. Each adds a bit to its price.
+    pub(crate) fn nearer_references(&self, reference: usize) -> u32 {
+        self.references[..reference].iter().filter(|other| other.list == self.references[reference].list).count() as u32
+    }
+}
+
 /// One reference of a [`Job`].
 #[derive(Clone, Debug)]
 pub struct Reference {

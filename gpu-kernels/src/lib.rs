@@ -2,12 +2,22 @@
 //!
 //! [`twin`] defines every result. A [`Device`] must return exactly the same, whatever its launch shape.
 
+mod cache;
 pub mod cost;
+#[cfg_attr(feature = "cuda", allow(unsafe_code))]
+#[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
+mod cuda;
 mod device;
+mod engine;
 mod error;
 mod job;
+mod measure;
 pub mod partition;
+mod plan;
+mod shape;
 pub mod twin;
+mod webgpu;
+mod wire;
 
 pub use device::{Backend, Device, DeviceInfo, Options, SadThreads, list_devices, open};
 pub use error::{Error, Result};
@@ -15,3 +25,5 @@ pub use job::{
     CtuHints, CtuMatches, Job, MAX_OFFSET, MAX_REFERENCES, Match, MotionHint, Outcome, PictureId, Reference,
     SquareHint, Subsample, Window,
 };
+pub use measure::{Limits, Trial, TuningReport, measure_limits, tune};
+pub use shape::{Shape, Tuning};

@@ -54,10 +54,9 @@ pub fn refine_ctu(kernels: &dyn Kernels<u8>, inputs: Inputs, matches: &[Vec<CtuM
     let mut refiner = Refiner { kernels, inputs, ctu, patch: Patch::new(), predictions: [[0; _]; 3] };
     let mut best = [[Priced::NONE; 2]; SQUARES];
     for (index, reference) in inputs.job.references.iter().enumerate() {
-        let nearer = inputs.job.references[..index].iter().filter(|other| other.list == reference.list).count();
         for (lists, mut found) in best.iter_mut().zip(refiner.refine_squares(index, &matches[index][ctu])) {
             if found.hint != MotionHint::NONE {
-                found.rate += rate(inputs.job.lambda_q8, nearer as u32);
+                found.rate += rate(inputs.job.lambda_q8, inputs.job.nearer_references(index));
                 lists[usize::from(reference.list)] = lists[usize::from(reference.list)].or_cheaper(found);
             }
         }

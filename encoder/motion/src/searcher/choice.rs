@@ -155,6 +155,7 @@ fn device_options(settings: &SearchSettings) -> gpu::Options {
     gpu::Options {
         index: settings.device(),
         allow_software: settings.backend() == Backend::Wgpu,
+        tuning_cache: settings.tuning_cache().map(Into::into),
         sad_threads: match settings.sad_threads() {
             SadThreads::Auto => None,
             SadThreads::One => Some(gpu::SadThreads::One),

@@ -1,0 +1,170 @@
+//! Measures a device: its limits, for benchmarks, and each launch shape, to tune it.
+
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use hevc_me_dsp::{Mv, View};
+
+use crate::device::open_engine;
+use crate::engine::{Engine, Staging};
+use crate::partition::Grid;
+use crate::plan::{Kernel, Plan, Step};
+use crate::shape::Variant;
+use crate::wire::Launch;
+use crate::{
+    Backend, Device, DeviceInfo, Job, Options, PictureId, Reference, Result, SadThreads, Shape, Subsample, Tuning,
+    Window, cache,
+};
+
+/// One measurement repeats until this much time has passed.
+const PATIENCE: Duration = Duration::from_millis(40);
+const FULL_HD: Grid = Grid::new(1920, 1080);
+/// The differences that one block of the ceiling kernel takes in one round.
+const CEILING_ROUND: u64 = 256 * 256;
+
+/// What a device can do at best.
+#[derive(Clone, Debug)]
+pub struct Limits {
+    /// The device.
+    pub device: DeviceInfo,
+    /// Sample differences a second, from a kernel that does nothing else.
+    pub sad_ceiling: f64,
+    /// Launching an empty kernel, and sleeping until it is done.
+    pub empty_launch: Duration,
+    /// Each of a run of 1080p luma uploads through the pinned ring, the copy into it included.
+    pub pinned_upload: Duration,
+    /// The same through ordinary memory.
+    pub pageable_upload: Duration,
+}
+
+/// Opens a device and measures its limits.
+pub fn measure_limits(backend: Backend, options: &Options) -> Result<Limits> {
+    let engine = &mut open_engine(backend, options)?;
+    let (pinned_upload, pageable_upload) =
+        (upload_time(engine, Staging::Pinned)?, upload_time(engine, Staging::Pageable)?);
+    let variant = engine.planner.tuning.large.variant;
+    let empty_launch = median(|| {
+        let start = Instant::now();
+        run_ceiling(engine, variant, 1, 0).map(|_| start.elapsed())
+    })?;
+    let sad_ceiling = sad_ceiling(engine, variant)?;
+    Ok(Limits { device: engine.info().clone(), sad_ceiling, empty_launch, pinned_upload, pageable_upload })
+}
+
+fn upload_time(engine: &mut Engine, staging: Staging) -> Result<Duration> {
+    const RUN: u32 = 8;
+    let samples = noise(FULL_HD, 0);
+    median(|| {
+        let start = Instant::now();
+        (0..RUN).try_for_each(|id| engine.upload_from(PictureId(id.into()), view(&samples, FULL_HD), staging))?;
+        engine.queue.finish_uploads()?;
+        Ok(start.elapsed() / RUN)
+    })
+}
+
+fn sad_ceiling(engine: &mut Engine, variant: Variant) -> Result<f64> {
+    // Many short blocks, so that their last wave is a small part of the time.
+    let (mut blocks, rounds) = (16, 64);
+    while blocks < 1 << 15 && run_ceiling(engine, variant, blocks, rounds)? < PATIENCE / 2 {
+        blocks *= 2;
+    }
+    let time = median(|| run_ceiling(engine, variant, blocks, rounds))?;
+    Ok((u64::from(blocks * rounds) * CEILING_ROUND) as f64 / time.as_secs_f64())
+}
+
+fn run_ceiling(engine: &mut Engine, variant: Variant, blocks: u32, rounds: u32) -> Result<Duration> {
+    let (launch, work) = (Launch { rows: rounds, ..Launch::default() }, u64::from(blocks * rounds) * CEILING_ROUND);
+    let step = Step { kernel: Kernel::Ceiling(variant), launch, tasks: blocks, work };
+    engine.queue.start(0, &Plan { stages: [vec![step], Vec::new()], ..Plan::default() })?;
+    let mut time = Duration::ZERO;
+    engine.queue.finish(0, &mut |_, [first, _]| time = first)?;
+    Ok(time)
+}
+
+/// The search time of one shape, for one picture and reference.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    /// The shape.
+    pub shape: Shape,
+    /// At 1080p and a range of 64. A software device is given less.
+    pub large: Duration,
+    /// At 416x240 and a range of 16, two references to a launch. A software device is given less.
+    pub small: Duration,
+}
+
+/// Every shape that a device runs, timed.
+#[derive(Clone, Debug)]
+pub struct TuningReport {
+    /// The device.
+    pub device: DeviceInfo,
+    /// One for each shape.
+    pub trials: Vec<Trial>,
+    /// The fastest of them.
+    pub best: Tuning,
+}
+
+impl TuningReport {
+    /// Records the winners in a cache file, for [`Options::tuning_cache`]. Other devices' entries stay.
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        cache::store(path, &self.device, self.best)
+    }
+}
+
+/// Opens a device and times every shape on it.
+pub fn tune(backend: Backend, options: &Options) -> Result<TuningReport> {
+    let engine = &mut open_engine(backend, options)?;
+    let with_threads = |variant| SadThreads::ALL.map(|sad_threads| Shape { sad_threads, variant });
+    let mut shapes: Vec<Shape> = engine.queue.variants().into_iter().flat_map(with_threads).collect();
+    shapes.retain(|shape| options.sad_threads.is_none_or(|threads| threads == shape.sad_threads));
+    let [large, small] = match engine.info().software {
+        false => [(FULL_HD, 64), (Grid::new(416, 240), 16)],
+        true => [(Grid::new(128, 64), 16), (Grid::new(64, 64), 4)],
+    };
+    let (large, small) = (time_shapes(engine, &shapes, large)?, time_shapes(engine, &shapes, small)?);
+    let trials: Vec<_> =
+        (0..shapes.len()).map(|i| Trial { shape: shapes[i], large: large[i], small: small[i] }).collect();
+    let fastest = |time: fn(&&Trial) -> Duration| trials.iter().min_by_key(time).expect("there is a shape").shape;
+    let best = Tuning { large: fastest(|trial| trial.large), small: fastest(|trial| trial.small) };
+    Ok(TuningReport { device: engine.info().clone(), trials, best })
+}
+
+fn time_shapes(engine: &mut Engine, shapes: &[Shape], (grid, range): (Grid, i32)) -> Result<Vec<Duration>> {
+    let ids = [0, 1, 2].map(PictureId);
+    ids.iter().try_for_each(|&id| engine.upload(id, view(&noise(grid, id.0), grid)))?;
+    let reference = |picture| Reference { picture, centres: vec![Mv::ZERO; grid.ctus()], list: 0, rivals: None };
+    let (references, window) = (vec![reference(ids[1]), reference(ids[2])], Window::around(range));
+    let job = [Job { picture: ids[0], references, window, lambda_q8: 1024, subsample: Subsample::One, refine: false }];
+    let time = |&shape: &Shape| {
+        engine.planner.tuning = Tuning { large: shape, small: shape };
+        median(|| {
+            engine.submit(&job)?;
+            Ok(engine.collect()?.expect("a job has just been submitted").search_time / 2)
+        })
+    };
+    let times = shapes.iter().map(time).collect();
+    ids.into_iter().for_each(|id| engine.release(id));
+    times
+}
+
+/// Of at least three runs, after one to warm up.
+fn median(mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
+    run()?;
+    let (start, mut times) = (Instant::now(), Vec::new());
+    while times.len() < 3 || start.elapsed() < PATIENCE {
+        times.push(run()?);
+    }
+    times.sort_unstable();
+    Ok(times[times.len() / 2])
+}
+
+/// Flat pictures draw less power, and can run faster than real ones.
+fn noise(grid: Grid, seed: u64) -> Vec<u8> {
+    let mut samples = vec![0; grid.width * grid.height];
+    fastrand::Rng::with_seed(seed).fill(&mut samples);
+    samples
+}
+
+fn view(samples: &[u8], grid: Grid) -> View<'_, u8> {
+    View::new(samples, grid.width, grid.width, grid.height)
+}

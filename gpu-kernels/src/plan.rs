@@ -1,0 +1,281 @@
+//! Turns jobs into data that either backend only has to run: an input buffer, buffer sizes and a list of launches.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use bytemuck::Zeroable;
+
+use crate::cost::MAX_LAMBDA_Q8;
+use crate::partition::{CTU_SIDE, Grid, SQUARES};
+use crate::shape::{Shape, Tuning, Variant};
+use crate::wire::{self, BATCH_JOBS, Header, Launch, NO_RIVALS};
+use crate::{
+    CtuHints, CtuMatches, Error, Job, MAX_OFFSET, MAX_REFERENCES, Outcome, PictureId, Result, Subsample, Window,
+};
+
+/// A batch stops growing at this many CTUs of pairs: enough to fill any device, while its buffers stay small.
+const BATCH_TASKS: usize = 4096;
+/// The least that wgpu allows along one dimension of a dispatch.
+const LAUNCH_TASKS: usize = 65535;
+/// A window is cut into bands sooner than a launch is cut to fewer tasks than this.
+const FILLING_TASKS: u64 = 256;
+/// Refining a CTU takes about as long as this many differences.
+const REFINEMENT_WORK: u64 = 1 << 25;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kernel {
+    Search(Shape, Subsample),
+    Refine,
+    Intra,
+    Decide,
+    Ceiling(Variant),
+}
+
+/// One launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Step {
+    pub kernel: Kernel,
+    pub launch: Launch,
+    /// Blocks of threads.
+    pub tasks: u32,
+    /// In sample differences.
+    pub work: u64,
+}
+
+/// The bytes that a batch needs in each buffer.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sizes {
+    pub input: usize,
+    pub matches: usize,
+    pub refined: usize,
+    pub hints: usize,
+}
+
+impl Sizes {
+    /// In the order that the kernels bind them.
+    pub fn each(self) -> [usize; 4] {
+        [self.input, self.matches, self.refined, self.hints]
+    }
+
+    /// The matches, then the hints.
+    pub fn download(self) -> usize {
+        self.matches + self.hints
+    }
+
+    /// Sizes that hold both, if these do not already. No buffer is empty.
+    pub fn grown_for(self, needed: Self) -> Option<Self> {
+        let (old, new) = (self.each(), needed.each());
+        let grown: [usize; 4] = std::array::from_fn(|index| old[index].max(new[index]).max(size_of::<Header>() + 4));
+        let [input, matches, refined, hints] = grown;
+        (grown != old).then_some(Self { input, matches, refined, hints })
+    }
+}
+
+/// The work of one batch.
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    pub input: Vec<u8>,
+    pub sizes: Sizes,
+    /// The search, and then refinement. They are timed apart.
+    pub stages: [Vec<Step>; 2],
+}
+
+/// What a batch took on the device, by stage.
+pub(crate) type StageTimes = [Duration; 2];
+
+/// Checks a job against the limits that the kernels rely on.
+pub(crate) fn check(job: &Job, grid: Grid) -> Result<()> {
+    let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(Error::Invalid(rule.into())) };
+    let is_near = |offset: i32| (-MAX_OFFSET..=MAX_OFFSET).contains(&offset);
+    let fits = |offsets: &Range<i32>| offsets.is_empty() || (is_near(offsets.start) && is_near(offsets.end - 1));
+    require(job.references.len() <= MAX_REFERENCES, "it has too many references")?;
+    require(job.lambda_q8 <= MAX_LAMBDA_Q8, "its lambda is too large")?;
+    require(fits(&job.window.columns) && fits(&job.window.rows), "its window is too large")?;
+    job.references.iter().try_for_each(|reference| {
+        require(reference.list < 2, "a list is neither 0 nor 1")?;
+        require(reference.centres.len() == grid.ctus(), "it does not have one centre for each CTU")?;
+        require(
+            reference.centres.iter().all(|mv| is_near(mv.x.into()) && is_near(mv.y.into())),
+            "a centre is too far",
+        )?;
+        require(reference.rivals.iter().all(|rivals| rivals.len() == grid.ctus()), "it lacks the rivals of some CTU")
+    })
+}
+
+/// How many of `jobs`, from the first, make one batch.
+pub(crate) fn batch_length(jobs: &[Job], grid: Grid) -> usize {
+    let first = &jobs[0];
+    let mut tasks = 0;
+    let joins = |job: &&Job| {
+        tasks += job.references.len().max(1) * grid.ctus();
+        tasks <= BATCH_TASKS
+            && (&job.window, job.subsample, job.refine) == (&first.window, first.subsample, first.refine)
+    };
+    jobs.iter().take(BATCH_JOBS).take_while(joins).count().max(1)
+}
+
+/// Plans batches for one device and picture size.
+pub(crate) struct Planner {
+    pub grid: Grid,
+    pub tuning: Tuning,
+    /// The most differences in one launch, so that no watchdog fires.
+    pub launch_work: u64,
+}
+
+impl Planner {
+    pub fn plan(&self, jobs: &[Job], layer_of: impl Fn(PictureId) -> u32) -> Plan {
+        let pair_tasks = jobs.iter().map(|job| job.references.len()).sum::<usize>() * self.grid.ctus();
+        let job_tasks = jobs.len() * self.grid.ctus();
+        let input = input(jobs, self.grid, layer_of);
+        let mut sizes = Sizes { input: input.len(), matches: pair_tasks * size_of::<CtuMatches>(), ..Sizes::default() };
+        let mut stages = [self.search(&jobs[0], pair_tasks), Vec::new()];
+        if jobs[0].refine {
+            sizes.refined = pair_tasks * SQUARES * size_of::<wire::Refined>();
+            sizes.hints = job_tasks * SQUARES * size_of::<wire::Hint>();
+            for (kernel, tasks) in
+                [(Kernel::Refine, pair_tasks), (Kernel::Intra, job_tasks), (Kernel::Decide, job_tasks)]
+            {
+                stages[1].extend(self.steps(kernel, self.launch(), tasks, REFINEMENT_WORK));
+            }
+        }
+        Plan { input, sizes, stages }
+    }
+
+    fn launch(&self) -> Launch {
+        let Grid { width, height } = self.grid;
+        let [width, height, ctu_columns, ctus] =
+            [width, height, self.grid.columns(), self.grid.ctus()].map(|n| n as u32);
+        Launch { width, height, ctu_columns, ctus, ..Launch::default() }
+    }
+
+    fn search(&self, job: &Job, tasks: usize) -> Vec<Step> {
+        let kernel = Kernel::Search(self.tuning.shape_for(tasks), job.subsample);
+        let Window { columns, rows } = &job.window;
+        if job.window.candidates() == 0 {
+            return self.steps(kernel, self.launch(), tasks, 1).collect();
+        }
+        let row_work = (columns.len() * CTU_SIDE * CTU_SIDE) as u64;
+        let band_rows = (self.launch_work / FILLING_TASKS / row_work).max(1).next_multiple_of(8);
+        let band = |top: i32| {
+            let height = band_rows.min((rows.end - top) as u64);
+            let (left, columns, resume) = (columns.start, columns.len() as u32, (top > rows.start).into());
+            let launch = Launch { left, top, columns, rows: height as u32, resume, ..self.launch() };
+            self.steps(kernel, launch, tasks, height * row_work)
+        };
+        rows.clone().step_by(band_rows as usize).flat_map(band).collect()
+    }
+
+    /// Deals tasks evenly into as few launches as the watchdog allows.
+    fn steps(
+        &self,
+        kernel: Kernel,
+        launch: Launch,
+        tasks: usize,
+        task_work: u64,
+    ) -> impl Iterator<Item = Step> + use<> {
+        let launches = tasks.div_ceil((self.launch_work / task_work).clamp(1, LAUNCH_TASKS as u64) as usize);
+        (0..launches).map(move |index| {
+            let [first_task, end] = [index, index + 1].map(|index| (tasks * index / launches) as u32);
+            let tasks = end - first_task;
+            Step { kernel, launch: Launch { first_task, ..launch }, tasks, work: u64::from(tasks) * task_work }
+        })
+    }
+}
+
+fn input(jobs: &[Job], grid: Grid, layer_of: impl Fn(PictureId) -> u32) -> Vec<u8> {
+    let references = || jobs.iter().flat_map(|job| &job.references);
+    let mut header = Header::zeroed();
+    let (mut pairs, mut words) = (0, references().count() * grid.ctus());
+    for (entry, job) in header.jobs.iter_mut().zip(jobs) {
+        let (picture, lambda_q8) = (layer_of(job.picture), job.lambda_q8);
+        *entry = wire::Job { picture, lambda_q8, first_pair: pairs as u32, pairs: job.references.len() as u32 };
+        for (index, reference) in job.references.iter().enumerate() {
+            header.pairs[pairs] = wire::Pair {
+                picture,
+                reference: layer_of(reference.picture),
+                lambda_q8,
+                rivals: if reference.rivals.is_some() { words as u32 } else { NO_RIVALS },
+                list: reference.list.into(),
+                nearer: job.nearer_references(index),
+            };
+            pairs += 1;
+            words += reference.rivals.as_deref().map_or(0, size_of_val) / 4;
+        }
+    }
+    let mut pieces = vec![bytemuck::bytes_of(&header)];
+    pieces.extend(references().map(|reference| bytemuck::cast_slice(&reference.centres)));
+    pieces.extend(references().filter_map(|reference| reference.rivals.as_deref()).map(bytemuck::cast_slice));
+    pieces.concat()
+}
+
+/// What is needed to read a batch's download back into outcomes.
+pub(crate) struct Receipt {
+    ctus: usize,
+    /// How many each job has.
+    references: Vec<usize>,
+}
+
+impl Receipt {
+    pub fn new(jobs: &[Job], grid: Grid) -> Self {
+        Self { ctus: grid.ctus(), references: jobs.iter().map(|job| job.references.len()).collect() }
+    }
+
+    pub fn outcomes(&self, download: &[u8], [search_time, refine_time]: StageTimes) -> Vec<Outcome> {
+        let pairs: usize = self.references.iter().sum();
+        let (matches, hints) = download.split_at(pairs * self.ctus * size_of::<CtuMatches>());
+        let mut matches = bytemuck::cast_slice::<u8, CtuMatches>(matches).chunks(self.ctus);
+        let mut hints = bytemuck::cast_slice::<u8, [wire::Hint; SQUARES]>(hints).chunks(self.ctus);
+        let to_hints = |ctu: &[wire::Hint; SQUARES]| -> CtuHints { ctu.map(Into::into) };
+        let outcome = |&references: &usize| Outcome {
+            matches: matches.by_ref().take(references).map(<[_]>::to_vec).collect(),
+            hints: hints.next().unwrap_or_default().iter().map(to_hints).collect(),
+            search_time: search_time * references as u32 / pairs.max(1) as u32,
+            // Ranking intra modes is about one reference's work.
+            refine_time: refine_time * (references + 1) as u32 / (pairs + self.references.len()) as u32,
+        };
+        self.references.iter().map(outcome).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hevc_me_dsp::Mv;
+
+    use super::*;
+    use crate::Reference;
+    use crate::shape::{Architecture, Variant};
+
+    fn job(grid: Grid, references: usize, range: i32) -> Job {
+        let reference =
+            Reference { picture: PictureId(0), centres: vec![Mv::ZERO; grid.ctus()], list: 0, rivals: None };
+        let (references, window) = (vec![reference; references], Window::around(range));
+        Job { picture: PictureId(0), references, window, lambda_q8: 256, subsample: Subsample::One, refine: true }
+    }
+
+    fn planner(grid: Grid) -> Planner {
+        let architecture = Architecture::Unknown;
+        Planner { grid, tuning: architecture.tuning(&[Variant::PORTABLE]), launch_work: architecture.launch_work() }
+    }
+
+    #[test]
+    fn eight_k_is_tiled_within_the_watchdog_and_the_least_binding_size() {
+        let grid = Grid::new(8192, 4320);
+        let (planner, job) = (planner(grid), job(grid, MAX_REFERENCES, 300));
+        let plan = planner.plan(std::slice::from_ref(&job), |_| 0);
+        assert!(plan.stages.iter().flatten().all(|step| step.work <= planner.launch_work && step.tasks <= 65535));
+        let searched: u64 = plan.stages[0].iter().map(|step| u64::from(step.tasks * step.launch.rows)).sum();
+        assert_eq!(searched, (MAX_REFERENCES * grid.ctus() * 600) as u64);
+        let Sizes { input, matches, refined, hints } = plan.sizes;
+        assert!((input + matches).max(refined).max(hints) <= 128 << 20);
+    }
+
+    #[test]
+    fn small_pictures_share_one_launch() {
+        let grid = Grid::new(416, 240);
+        let mut jobs = vec![job(grid, 2, 16); 9];
+        jobs[8].window.rows = 0..8;
+        assert_eq!(batch_length(&jobs, grid), 8);
+        let plan = planner(grid).plan(&jobs[..8], |_| 0);
+        assert_eq!(plan.stages.map(|steps| steps.len()), [1, 3]);
+    }
+}

@@ -1,0 +1,138 @@
+//! The host's side of the buffers that the kernels read and write. `common.cuh` and `common.wgsl` have theirs.
+
+use bytemuck::{Pod, Zeroable};
+use hevc_me_dsp::{QpelMv, View};
+
+use crate::{MAX_REFERENCES, MotionHint, SquareHint};
+
+/// The most jobs in one batch.
+pub(crate) const BATCH_JOBS: usize = 32;
+/// Marks a pair without rivals.
+pub(crate) const NO_RIVALS: u32 = u32::MAX;
+
+/// The arguments of one launch. A task is a CTU of a pair, or of a job.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Launch {
+    pub width: u32,
+    pub height: u32,
+    pub ctu_columns: u32,
+    pub ctus: u32,
+    pub first_task: u32,
+    /// Whether to go on from the matches of an earlier launch, instead of the rivals.
+    pub resume: u32,
+    pub left: i32,
+    pub top: i32,
+    pub columns: u32,
+    pub rows: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Job {
+    pub picture: u32,
+    pub lambda_q8: u32,
+    pub first_pair: u32,
+    pub pairs: u32,
+}
+
+/// A job and one of its references. Pictures are named by their layer in the device's store.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Pair {
+    pub picture: u32,
+    pub reference: u32,
+    pub lambda_q8: u32,
+    /// Where its rivals start, in words after the [`Header`].
+    pub rivals: u32,
+    pub list: u32,
+    /// How many earlier references are in the same list.
+    pub nearer: u32,
+}
+
+/// The start of a batch's input. The centres of every pair follow, then the rivals.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Header {
+    pub jobs: [Job; BATCH_JOBS],
+    pub pairs: [Pair; BATCH_JOBS * MAX_REFERENCES],
+}
+
+/// The vector, SATD and rate of a square in one reference. It never leaves the device.
+pub(crate) type Refined = [u32; 3];
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Hint {
+    mv: [QpelMv; 2],
+    satd: [u32; 2],
+    bi_satd: u32,
+    intra_satd: u32,
+    intra_modes: [u8; 4],
+    /// The reference of each list, then whether to split.
+    choices: [u8; 4],
+}
+
+impl From<Hint> for SquareHint {
+    fn from(hint: Hint) -> Self {
+        let motion =
+            |list: usize| MotionHint { mv: hint.mv[list], satd: hint.satd[list], reference: hint.choices[list] };
+        let [first, second, third, _] = hint.intra_modes;
+        Self {
+            motion: [motion(0), motion(1)],
+            bi_satd: hint.bi_satd,
+            intra_modes: [first, second, third],
+            intra_satd: hint.intra_satd,
+            split: hint.choices[2] != 0,
+        }
+    }
+}
+
+/// The bytes of a stored row: it has one more word of its edge sample on either side.
+pub(crate) const fn row_bytes(width: usize) -> usize {
+    width + 8
+}
+
+/// Hands `write` the pieces of a stored picture whose rows are `stride` bytes apart, each with its offset.
+pub(crate) fn store_picture(luma: View<u8>, stride: usize, mut write: impl FnMut(usize, &[u8])) {
+    for (y, row) in luma.rows().enumerate() {
+        write(y * stride, &[row[0]; 4]);
+        write(y * stride + 4, row);
+        write(y * stride + 4 + row.len(), &[row[row.len() - 1]; 4]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::offset_of;
+
+    use hevc_me_shaders::Shader;
+    use wgpu::naga::TypeInner;
+
+    use super::*;
+    use crate::Match;
+
+    #[test]
+    fn wgsl_lays_out_its_structs_as_the_host_does() {
+        let module = wgpu::naga::front::wgsl::parse_str(&Shader::Intra.wgsl()).unwrap();
+        let layout = |name: &str| {
+            let (_, found) = module.types.iter().find(|(_, found)| found.name.as_deref() == Some(name)).unwrap();
+            let TypeInner::Struct { members, span } = &found.inner else { panic!("{name} is no struct") };
+            let offsets = members.iter().map(|member| (member.name.clone().unwrap(), member.offset as usize));
+            (offsets.collect::<Vec<_>>(), *span as usize)
+        };
+        macro_rules! check {
+            ($name:ident: $($field:ident),*) => {
+                let offsets = vec![$((stringify!($field).to_owned(), offset_of!($name, $field))),*];
+                assert_eq!(layout(stringify!($name)), (offsets, size_of::<$name>()));
+            };
+        }
+        check!(Launch: width, height, ctu_columns, ctus, first_task, resume, left, top, columns, rows);
+        check!(Job: picture, lambda_q8, first_pair, pairs);
+        check!(Pair: picture, reference, lambda_q8, rivals, list, nearer);
+        check!(Match: mv, sad);
+        check!(Hint: mv, satd, bi_satd, intra_satd, intra_modes, choices);
+        assert_eq!(layout("Refined").1, size_of::<Refined>());
+        assert_eq!(layout("Input").0[2], ("words".to_owned(), size_of::<Header>()));
+    }
+}

@@ -1,0 +1,41 @@
+//! Every kernel against its twin, on real devices. `wgpu` runs on any adapter, Mesa's software one included; `cuda`
+//! needs the feature and an NVIDIA card.
+
+mod cases;
+mod scene;
+mod twins;
+
+macro_rules! on_backend {
+    ($backend:expr => $($case:ident),*) => {
+        $(
+            #[test]
+            fn $case() {
+                crate::cases::$case($backend);
+            }
+        )*
+    };
+}
+
+macro_rules! every_case {
+    ($backend:expr) => {
+        on_backend!($backend =>
+            search_equals_its_twin_for_every_split_and_subsampling,
+            search_equals_its_twin_for_awkward_windows_and_sizes,
+            a_window_cut_into_bands_equals_its_twin,
+            refinement_equals_its_twin,
+            jobs_come_back_in_order_while_pictures_come_and_go,
+            no_tuned_shape_changes_a_result,
+            bad_requests_are_refused_and_do_no_harm,
+            limits_are_measured
+        );
+    };
+}
+
+mod wgpu {
+    every_case!(hevc_me_gpu::Backend::Wgpu);
+}
+
+#[cfg(feature = "cuda")]
+mod cuda {
+    every_case!(hevc_me_gpu::Backend::Cuda);
+}

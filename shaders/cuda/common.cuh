@@ -1,0 +1,109 @@
+// What the kernels share: the buffers (`wire.rs` has the host's side), pictures, squares and vector costs.
+#pragma once
+
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+#define INLINE static __device__ __forceinline__
+#define UNROLL _Pragma("unroll")
+
+constexpr u32 NONE = 0xffffffff;
+constexpr int SQUARES = 85;
+constexpr int PARENTS = 21;
+constexpr int PARTITIONS = 169;
+constexpr int BATCH_JOBS = 32;
+constexpr int BATCH_PAIRS = 192;
+constexpr u32 MAX_AXIS_COST = 2047;
+
+struct Launch {
+    int width, height, ctu_columns, ctus;
+    int first_task, resume;
+    int left, top, columns, rows;
+};
+
+struct Job {
+    u32 picture, lambda_q8, first_pair, pairs;
+};
+
+struct Pair {
+    u32 picture, reference, lambda_q8, rivals, list, nearer;
+};
+
+struct Input {
+    Job jobs[BATCH_JOBS];
+    Pair pairs[BATCH_PAIRS];
+    u32 words[1];  // The centres of every pair, then the rivals.
+};
+
+struct __align__(8) Match {
+    u32 mv, sad;
+};
+
+struct Refined {
+    u32 mv, satd, rate;
+};
+
+struct Hint {
+    u32 mv[2], satd[2], bi_satd, intra_satd, intra_modes, choices;
+};
+
+struct Buffers {
+    const u32* pictures;
+    const Input* input;
+    Match* matches;
+    Refined* refined;
+    Hint* hints;
+};
+
+// What one block of threads works on: a CTU of a pair or of a job.
+struct Task {
+    int index, owner, ctu, x, y;
+};
+
+INLINE Task task_of(const Launch& launch) {
+    const int index = launch.first_task + blockIdx.x, ctu = index % launch.ctus;
+    return {index, index / launch.ctus, ctu, ctu % launch.ctu_columns * 64, ctu / launch.ctu_columns * 64};
+}
+
+// Each stored row has one more word of its edge sample on either side, so clamping whole words repeats the edges.
+struct Picture {
+    const u32* words;
+    int last_column, last_row;
+
+    __device__ Picture(const Launch& launch, const Buffers& buffers, u32 layer)
+        : words(buffers.pictures + size_t(layer) * (launch.width / 4 + 2) * launch.height),
+          last_column(launch.width / 4 + 1),
+          last_row(launch.height - 1) {}
+
+    // Samples `4 * column` to `4 * column + 3` of a row.
+    __device__ u32 word(int column, int row) const {
+        return __ldg(words + u32(min(max(row, 0), last_row) * (last_column + 1) + min(max(column + 1, 0), last_column)));
+    }
+
+    __device__ int sample(int x, int y) const { return word(x >> 2, y) >> (x & 3) * 8 & 255; }
+};
+
+INLINE int2 unpack_mv(u32 mv) { return {short(mv), int(mv) >> 16}; }
+
+INLINE u32 pack_mv(int x, int y) { return (x & 0xffff) | u32(y) << 16; }
+
+INLINE u32 rate(u32 lambda_q8, u32 bits) { return lambda_q8 * bits >> 8; }
+
+INLINE u32 axis_cost(u32 lambda_q8, int quarters) {
+    return min(rate(lambda_q8, 63 - 2 * __clz(2 * abs(quarters) + 1)), MAX_AXIS_COST);
+}
+
+// `scale` is 4 for whole-pel vectors.
+INLINE u32 vector_cost(u32 lambda_q8, u32 mv, u32 predictor, int scale) {
+    const int2 a = unpack_mv(mv), b = unpack_mv(predictor);
+    return axis_cost(lambda_q8, (a.x - b.x) * scale) + axis_cost(lambda_q8, (a.y - b.y) * scale);
+}
+
+// The column of a place in z-order. That of `index >> 1` is its row.
+INLINE int z_column(int index) { return (index & 1) | (index >> 1 & 2) | (index >> 2 & 4); }
+
+// The number of the first square of side `64 >> depth`.
+INLINE int first_square(int depth) { return 21 >> 2 * (3 - depth); }
+
+// The square of that depth which holds an 8x8 tile.
+INLINE int square_of(int depth, int tile) { return first_square(depth) + (tile >> 2 * (3 - depth)); }

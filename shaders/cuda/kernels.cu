@@ -1,0 +1,7 @@
+// Every CUDA kernel, as one module.
+
+#include "ceiling.cuh"
+#include "decide.cuh"
+#include "intra.cuh"
+#include "refine.cuh"
+#include "search.cuh"

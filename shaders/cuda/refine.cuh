@@ -1,0 +1,66 @@
+// Quarter-pel refinement of every square: one block of threads for each CTU and reference.
+//
+// Each size takes two steps of nine candidates. A thread scores one 8x8 tile for three of them.
+#pragma once
+
+#include "tile.cuh"
+
+namespace refine {
+
+constexpr int THREADS = 192;
+constexpr int CANDIDATES = 9;
+
+// Candidate 0 is `first`; the rest are the ring `radius` quarters around `around`, in raster order.
+INLINE u32 candidate_mv(int candidate, u32 first, u32 around, int radius) {
+    const int place = candidate - (candidate < 5);
+    const int2 mv = unpack_mv(around);
+    return candidate == 0 ? first : pack_mv(mv.x + (place % 3 - 1) * radius, mv.y + (place / 3 - 1) * radius);
+}
+
+INLINE u32 to_quarters(u32 mv) { return pack_mv(4 * unpack_mv(mv).x, 4 * unpack_mv(mv).y); }
+
+}  // namespace refine
+
+extern "C" __global__ void __launch_bounds__(refine::THREADS, 3) refine_squares(Launch launch, Buffers buffers) {
+    using namespace refine;
+    __shared__ Refined best[SQUARES];
+    __shared__ u32 satds[CANDIDATES][SQUARES];
+    const Task task = task_of(launch);
+    const Pair& pair = buffers.input->pairs[task.owner];
+    const u32 centre = buffers.input->words[task.index];
+    const int tile = threadIdx.x % 64, x = task.x + 8 * z_column(tile), y = task.y + 8 * z_column(tile >> 1);
+    const PackedTile source(Picture(launch, buffers, pair.picture), x, y);
+    const Picture reference(launch, buffers, pair.reference);
+
+    if (threadIdx.x < SQUARES) {
+        const Match whole = buffers.matches[size_t(task.index) * PARTITIONS + threadIdx.x];
+        best[threadIdx.x] = {to_quarters(whole.sad == NONE ? centre : whole.mv), NONE, 0};
+        UNROLL for (int candidate = 0; candidate < CANDIDATES; candidate++) satds[candidate][threadIdx.x] = 0;
+    }
+    __syncthreads();
+
+    for (int step = 0; step < 8; step++) {
+        const int depth = step / 2, radius = 2 - step % 2, square = square_of(depth, tile);
+        const u32 predictor = depth == 0 ? to_quarters(centre) : best[(square - 1) / 4].mv;
+        const u32 around = best[square].mv, first = radius == 2 ? around : predictor;
+        if (x < launch.width && y < launch.height) {
+            _Pragma("unroll 1") for (int candidate = threadIdx.x / 64; candidate < CANDIDATES; candidate += THREADS / 64) {
+                const u32 mv = candidate_mv(candidate, first, around, radius);
+                atomicAdd(&satds[candidate][square], satd(source, predict(reference, x, y, mv)));
+            }
+        }
+        __syncthreads();
+        if (threadIdx.x < 64 && tile % (64 >> 2 * depth) == 0) {
+            Refined kept = best[square];
+            UNROLL for (int candidate = 0; candidate < CANDIDATES; candidate++) {
+                const u32 mv = candidate_mv(candidate, first, around, radius);
+                const Refined tried = {mv, satds[candidate][square], vector_cost(pair.lambda_q8, mv, predictor, 1)};
+                if (tried.satd + tried.rate < kept.satd + kept.rate) kept = tried;
+                satds[candidate][square] = 0;
+            }
+            best[square] = kept;
+        }
+        __syncthreads();
+    }
+    if (threadIdx.x < SQUARES) buffers.refined[size_t(task.index) * SQUARES + threadIdx.x] = best[threadIdx.x];
+}
