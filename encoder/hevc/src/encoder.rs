@@ -1,31 +1,115 @@
-//! The encoder's interface. The coder is not connected to it yet.
+//! The encoder as its users see it: frames in, packets out.
 
-use crate::{Error, Frame, Packet, Result, Settings, Statistics};
+use std::sync::Arc;
 
-/// Takes frames and gives packets.
-pub struct Encoder(Box<std::convert::Infallible>);
+use hevc_me_motion::SearchChoice;
 
-#[allow(missing_docs)]
+use crate::error::{Error, Result};
+use crate::frame::Frame;
+use crate::packet::{Packet, Statistics};
+use crate::pipeline::Pipeline;
+use crate::sequence::Sequence;
+use crate::settings::{Settings, Tune};
+use crate::syntax::parameter_sets::parameter_sets;
+
+/// Encodes frames into an HEVC stream, on threads of its own. Dropping it abandons the frames that it still holds.
+///
+/// ```
+/// use hevc_me::{Encoder, Frame, Settings};
+///
+/// let mut encoder = Encoder::new(Settings::builder(64, 48).frame_count(3).build()?)?;
+/// let mut stream = Vec::new();
+/// for shade in [16, 128, 235] {
+///     encoder.send(Frame::from_i420(64, 48, vec![shade; 64 * 48 * 3 / 2])?)?;
+///     while let Some(packet) = encoder.receive()? {
+///         stream.extend_from_slice(packet.data());
+///     }
+/// }
+/// encoder.finish();
+/// while let Some(packet) = encoder.receive()? {
+///     stream.extend_from_slice(packet.data());
+/// }
+/// assert!(stream.starts_with(encoder.headers()));
+/// # Ok::<(), hevc_me::Error>(())
+/// ```
+pub struct Encoder {
+    sequence: Arc<Sequence>,
+    pipeline: Pipeline,
+    headers: Vec<u8>,
+    frames_sent: u64,
+    has_announced_search: bool,
+}
+
 impl Encoder {
-    pub fn new(_settings: Settings) -> Result<Self> {
-        Err(Error::Worker("the coder is not connected".into()))
+    /// Starts the workers, and begins to open the GPU. A device that cannot be opened fails a later call.
+    pub fn new(settings: Settings) -> Result<Self> {
+        let sequence = Arc::new(Sequence::new(settings)?);
+        let start = if sequence.settings.bit_depth == 8 { Pipeline::start::<u8> } else { Pipeline::start::<u16> };
+        let (pipeline, headers) = (start(Arc::clone(&sequence))?, parameter_sets(&sequence));
+        Ok(Self { sequence, pipeline, headers, frames_sent: 0, has_announced_search: false })
     }
-    pub fn send(&mut self, _frame: Frame) -> Result<()> {
-        match *self.0 {}
+
+    /// Takes the next frame in display order. Blocks while the encoder is full; packets queue up meanwhile.
+    pub fn send(&mut self, frame: Frame) -> Result<()> {
+        self.sequence.settings.check_frame(&frame)?;
+        self.pipeline.send(self.frames_sent, frame)?;
+        self.frames_sent += 1;
+        Ok(())
     }
-    pub fn receive(&mut self) -> Result<Option<Packet>> {
-        match *self.0 {}
-    }
+
+    /// Says that no more frames follow.
     pub fn finish(&mut self) {
-        match *self.0 {}
+        self.pipeline.close();
     }
+
+    /// The next packet in coding order.
+    ///
+    /// `None` means that none is ready yet. After [`Encoder::finish`], and always with [`Tune::ZeroLatency`], this
+    /// waits instead, and `None` means that every frame sent has come out.
+    pub fn receive(&mut self) -> Result<Option<Packet>> {
+        let waits = self.pipeline.is_closed() || self.sequence.settings.tune == Tune::ZeroLatency;
+        // An intra picture needs no device, but no output should be begun with a device that then fails to open.
+        if waits {
+            self.pipeline.searcher.wait_for_choice().map_err(|error| Error::Search(error.to_string()))?;
+        } else if self.pipeline.searcher.choice().is_none() {
+            return self.pipeline.outbox.failure().map_or(Ok(None), Err);
+        }
+        self.pipeline.outbox.next_packet(if waits { self.frames_sent } else { 0 })
+    }
+
+    /// The parameter sets in Annex B form, for a container that stores them apart. The first packet has them too.
     pub fn headers(&self) -> &[u8] {
-        match *self.0 {}
+        &self.headers
     }
-    pub fn statistics(&self) -> Statistics {
-        match *self.0 {}
-    }
+
+    /// Lines for the user since the last call: which search was chosen and why, and any change of plan.
     pub fn notices(&mut self) -> Vec<String> {
-        match *self.0 {}
+        let choice = self.pipeline.searcher.choice().filter(|_| !self.has_announced_search);
+        self.has_announced_search |= choice.is_some();
+        choice.iter().map(SearchChoice::to_string).chain(self.pipeline.searcher.take_notices()).collect()
+    }
+
+    /// Who searches, and where the time has gone so far.
+    pub fn statistics(&self) -> Statistics {
+        let (clocks, choice) = (&self.pipeline.clocks, self.pipeline.searcher.choice());
+        let describe = |text: fn(&SearchChoice) -> String| choice.as_ref().map(text).unwrap_or_default();
+        Statistics {
+            scout: clocks.scout.total(),
+            denoise: clocks.denoise.total(),
+            device_search: clocks.device_search.total(),
+            cpu_search: clocks.cpu_search.total(),
+            code: clocks.code.total(),
+            filter: clocks.filter.total(),
+            entropy: clocks.entropy.total(),
+            backend: describe(|choice| choice.backend().to_string()),
+            device: describe(|choice| choice.device().unwrap_or("CPU").to_owned()),
+            method: describe(|choice| choice.method().to_string()),
+        }
+    }
+}
+
+impl std::fmt::Debug for Encoder {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Encoder").field("frames_sent", &self.frames_sent).finish_non_exhaustive()
     }
 }

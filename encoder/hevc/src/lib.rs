@@ -1,13 +1,28 @@
 //! An HEVC encoder whose motion search runs on the GPU.
 
+mod blocks;
+mod coder;
 mod encoder;
 mod error;
 mod estimator;
+mod filter;
 mod frame;
+mod geometry;
+mod gop;
+mod jobs;
+mod knob;
 mod level;
+mod lookahead;
 mod packet;
+mod picture;
+mod pipeline;
+mod preset;
+mod qp;
+mod rate;
+mod sequence;
 mod settings;
 mod syntax;
+mod unit;
 
 pub use encoder::Encoder;
 pub use error::{Error, Result};

@@ -75,6 +75,7 @@ impl Packet {
 #[derive(Clone, Debug, Default)]
 pub struct Statistics {
     pub(crate) scout: Duration,
+    pub(crate) denoise: Duration,
     pub(crate) device_search: Duration,
     pub(crate) cpu_search: Duration,
     pub(crate) code: Duration,
@@ -90,6 +91,7 @@ impl Statistics {
     pub fn stages(&self) -> impl Iterator<Item = (&'static str, Duration)> + use<> {
         [
             ("scout", self.scout),
+            ("denoise", self.denoise),
             ("search_device", self.device_search),
             ("search_cpu", self.cpu_search),
             ("code", self.code),

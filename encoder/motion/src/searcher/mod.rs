@@ -9,7 +9,7 @@ mod device;
 mod queue;
 mod spot_check;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -46,7 +46,7 @@ pub enum Purpose {
 /// so do not hold a lock then that a callback takes.
 pub struct Searcher {
     queue: Arc<Queue>,
-    device_thread: Option<JoinHandle<()>>,
+    device_thread: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Searcher {
@@ -67,12 +67,12 @@ impl Searcher {
         let queue = Arc::new(Queue::new(settings.clone(), Grid::new(workload.width, workload.height), pool));
         if let Some(choice) = decided {
             queue.open(choice, None);
-            return Ok(Self { queue, device_thread: None });
+            return Ok(Self { queue, device_thread: Mutex::new(None) });
         }
         let served = Arc::clone(&queue);
         let thread = thread::Builder::new().name("hevc-me device".to_owned()).spawn(move || device::run(&served, open));
         let thread = thread.map_err(|error| SearchError::Device(format!("cannot start the GPU's thread: {error}")))?;
-        Ok(Self { queue, device_thread: Some(thread) })
+        Ok(Self { queue, device_thread: Mutex::new(Some(thread)) })
     }
 
     /// Starts a job for the coder, from any thread, without waiting.
@@ -111,18 +111,24 @@ impl Searcher {
     pub fn take_notices(&self) -> Vec<String> {
         self.queue.take_notices()
     }
-}
 
-impl Drop for Searcher {
+    /// Does what dropping does, for a searcher that its own callbacks keep alive.
+    ///
     /// A process that exits while a thread is inside a GPU driver can crash, hence the wait.
-    fn drop(&mut self) {
+    pub fn close(&self) {
         self.queue.fail(SearchError::Cancelled);
-        if let Some(thread) = self.device_thread.take()
+        if let Some(thread) = self.device_thread.lock().ok().and_then(|mut thread| thread.take())
             && thread.thread().id() != thread::current().id()
             && self.queue.pool.current_thread_index().is_none()
         {
             // Its panics have already gone to the callbacks.
             let _ = thread.join();
         }
+    }
+}
+
+impl Drop for Searcher {
+    fn drop(&mut self) {
+        self.close();
     }
 }

@@ -1,0 +1,129 @@
+//! The inter modes of one square: skip and merge first, then its own motion, then two parts.
+
+use arrayvec::ArrayVec;
+use hevc_me_dsp::Sample;
+use hevc_me_motion::{Half, SquareHint};
+
+use super::search::{Leads, PricedPart, Target};
+use super::{Choice, CtuCoder};
+use crate::geometry::{MIN_CU_LOG2, Shape, Square};
+use crate::knob::knob;
+use crate::unit::{InterPart, MotionCode, Prediction};
+
+/// The best inter coding of a square.
+pub(super) struct InterResult {
+    pub choice: Choice,
+    /// The lowest SATD cost of its predictions, unless it was skipped at once.
+    pub satd_cost: Option<f32>,
+}
+
+impl<S: Sample> CtuCoder<'_, S> {
+    /// The different merge candidates of a block.
+    fn merge_parts(target: &Target<S>, shape: Shape, index: usize) -> ArrayVec<InterPart, 5> {
+        let list = target.surroundings.merge_list(shape, index);
+        let mut parts = ArrayVec::<InterPart, 5>::new();
+        for (index, motion) in (0..).zip(list) {
+            if parts.iter().all(|part| part.motion != motion) {
+                parts.push(InterPart { motion, code: MotionCode::Merge(index) });
+            }
+        }
+        parts
+    }
+
+    /// The merge candidates of a whole unit, by the cost of their luma error, cheapest first.
+    fn rank_merges(&mut self, target: &Target<S>) -> ArrayVec<PricedPart, 5> {
+        let (picture, price) = (self.picture, self.pricing.prices(target.unit).sse[0]);
+        let source = picture.source.view(0, target.block);
+        let mut ranked = ArrayVec::<_, 5>::new();
+        for part in Self::merge_parts(target, Shape::Whole, 0) {
+            let error = picture.kernels.sse(source, self.scratch.predictions.luma(picture, part.motion, target.block));
+            let cost = price * error as f32 + self.priced_part(target.unit, part, 0).cost;
+            ranked.insert(ranked.partition_point(|other: &PricedPart| other.cost <= cost), PricedPart { part, cost });
+        }
+        ranked
+    }
+
+    pub(super) fn try_inter(&mut self, square: Square, hint: Option<&SquareHint>, leads: &mut Leads) -> InterResult {
+        let (tools, target) = (self.tools, self.target(square, square.rect()));
+        let merges = self.rank_merges(&target);
+        let mut best = self.try_without_residual(square, merges[0].part);
+        if best.cost < knob!("SKIP0", 8.0) + tools.skip_below * square.area() {
+            return InterResult { choice: best, satd_cost: None };
+        }
+        let bar = merges[0].cost * knob!("MERGE_BAR", 1.3);
+        for merge in merges.iter().take(tools.merge_trials).filter(|merge| merge.cost <= bar) {
+            best.keep_cheaper(self.try_with_residual(square, Shape::Whole, [merge.part; 2], false));
+        }
+        if best.unit.is_skipped() && hint.is_none() && best.cost < tools.early_skip * square.area() {
+            return InterResult { choice: best, satd_cost: None };
+        }
+
+        let merge_satd = self.prediction_satd(merges[0].part.motion, target.block);
+        let merged = self.priced_part(square, merges[0].part, merge_satd);
+        let own = match hint {
+            Some(hint) => self.hinted_motion(&target, hint),
+            None => self.search_motion(&target, leads),
+        };
+        if own.cost < merged.cost * tools.trial_margin && own.part.motion != merged.part.motion {
+            best.keep_cheaper(self.try_with_residual(square, Shape::Whole, [own.part; 2], false));
+        }
+        InterResult { choice: best, satd_cost: Some(own.cost.min(merged.cost)) }
+    }
+
+    /// Tries the most promising way to cut a square in two, if it may beat `satd_cost`.
+    pub(super) fn try_two_parts(&mut self, square: Square, leads: &Leads, satd_cost: f32) -> Option<Choice> {
+        let mut halves =
+            [Shape::Stacked(2), Shape::SideBySide(2)].map(|shape| (shape, self.search_parts(square, shape, leads)));
+        halves.sort_by(|a, b| a.1.1.total_cmp(&b.1.1));
+        let [mut best, _] = halves;
+        if self.tools.asymmetric && square.log2 > MIN_CU_LOG2 + 1 && best.1.1 < satd_cost * knob!("AMP_BAR", 1.02) {
+            let cut = if best.0 == Shape::Stacked(2) { Shape::Stacked } else { Shape::SideBySide };
+            for shape in [cut(1), cut(3)] {
+                let found = self.search_parts(square, shape, leads);
+                if found.1 < best.1.1 {
+                    best = (shape, found);
+                }
+            }
+        }
+        let (shape, (parts, cost)) = best;
+        (cost < satd_cost * self.tools.trial_margin && parts[0].motion != parts[1].motion)
+            .then(|| self.try_with_residual(square, shape, parts, false))
+    }
+
+    /// The motion of both parts of a shape, and their SATD cost.
+    fn search_parts(&mut self, square: Square, shape: Shape, leads: &Leads) -> ([InterPart; 2], f32) {
+        let found = [0, 1].map(|index| {
+            let target = self.target(square, shape.part(square, index));
+            let mut leads = self.hinted_leads(square, shape, index).unwrap_or(*leads);
+            let mut best = self.search_motion(&target, &mut leads);
+            for part in Self::merge_parts(&target, shape, index) {
+                let satd = self.prediction_satd(part.motion, target.block);
+                best = best.cheaper(self.priced_part(square, part, satd));
+            }
+            // The second part is predicted from the first.
+            self.row.blocks.update(target.block, |block| block.motion = best.part.motion);
+            best
+        });
+        (found.map(|found| found.part), found[0].cost + found[1].cost + knob!("PART_BITS", 2.0))
+    }
+
+    /// The exhaustive search's vectors for the half of the square that is most like this part.
+    fn hinted_leads(&self, square: Square, shape: Shape, index: usize) -> Option<Leads> {
+        let hints = self.picture.hints.as_ref()?;
+        let half = Half::ALL[index + if matches!(shape, Shape::Stacked(_)) { 0 } else { 2 }];
+        Some(std::array::from_fn(|searched| {
+            (searched < self.picture.searched.len())
+                .then(|| hints.half(self.address, searched, square.search_index(), half).0)
+        }))
+    }
+
+    /// Tries the winner again with smaller transform blocks.
+    pub(super) fn try_transform_splits(&mut self, best: &mut Choice) {
+        if let Prediction::Inter { shape, parts } = best.unit.prediction
+            && self.tools.inter_tree_depth > 0
+            && !best.unit.leaves.is_empty()
+        {
+            best.keep_cheaper(self.try_with_residual(best.unit.square, shape, parts, true));
+        }
+    }
+}

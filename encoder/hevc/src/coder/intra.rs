@@ -1,0 +1,279 @@
+//! Intra units: their neighbouring samples (H.265 8.4.4.2.2), probable modes (8.4.2) and the choice of modes.
+
+use arrayvec::ArrayVec;
+use hevc_me_dsp::intra::{DC, HORIZONTAL, MODES, PLANAR, VERTICAL};
+use hevc_me_dsp::{Rect, Sample};
+
+use super::quantise::{BlockTrial, CodedTrial};
+use super::{Choice, CtuCoder};
+use crate::geometry::{CTU_SIZE, MIN_CU_LOG2, Square, in_plane};
+use crate::knob::knob;
+use crate::syntax::coding_unit::{cbf_context, write_chroma_mode, write_luma_mode_flag, write_luma_mode_index};
+use crate::unit::{CHROMA_FROM_LUMA, CodedBlock, IntraModes, Leaf, LumaMode, Prediction, Unit};
+
+/// The luma modes measured so far, each with its SATD cost.
+struct Ranking {
+    probable: [u8; 3],
+    tried: u64,
+    modes: ArrayVec<(f32, u8), MODES>,
+}
+
+impl Ranking {
+    fn best_of(&self, eligible: impl Fn(u8) -> bool) -> (f32, u8) {
+        let modes = self.modes.iter().filter(|&&(_, mode)| eligible(mode));
+        modes.fold((f32::INFINITY, VERTICAL), |best, &other| if other.0 < best.0 { other } else { best })
+    }
+}
+
+impl<S: Sample> CtuCoder<'_, S> {
+    /// Loads the neighbours of one plane of `square` into the scratch edges.
+    pub(super) fn gather_edges(&mut self, square: Square, plane: usize) {
+        let (size, stripe) = (self.picture.sequence.size, &self.row.stripe);
+        let (luma, shift) = (square.rect(), usize::from(plane > 0));
+        let block = in_plane(luma.moved(0, -stripe.top), plane);
+        let (side, samples, edge) = (block.width, &stripe.planes[plane], &mut self.scratch.edges.plain);
+        let beyond =
+            |x: i32, y: i32, room: usize| if size.is_available(luma, x, y) { side.min(room >> shift) } else { 0 };
+        let (right, bottom) = (luma.x + square.size(), luma.y + square.size());
+        if luma.y > 0 {
+            let count = side + beyond(right, luma.y - 1, size.width - right as usize);
+            edge.above[..=count]
+                .copy_from_slice(samples.view(Rect::new(block.x - 1, block.y - 1, count + 1, 1)).row(0));
+            let last = edge.above[count];
+            edge.above[count + 1..=2 * side].fill(last);
+        }
+        if luma.x > 0 {
+            let count = side + beyond(luma.x - 1, bottom, size.height - bottom as usize);
+            let column = samples.view(Rect::new(block.x - 1, block.y, 1, count));
+            for (y, target) in edge.left[1..=count].iter_mut().enumerate() {
+                *target = column.samples()[y * column.stride()];
+            }
+            let last = edge.left[count];
+            edge.left[count + 1..=2 * side].fill(last);
+        } else {
+            edge.above[0] = if luma.y > 0 { edge.above[1] } else { S::clip(1 << (S::DEPTH - 1)) };
+            edge.left.fill(edge.above[0]);
+        }
+        if luma.y == 0 {
+            edge.above.fill(edge.left[1]);
+        }
+        edge.left[0] = edge.above[0];
+        if plane == 0 && side > 4 {
+            self.picture.kernels.smooth_edges(&mut self.scratch.edges, side);
+        }
+    }
+
+    /// Predicts into the stripe, from the gathered edges.
+    pub(super) fn predict_intra(&mut self, square: Square, plane: usize, mode: u8) {
+        let (kernels, target) = (self.picture.kernels, self.row.stripe.view_mut(plane, square.rect()));
+        if plane == 0 {
+            kernels.predict_intra_luma(target, &self.scratch.edges, mode);
+        } else {
+            kernels.predict_intra_chroma(target, &self.scratch.edges, mode);
+        }
+    }
+
+    /// candModeList of a block. `siblings` are the modes of the earlier quarters of the same 8x8 unit.
+    fn probable_modes(&self, square: Square, siblings: &[LumaMode; 4]) -> [u8; 3] {
+        let (column, line) = ((square.x >> 2 & 1) as usize, (square.y >> 1 & 2) as usize);
+        let left = match (square.x, column) {
+            (0, _) => DC,
+            (_, 1) => siblings[line].mode,
+            _ => self.row.blocks.at(square.x - 1, square.y).luma_modes[line + 1],
+        };
+        let above = match (square.y % CTU_SIZE as i32, line) {
+            (0, _) => DC,
+            (_, 2) => siblings[column].mode,
+            _ => self.row.blocks.at(square.x, square.y - 1).luma_modes[2 + column],
+        };
+        if left != above {
+            let third = [PLANAR, DC].into_iter().find(|&mode| mode != left && mode != above);
+            [left, above, third.unwrap_or(VERTICAL)]
+        } else if left <= DC {
+            [PLANAR, DC, VERTICAL]
+        } else {
+            [left, 2 + (left + 29) % 32, 2 + (left - 1) % 32]
+        }
+    }
+
+    fn mode_bits(&self, luma: LumaMode) -> f32 {
+        self.costs.count(|sink| {
+            write_luma_mode_flag(sink, luma);
+            write_luma_mode_index(sink, luma);
+        })
+    }
+
+    fn measure_modes(&self, square: Square, ranking: &mut Ranking, modes: impl IntoIterator<Item = u8>) {
+        let mut fresh = ArrayVec::<u8, MODES>::new();
+        for mode in modes {
+            if usize::from(mode) < MODES && ranking.tried >> mode & 1 == 0 {
+                ranking.tried |= 1 << mode;
+                fresh.push(mode);
+            }
+        }
+        let (source, mut satds) = (self.picture.source.view(0, square.rect()), [0; MODES]);
+        self.picture.kernels.intra_costs(source, &self.scratch.edges, &fresh, &mut satds[..fresh.len()]);
+        let price = self.pricing.prices(square).satd;
+        for (&mode, satd) in fresh.iter().zip(satds) {
+            let bits = self.mode_bits(LumaMode { mode, probable: ranking.probable });
+            ranking.modes.push((price * satd as f32 + bits, mode));
+        }
+    }
+
+    /// Ranks the luma modes by SATD, best first, unless a first look shows that none will cost less than `limit`.
+    fn rank_modes(&self, square: Square, probable: [u8; 3], leads: &[u8], limit: f32) -> Option<Ranking> {
+        let mut ranking = Ranking { probable, tried: 0, modes: ArrayVec::new() };
+        self.measure_modes(square, &mut ranking, probable.into_iter().chain([PLANAR]).chain(leads.iter().copied()));
+        if leads.is_empty() {
+            if limit.is_finite() {
+                self.measure_modes(square, &mut ranking, [HORIZONTAL, VERTICAL]);
+                if ranking.best_of(|_| true).0 > limit * knob!("INTRA_LOOK", 1.15) {
+                    return None;
+                }
+            }
+            let mut step = self.tools.intra_step;
+            self.measure_modes(square, &mut ranking, (2..MODES as u8).step_by(step.into()).chain([DC]));
+            while step > 1 {
+                step /= 2;
+                let angle = ranking.best_of(|mode| mode > DC).1;
+                self.measure_modes(square, &mut ranking, [angle.saturating_sub(step), angle + step]);
+            }
+        }
+        ranking.modes.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        (ranking.modes[0].0 <= limit).then_some(ranking)
+    }
+
+    /// Predicts and codes one block from the gathered edges. The stripe is left with the prediction alone.
+    fn code_intra_block(&mut self, modes: &IntraModes, square: Square, plane: usize, depth: u32) -> CodedTrial {
+        self.predict_intra(square, plane, modes.mode(square, plane));
+        let trial = BlockTrial {
+            coding: self.pricing.block_coding(&Prediction::Intra(*modes), self.pricing.qp(square), square, plane),
+            source: self.picture.source.view(plane, square.rect()),
+            prediction: self.row.stripe.view(plane, square.rect()),
+            price: self.pricing.prices(square).of_plane(plane),
+            flag_context: cbf_context(plane, depth),
+        };
+        self.scratch.block_coder.code(self.picture, &self.costs, trial, &mut self.scratch.residuals.groups)
+    }
+
+    /// Codes the leading modes of a ranking, and returns the cheapest.
+    fn choose_luma(&mut self, square: Square, ranking: &Ranking, depth: u32) -> (LumaMode, CodedTrial) {
+        let bar = ranking.modes[0].0 * self.tools.intra_margin;
+        let mut best: Option<(f32, LumaMode, CodedTrial)> = None;
+        for &(_, mode) in ranking.modes.iter().take(self.tools.intra_trials).filter(|(cost, _)| *cost <= bar) {
+            let luma = LumaMode { mode, probable: ranking.probable };
+            let modes = IntraModes { luma: [luma; 4], quartered: false, chroma: CHROMA_FROM_LUMA };
+            let coded = self.code_intra_block(&modes, square, 0, depth);
+            let cost = coded.cost + self.mode_bits(luma) + self.costs.of(cbf_context(0, depth), coded.block.is_coded());
+            if best.is_none_or(|best| cost < best.0) {
+                best = Some((cost, luma, coded));
+            }
+        }
+        let (_, luma, coded) = best.expect("the first mode is always tried");
+        (luma, coded)
+    }
+
+    /// The intra_chroma_pred_mode with the lowest SATD cost.
+    fn choose_chroma_mode(&mut self, square: Square, modes: IntraModes) -> u8 {
+        let (picture, rect) = (self.picture, square.rect());
+        let price = self.pricing.prices(square).sse[1].sqrt() * knob!("CHROMA_MODE_W", 1.0);
+        let mut costs =
+            [0, 1, 2, 3, CHROMA_FROM_LUMA].map(|chroma| self.costs.count(|sink| write_chroma_mode(sink, chroma)));
+        for plane in 1..3 {
+            self.gather_edges(square, plane);
+            for (chroma, cost) in (0..).zip(&mut costs) {
+                self.predict_intra(square, plane, IntraModes { chroma, ..modes }.mode(square, plane));
+                *cost += price
+                    * picture.kernels.satd(picture.source.view(plane, rect), self.row.stripe.view(plane, rect)) as f32;
+            }
+        }
+        (0..).zip(costs).min_by(|a, b| a.1.total_cmp(&b.1)).map_or(CHROMA_FROM_LUMA, |(chroma, _)| chroma)
+    }
+
+    /// Completes a unit whose luma leaves were appended from `start`, by coding its chroma into the last of them.
+    fn finish_intra(&mut self, square: Square, mut modes: IntraModes, start: usize, mut cost: f32) -> Choice {
+        if self.tools.chroma_modes {
+            modes.chroma = self.choose_chroma_mode(square, modes);
+        }
+        let end = self.scratch.residuals.leaves.len();
+        for plane in 1..3 {
+            self.gather_edges(square, plane);
+            let coded = self.code_intra_block(&modes, square, plane, 0);
+            self.scratch.residuals.leaves[end - 1].blocks[plane] = coded.block;
+            cost += coded.cost;
+        }
+        self.intra_choice(square, modes, start, cost)
+    }
+
+    fn intra_choice(&self, square: Square, modes: IntraModes, start: usize, cost: f32) -> Choice {
+        let leaves = start..self.scratch.residuals.leaves.len();
+        self.choice(Unit { square, prediction: Prediction::Intra(modes), qp: self.pricing.qp(square), leaves }, cost)
+    }
+
+    fn push_luma_leaf(&mut self, square: Square, luma: CodedBlock) {
+        self.scratch
+            .residuals
+            .leaves
+            .push(Leaf { square, blocks: [luma, CodedBlock::default(), CodedBlock::default()] });
+    }
+
+    /// The best intra coding of a square of up to 32x32, if its SATD cost is within `limit`.
+    /// `leads` are modes known to be good, which spare the search.
+    pub(super) fn try_intra(&mut self, square: Square, leads: &[u8], limit: f32) -> Option<Choice> {
+        self.gather_edges(square, 0);
+        let ranking = self.rank_modes(square, self.probable_modes(square, &[LumaMode::default(); 4]), leads, limit)?;
+        let (luma, coded) = self.choose_luma(square, &ranking, 0);
+        let start = self.scratch.residuals.leaves.len();
+        self.push_luma_leaf(square, coded.block);
+        let modes = IntraModes { luma: [luma; 4], quartered: false, chroma: CHROMA_FROM_LUMA };
+        let mut best = self.finish_intra(square, modes, start, coded.cost);
+        if let (true, Prediction::Intra(modes)) =
+            (self.tools.intra_tree_depth > 0 && coded.block.is_coded(), best.unit.prediction)
+        {
+            best.keep_cheaper(self.try_split_transform(square, modes));
+        }
+        if square.log2 == MIN_CU_LOG2 && coded.block.is_coded() && best.cost > self.tools.quarter_from {
+            let bound = best.cost;
+            self.try_quartered(square, bound).into_iter().for_each(|choice| best.keep_cheaper(choice));
+        }
+        Some(best)
+    }
+
+    /// The same modes over four transform blocks, each predicted from the one before.
+    fn try_split_transform(&mut self, square: Square, modes: IntraModes) -> Choice {
+        let (start, mut cost) = (self.scratch.residuals.leaves.len(), 0.0);
+        for child in square.children() {
+            let mut leaf = Leaf { square: child, blocks: [CodedBlock::default(); 3] };
+            for (plane, covered) in Leaf::planes(child) {
+                self.gather_edges(covered, plane);
+                let coded = self.code_intra_block(&modes, covered, plane, square.log2 - covered.log2);
+                self.add_residual(&Prediction::Intra(modes), self.pricing.qp(square), (covered, plane), coded.block);
+                leaf.blocks[plane] = coded.block;
+                cost += coded.cost;
+            }
+            self.scratch.residuals.leaves.push(leaf);
+        }
+        self.intra_choice(square, modes, start, cost)
+    }
+
+    /// PART_NxN: a mode for each 4x4 quarter. Gives up once it costs `bound`.
+    fn try_quartered(&mut self, square: Square, bound: f32) -> Option<Choice> {
+        let mut modes = IntraModes { luma: [LumaMode::default(); 4], quartered: true, chroma: CHROMA_FROM_LUMA };
+        let (start, mut cost, mut bits) = (self.scratch.residuals.leaves.len(), 0.0, 0.0);
+        for (index, quarter) in square.children().into_iter().enumerate() {
+            self.gather_edges(quarter, 0);
+            let ranking = self.rank_modes(quarter, self.probable_modes(quarter, &modes.luma), &[], f32::INFINITY)?;
+            let (luma, coded) = self.choose_luma(quarter, &ranking, 1);
+            modes.luma[index] = luma;
+            cost += coded.cost;
+            bits += self.mode_bits(luma);
+            if cost + bits > bound {
+                return None;
+            }
+            self.predict_intra(quarter, 0, luma.mode);
+            self.add_residual(&Prediction::Intra(modes), self.pricing.qp(square), (quarter, 0), coded.block);
+            self.push_luma_leaf(quarter, coded.block);
+        }
+        Some(self.finish_intra(square, modes, start, cost))
+    }
+}

@@ -1,0 +1,146 @@
+//! The residual of an inter unit: its transform tree, or none.
+
+use hevc_me_dsp::Sample;
+
+use super::compensate::CtuSamples;
+use super::quantise::{BlockCoder, BlockTrial};
+use super::{Choice, CtuCoder, Pricing};
+use crate::geometry::{MAX_TU_LOG2, Shape, Square};
+use crate::knob::knob;
+use crate::picture::Picture;
+use crate::syntax::coding_unit::{cbf_context, split_transform_context};
+use crate::syntax::sink::BinCosts;
+use crate::unit::{CodedBlock, InterPart, Leaf, Prediction, Residuals, Unit};
+
+/// The cost of a subtree.
+#[derive(Clone, Copy, Default)]
+struct TreeCost {
+    /// Of its distortion and levels.
+    residual: f32,
+    /// Of its distortion if it has no levels at all.
+    uncoded: f32,
+    /// About what its flags take. The unit's are counted exactly once it is whole.
+    flags: f32,
+}
+
+struct TreeSearch<'a, S: Sample> {
+    picture: &'a Picture<S>,
+    costs: &'a BinCosts,
+    pricing: &'a Pricing,
+    block_coder: &'a mut BlockCoder,
+    residuals: &'a mut Residuals,
+    predicted: &'a CtuSamples<S>,
+    unit: &'a Unit,
+    may_split: bool,
+}
+
+impl<S: Sample> TreeSearch<'_, S> {
+    fn code_node(&mut self, square: Square) -> TreeCost {
+        let depth = self.unit.square.log2 - square.log2;
+        let implied = self.picture.slice.syntax.implied_transform_split(&self.unit.prediction, square.log2, depth);
+        if implied == Some(true) {
+            return self.code_children(square);
+        }
+        let (leaf, mut whole) = self.code_leaf(square, depth);
+        if implied.is_none() {
+            whole.flags += self.costs.of(split_transform_context(square.log2), false);
+            if self.may_split && (leaf.blocks[0].is_coded() || whole.uncoded > knob!("TU_UNCODED", 1e9) * square.area())
+            {
+                let mark = self.residuals.leaves.len();
+                let mut split = self.code_children(square);
+                split.flags += self.costs.of(split_transform_context(square.log2), true);
+                if split.residual + split.flags < whole.residual + whole.flags {
+                    return split;
+                }
+                self.residuals.leaves.truncate(mark);
+            }
+        }
+        self.residuals.leaves.push(leaf);
+        whole
+    }
+
+    fn code_children(&mut self, square: Square) -> TreeCost {
+        square.children().into_iter().fold(TreeCost::default(), |sum, child| {
+            let cost = self.code_node(child);
+            TreeCost {
+                residual: sum.residual + cost.residual,
+                uncoded: sum.uncoded + cost.uncoded,
+                flags: sum.flags + cost.flags,
+            }
+        })
+    }
+
+    fn code_leaf(&mut self, square: Square, depth: u32) -> (Leaf, TreeCost) {
+        let (picture, prices) = (self.picture, self.pricing.prices(square));
+        let mut leaf = Leaf { square, blocks: [CodedBlock::default(); 3] };
+        let mut total = TreeCost::default();
+        for (plane, covered) in Leaf::planes(square) {
+            let trial = BlockTrial {
+                coding: self.pricing.block_coding(&self.unit.prediction, self.unit.qp, covered, plane),
+                source: picture.source.view(plane, covered.rect()),
+                prediction: self.predicted.view(plane, covered.rect()),
+                price: prices.of_plane(plane),
+                flag_context: cbf_context(plane, depth - (covered.log2 - square.log2)),
+            };
+            let coded = self.block_coder.code(picture, self.costs, trial, &mut self.residuals.groups);
+            leaf.blocks[plane] = coded.block;
+            total.residual += coded.cost;
+            total.uncoded += coded.uncoded_cost;
+            if plane == 0 || coded.block.is_coded() {
+                total.flags += self.costs.of(trial.flag_context, coded.block.is_coded());
+            }
+        }
+        (leaf, total)
+    }
+}
+
+impl<S: Sample> CtuCoder<'_, S> {
+    fn bare_unit(&self, square: Square, shape: Shape, parts: [InterPart; 2]) -> Unit {
+        Unit { square, prediction: Prediction::Inter { shape, parts }, qp: self.pricing.qp(square), leaves: 0..0 }
+    }
+
+    /// Prices one motion with no residual.
+    pub(super) fn try_without_residual(&mut self, square: Square, part: InterPart) -> Choice {
+        let picture = self.picture;
+        let predicted = self.scratch.predictions.unit(picture, square, Shape::Whole, &[part; 2]);
+        let distortion = |square: Square| -> f32 {
+            let (prices, rect) = (self.pricing.prices(square), square.rect());
+            let error =
+                |plane| picture.kernels.sse(picture.source.view(plane, rect), predicted.view(plane, rect)) as f32;
+            prices.sse[0] * error(0) + prices.sse[1] * (error(1) + error(2))
+        };
+        let cost =
+            if square.log2 > MAX_TU_LOG2 { square.children().map(distortion).iter().sum() } else { distortion(square) };
+        self.choice(self.bare_unit(square, Shape::Whole, [part; 2]), cost)
+    }
+
+    /// Prices an inter prediction with its residual or without, whichever is cheaper.
+    pub(super) fn try_with_residual(
+        &mut self,
+        square: Square,
+        shape: Shape,
+        parts: [InterPart; 2],
+        may_split: bool,
+    ) -> Choice {
+        let bare = self.bare_unit(square, shape, parts);
+        let scratch = &mut *self.scratch;
+        let start = scratch.residuals.leaves.len();
+        let mut search = TreeSearch {
+            picture: self.picture,
+            costs: &self.costs,
+            pricing: &self.pricing,
+            block_coder: &mut scratch.block_coder,
+            residuals: &mut scratch.residuals,
+            predicted: scratch.predictions.unit(self.picture, square, shape, &parts),
+            unit: &bare,
+            may_split,
+        };
+        let cost = search.code_node(square);
+        let coded = Unit { leaves: start..scratch.residuals.leaves.len(), ..bare.clone() };
+        let mut best = self.choice(bare, cost.uncoded);
+        if self.scratch.residuals.has_levels(&coded) {
+            best.keep_cheaper(self.choice(coded, cost.residual));
+        }
+        best
+    }
+}

@@ -1,0 +1,102 @@
+//! What a frame would cost against one or two references, block by block, at low resolution.
+
+use std::sync::Arc;
+
+use hevc_me_dsp::inter::{Weight, luma_window};
+use hevc_me_dsp::{QpelMv, Sample, View, ViewMut};
+use hevc_me_motion::{CoarseField, SearchPicture, scout};
+
+use super::likeness::weighted;
+use super::survey::{BLOCK, Grid, Survey, block_at};
+use crate::knob::knob;
+use crate::sequence::Sequence;
+
+/// The way from a frame to one reference.
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub field: Arc<CoarseField>,
+    pub weights: Option<[Weight; 3]>,
+    /// The reference, with those weights applied.
+    pub target: Arc<SearchPicture>,
+}
+
+impl Link {
+    fn new(sequence: &Sequence, current: &Survey, reference: &Survey) -> Self {
+        let weights =
+            sequence.tools.weighted_prediction.then(|| current.thumbnail.fade_from(&reference.thumbnail)).flatten();
+        let target = weights
+            .map_or_else(|| Arc::clone(&reference.search), |weights| Arc::new(weighted(&reference.search, weights[0])));
+        Self { field: Arc::new(scout(&current.search, &target, sequence.tools.scout_level)), weights, target }
+    }
+}
+
+/// One block's best prediction.
+#[derive(Clone, Copy)]
+pub(super) struct BlockCost {
+    /// Its SATD, which is at most the intra cost.
+    pub satd: u16,
+    /// Whether it draws on the past and on the future reference.
+    pub uses: [bool; 2],
+}
+
+/// A frame's costs in one role.
+#[derive(Clone)]
+pub(crate) struct Costs {
+    /// To the past reference, then to the future one.
+    pub links: Vec<Link>,
+    pub(super) blocks: Vec<BlockCost>,
+}
+
+impl Costs {
+    pub(super) fn intra(current: &Survey) -> Self {
+        Self {
+            links: Vec::new(),
+            blocks: current.intra_costs.iter().map(|&satd| BlockCost { satd, uses: [false; 2] }).collect(),
+        }
+    }
+
+    /// The costs against the first reference alone, and against all.
+    pub(super) fn measure(sequence: &Sequence, current: &Survey, references: &[Arc<Survey>]) -> [Self; 2] {
+        let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
+        let links: Vec<Link> = references.iter().map(|reference| Link::new(sequence, current, reference)).collect();
+        let [mut forward, mut all] = [Self::intra(current), Self::intra(current)];
+        let mut predictions = [[0; BLOCK * BLOCK]; 3];
+        for ((place, forward), best) in grid.places().zip(&mut forward.blocks).zip(&mut all.blocks) {
+            let block = block_at(place);
+            let source = current.search.level(grid.level).view(block);
+            let satd = |prediction: &[u8]| kernels.satd(source, View::new(prediction, BLOCK, BLOCK, BLOCK)) as u16;
+            for (list, link) in links.iter().enumerate() {
+                let mv = link.field.vector(place.0, place.1);
+                let (window, phase) = luma_window(block, QpelMv::new(mv.x >> grid.level, mv.y >> grid.level));
+                let target = ViewMut::new(&mut predictions[list], BLOCK, BLOCK, BLOCK);
+                kernels.predict_luma(target, link.target.level(grid.level).view(window), phase);
+                best.keep_cheaper(satd(&predictions[list]), [list == 0, list == 1]);
+                if list == 0 {
+                    *forward = *best;
+                }
+            }
+            if links.len() == 2 {
+                let [past, future, mean] = &mut predictions;
+                let [past, future] = [past, future].map(|samples| View::new(samples, BLOCK, BLOCK, BLOCK));
+                kernels.average(ViewMut::new(mean, BLOCK, BLOCK, BLOCK), past, future);
+                best.keep_cheaper((f32::from(satd(mean)) * knob!("BI_BIAS", 0.9)) as u16, [true; 2]);
+            }
+        }
+        forward.links = links[..1].to_vec();
+        all.links = links;
+        [forward, all]
+    }
+
+    /// The SATD of the whole frame.
+    pub fn total(&self) -> u64 {
+        self.blocks.iter().map(|block| u64::from(block.satd)).sum()
+    }
+}
+
+impl BlockCost {
+    fn keep_cheaper(&mut self, satd: u16, uses: [bool; 2]) {
+        if satd <= self.satd {
+            *self = Self { satd, uses };
+        }
+    }
+}

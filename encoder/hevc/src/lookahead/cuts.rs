@@ -1,0 +1,23 @@
+//! Scene cuts, told from flashes and from scenes that are simply hard to predict.
+
+use super::survey::Survey;
+
+/// The longest flash, in frames.
+pub(super) const FLASH: u64 = 2;
+
+/// Whether a frame opens a new scene.
+///
+/// `novelties` are those of the frame before and of this one, each against its predecessor. `before` ends with the
+/// frame before, and `after` starts with this one.
+pub(super) fn is_cut(sensitivity: u32, novelties: [f32; 2], before: &[&Survey], after: &[&Survey]) -> bool {
+    let threshold = 1.0 - sensitivity as f32 / 100.0;
+    let [usual, novelty] = novelties;
+    if sensitivity == 0 || novelty < threshold || novelty < usual + 0.4 * threshold {
+        return false;
+    }
+    let differ =
+        |current: &Survey, reference: &Survey| current.thumbnail.compare(&reference.thumbnail).novelty >= threshold;
+    let Some((last, earlier)) = before.split_last() else { return false };
+    // Around a flash the old scene comes back.
+    after[1..].iter().all(|later| differ(later, last)) && earlier.iter().all(|earlier| differ(after[0], earlier))
+}

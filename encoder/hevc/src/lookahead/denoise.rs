@@ -1,0 +1,176 @@
+//! The temporal filter: averages a base picture with its motion-compensated neighbours.
+//!
+//! What a base picture alone has, its noise above all, is of no use to the pictures predicted from it, and costs bits
+//! at the lowest QP of the mini-GOP.
+
+use hevc_me_dsp::inter::{chroma_window, luma_window};
+use hevc_me_dsp::{Kernels, QpelMv, Rect, Sample, View, ViewMut};
+use hevc_me_motion::{CoarseField, scout};
+
+use super::Source;
+use crate::geometry::{Square, in_plane};
+use crate::knob::knob;
+use crate::picture::{Planes, clamped_window};
+use crate::qp::QpMap;
+use crate::sequence::Sequence;
+
+const BLOCK_LOG2: u32 = 4;
+const BLOCK: usize = 1 << BLOCK_LOG2;
+type Samples<S> = [S; BLOCK * BLOCK];
+
+/// A neighbouring frame, and the motion found towards it.
+struct Neighbour<'a, S> {
+    planes: &'a Planes<S>,
+    distance: u64,
+    coarse: CoarseField,
+    /// The latest vector in each column of blocks.
+    latest: Vec<QpelMv>,
+}
+
+/// Filters `source`. It is smoothed more where `qps` is higher, since more of the difference would be lost anyway.
+pub(crate) fn denoise<S: Sample>(
+    sequence: &Sequence,
+    source: &Source<S>,
+    neighbours: &[(u64, Source<S>)],
+    qps: &QpMap,
+    nominal_qp: f32,
+) -> Planes<S> {
+    let (size, kernels) = (sequence.size, S::kernels(sequence.settings.simd));
+    let mut neighbours: Vec<_> = (neighbours.iter())
+        .map(|(distance, other)| Neighbour {
+            planes: &other.planes,
+            distance: *distance,
+            coarse: scout(&source.survey.search, &other.survey.search, sequence.tools.scout_level),
+            latest: vec![QpelMv::ZERO; size.width.div_ceil(BLOCK)],
+        })
+        .collect();
+    let mut filtered = Planes::new(size, BLOCK);
+    for y in (0..size.height as i32).step_by(BLOCK) {
+        for x in (0..size.width as i32).step_by(BLOCK) {
+            let square = Square { x, y, log2: BLOCK_LOG2 };
+            let qp = qps.at(square);
+            let step = ((qp + knob!("DN_MIX", 0.0) * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
+            // Where little is predicted from the block, its own likeness to the source is what counts.
+            let reliance = 1.0 - ((qp - nominal_qp) / knob!("DN_REL", 3.0)).exp2().min(1.0);
+            let mut blends = [0, 1, 2].map(|plane| Blend::new(source.planes.view(plane, square.rect())));
+            for neighbour in &mut neighbours {
+                neighbour.add_to(kernels, &mut blends, square.rect(), step, reliance);
+            }
+            for (plane, blend) in blends.iter().enumerate() {
+                blend.write(filtered[plane].view_mut(in_plane(square.rect(), plane)));
+            }
+        }
+    }
+    filtered
+}
+
+impl<S: Sample> Neighbour<'_, S> {
+    fn predict<'a>(
+        &self,
+        kernels: &dyn Kernels<S>,
+        plane: usize,
+        block: Rect,
+        mv: QpelMv,
+        samples: &'a mut Samples<S>,
+    ) -> View<'a, S> {
+        let side = in_plane(block, plane).width;
+        let target = ViewMut::new(samples, side, side, side);
+        if plane == 0 {
+            let (window, phase) = luma_window(block, mv);
+            kernels.predict_luma(target, clamped_window(&self.planes[0], window), phase);
+        } else {
+            let (window, phase) = chroma_window(block.halved(), mv);
+            kernels.predict_chroma(target, clamped_window(&self.planes[plane], window), phase);
+        }
+        View::new(samples, side, side, side)
+    }
+
+    /// The block's quarter-pel vector and its squared error, by descent from the scout's and the neighbours' vectors.
+    fn search(&mut self, kernels: &dyn Kernels<S>, source: View<S>, block: Rect) -> (u32, QpelMv) {
+        let (column, mut samples) = (block.x as usize / BLOCK, [S::default(); _]);
+        let mut tried = arrayvec::ArrayVec::<QpelMv, 32>::new();
+        let mut best = (u32::MAX, QpelMv::ZERO);
+        let mut measure = |best: &mut (u32, QpelMv), mv: QpelMv| {
+            if !tried.contains(&mv) && tried.try_push(mv).is_ok() {
+                let error = kernels.sse(source, self.predict(kernels, 0, block, mv, &mut samples));
+                if error < best.0 {
+                    *best = (error, mv);
+                }
+            }
+        };
+        for mv in [
+            self.coarse.at(block.x as usize, block.y as usize),
+            self.latest[column],
+            self.latest[column.saturating_sub(1)],
+        ] {
+            measure(&mut best, mv);
+        }
+        for _ in 0..knob!("DN_STEPS", 4.0) as u32 {
+            let centre = best.1;
+            for (x, y) in [(-1, 0), (1, 0), (0, -1), (0, 1)] {
+                measure(&mut best, centre + QpelMv::new(x, y));
+            }
+        }
+        self.latest[column] = best.1;
+        best
+    }
+
+    fn add_to(&mut self, kernels: &dyn Kernels<S>, blends: &mut [Blend<S>; 3], block: Rect, step: f32, reliance: f32) {
+        let (error, mv) = self.search(kernels, blends[0].source, block);
+        let mismatch = error as f32 / ((BLOCK * BLOCK) as f32 * step * step * knob!("DN_BLOCK", 0.3));
+        let weight = reliance * knob!("DN_W", 0.8) * knob!("DN_FAR", 0.8).powi(self.distance as i32 - 1)
+            / (1.0 + mismatch * mismatch);
+        if weight < 0.02 {
+            return;
+        }
+        let mut samples = [S::default(); _];
+        for (plane, blend) in blends.iter_mut().enumerate() {
+            let reach = step * if plane == 0 { knob!("DN_PIX", 2.0) } else { knob!("DN_PIXC", 1.5) };
+            blend.add(self.predict(kernels, plane, block, mv, &mut samples).samples(), weight, reach);
+        }
+    }
+}
+
+/// A weighted mean of one block of one plane, in the making.
+struct Blend<'a, S> {
+    source: View<'a, S>,
+    own: Samples<f32>,
+    differences: Samples<f32>,
+    weights: Samples<f32>,
+}
+
+impl<'a, S: Sample> Blend<'a, S> {
+    fn new(source: View<'a, S>) -> Self {
+        let mut own = [0.0; _];
+        for (target, row) in own.chunks_exact_mut(source.width()).zip(source.rows()) {
+            target.iter_mut().zip(row).for_each(|(target, &sample)| *target = sample.into() as f32);
+        }
+        Self { source, own, differences: [0.0; _], weights: [1.0; _] }
+    }
+
+    /// A sample counts for less the more it differs, and for nothing from `reach` on.
+    fn add(&mut self, predicted: &[S], weight: f32, reach: f32) {
+        let (falloff, count) = ((reach * reach).recip(), self.source.width().pow(2));
+        let sums = self.differences.iter_mut().zip(&mut self.weights);
+        for ((differences, weights), (&sample, own)) in sums.zip(predicted[..count].iter().zip(&self.own)) {
+            let difference = sample.into() as f32 - own;
+            let closeness = 1.0 - difference * difference * falloff;
+            let weight = if closeness > 0.0 { weight * closeness * closeness } else { 0.0 };
+            *differences += weight * difference;
+            *weights += weight;
+        }
+    }
+
+    fn write(&self, mut target: ViewMut<S>) {
+        // Adding 2^23 leaves the rounded value in the low bits, and unlike a cast it vectorises.
+        const ROUNDER: f32 = 8_388_608.0;
+        let side = target.width();
+        for y in 0..side {
+            let sums = self.differences[y * side..].iter().zip(&self.weights[y * side..]);
+            for ((sample, own), (differences, weights)) in target.row(y).iter_mut().zip(&self.own[y * side..]).zip(sums)
+            {
+                *sample = S::clip(((own + differences / weights + ROUNDER).to_bits() - ROUNDER.to_bits()) as i32);
+            }
+        }
+    }
+}

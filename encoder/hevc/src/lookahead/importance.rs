@@ -1,0 +1,93 @@
+//! Importance: how much a block's error counts, given the blocks that are predicted from it. QP follows it.
+
+use super::costs::Costs;
+use super::survey::{BLOCK, Grid, Survey};
+use crate::geometry::{CodedSize, QP_GROUP_LOG2};
+use crate::knob::knob;
+use crate::qp::QpMap;
+
+/// For each block, the importance that it inherits from later pictures.
+#[derive(Clone)]
+pub(super) struct Inherited(Vec<f32>);
+
+/// A block's importance in its own picture.
+fn own_importance(perceptual_offset: f32) -> f32 {
+    if perceptual_offset == 0.0 { 1.0 } else { (-perceptual_offset / 3.0).exp2() }
+}
+
+impl Inherited {
+    pub fn nothing(grid: Grid) -> Self {
+        Self(vec![0.0; grid.columns * grid.rows])
+    }
+
+    pub fn plus(mut self, other: &Self) -> Self {
+        self.0.iter_mut().zip(&other.0).for_each(|(sum, more)| *sum += more);
+        self
+    }
+
+    /// Passes a picture's importance on to its reference in `list`, along its vectors.
+    ///
+    /// A reference's error lives on where the residual is small: against the block's texture, and against the
+    /// quantiser's step, which is finer the more important the block is.
+    pub fn pass_on(
+        &self,
+        grid: Grid,
+        (survey, costs): (&Survey, &Costs),
+        nominal_qp: f32,
+        list: usize,
+        reference: &mut Self,
+    ) {
+        let Some(link) = costs.links.get(list) else { return };
+        let per_step = (knob!("PROP_C", 1.0) * 64.0 * ((nominal_qp - 4.0) / 6.0).exp2()).recip();
+        for (index, place) in grid.places().enumerate() {
+            let block = costs.blocks[index];
+            if !block.uses[list] {
+                continue;
+            }
+            let importance = own_importance(survey.perceptual_offsets[index]) + self.0[index];
+            let unpredicted = f32::from(block.satd) / (f32::from(survey.intra_costs[index]) + knob!("PROP_BIAS", 16.0));
+            let residual = f32::from(block.satd) * per_step;
+            let kept = (1.0 - knob!("PROP_LIN", 0.5) * unpredicted - knob!("PROP_SQ", 0.5) * unpredicted * unpredicted)
+                / (1.0
+                    + knob!("PROP_Q1", 0.0) * importance.sqrt() * residual
+                    + knob!("PROP_Q2", 1.0) * importance * residual * residual);
+            let share = if block.uses == [true; 2] { knob!("PROP_BI", 0.5) } else { 1.0 };
+            let mv = link.field.vector(place.0, place.1);
+            reference.spread(grid, place, [mv.x, mv.y], importance * kept.max(0.0) * share);
+        }
+    }
+
+    /// Shares `amount` among the four blocks that the block at `place` overlaps when it is moved by `mv`.
+    #[inline]
+    fn spread(&mut self, grid: Grid, (column, row): (usize, usize), mv: [i16; 2], amount: f32) {
+        let shift = BLOCK.ilog2() + grid.level + 2;
+        let overlaps = |start: usize, quarters: i16| {
+            let first = start.wrapping_add_signed((quarters >> shift).into());
+            let second_share = f32::from(quarters & ((1 << shift) - 1)) / (1 << shift) as f32;
+            [(first, 1.0 - second_share), (first.wrapping_add(1), second_share)]
+        };
+        for (y, down) in overlaps(row, mv[1]) {
+            for (x, across) in overlaps(column, mv[0]) {
+                if x < grid.columns && y < grid.rows {
+                    self.0[y * grid.columns + x] += amount * down * across;
+                }
+            }
+        }
+    }
+
+    /// Each quantisation group's QP offset, for the eye and for what it passes on.
+    pub fn qp_offsets(&self, grid: Grid, size: CodedSize, survey: &Survey) -> QpMap {
+        let side = (1 << QP_GROUP_LOG2) / (BLOCK << grid.level);
+        QpMap::from_fn(size, |column, row| {
+            let (mut perceptual, mut ratio, mut count) = (0.0, 0.0, 0.0);
+            for y in side * row..(side * (row + 1)).min(grid.rows) {
+                for index in (side * column..(side * (column + 1)).min(grid.columns)).map(|x| y * grid.columns + x) {
+                    perceptual += survey.perceptual_offsets[index];
+                    ratio += self.0[index] / own_importance(survey.perceptual_offsets[index]);
+                    count += 1.0;
+                }
+            }
+            perceptual / count - knob!("PROP_S", 2.5) * (1.0 + ratio / count).log2()
+        })
+    }
+}

@@ -1,0 +1,241 @@
+//! The lookahead: from source frames to mini-GOPs, with each picture's role, coarse motion and QP offsets.
+//!
+//! It runs on the planning thread and hands its measuring to the workers. It reads source pictures only, and what it
+//! decides never depends on timing.
+
+mod costs;
+mod cuts;
+pub(crate) mod denoise;
+mod importance;
+mod likeness;
+mod survey;
+mod window;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+use hevc_me_dsp::Sample;
+use hevc_me_dsp::inter::Weight;
+
+pub(crate) use self::costs::Costs;
+use self::importance::Inherited;
+use self::survey::Grid;
+pub(crate) use self::survey::{Source, Survey};
+use self::window::{Member, MiniGop, Window};
+use crate::error::Result;
+use crate::gop::{Role, Span};
+use crate::jobs::{Jobs, Priority, Task};
+use crate::knob::knob;
+use crate::pipeline::clocks::Clocks;
+use crate::qp::QpMap;
+use crate::sequence::Sequence;
+
+/// A picture that is ready to be planned.
+pub(crate) struct Analysed<S> {
+    pub number: u64,
+    pub role: Role,
+    pub source: Source<S>,
+    pub costs: Costs,
+    pub qp_offsets: QpMap,
+    /// The frames around it that it is to be denoised with, and how far away each is.
+    pub neighbours: Vec<(u64, Source<S>)>,
+}
+
+impl Survey {
+    /// The weights towards a further reference, in a fade that the nearest one has shown.
+    pub fn weights_from(&self, reference: &Self) -> Option<[Weight; 3]> {
+        self.thumbnail.weights_from(&reference.thumbnail)
+    }
+}
+
+pub(crate) struct Lookahead<S> {
+    sequence: Arc<Sequence>,
+    jobs: Arc<Jobs>,
+    clocks: Arc<Clocks>,
+    grid: Grid,
+    input: Receiver<Task<Source<S>>>,
+    /// The frames still needed, from number `first_frame`.
+    frames: VecDeque<Source<S>>,
+    first_frame: u64,
+    /// For the frames that are not yet judged as cuts, each against the one before.
+    novelties: VecDeque<Task<f32>>,
+    last_novelty: f32,
+    /// The first frame that is in no window.
+    next_frame: u64,
+    /// Whether that frame has been found to be a cut.
+    next_is_cut: bool,
+    last_key: u64,
+    windows: VecDeque<Window>,
+    groups: VecDeque<MiniGop>,
+}
+
+impl<S: Sample> Lookahead<S> {
+    pub fn new(
+        sequence: Arc<Sequence>,
+        jobs: Arc<Jobs>,
+        clocks: Arc<Clocks>,
+        input: Receiver<Task<Source<S>>>,
+    ) -> Self {
+        Self {
+            grid: Grid::of(&sequence),
+            sequence,
+            jobs,
+            clocks,
+            input,
+            frames: VecDeque::new(),
+            first_frame: 0,
+            novelties: VecDeque::new(),
+            last_novelty: 0.0,
+            next_frame: 0,
+            next_is_cut: false,
+            last_key: 0,
+            windows: VecDeque::new(),
+            groups: VecDeque::new(),
+        }
+    }
+
+    /// The next mini-GOP in coding order; empty at the end of the input.
+    pub fn next_group(&mut self, nominal_qp: f32) -> Result<Vec<Analysed<S>>> {
+        let depth = self.sequence.tools.lookahead;
+        while self.groups.iter().skip(1).map(|group| group.members.len() as u64).sum::<u64>() < depth
+            || self.groups.is_empty()
+        {
+            // One window is measured while the one before it is used.
+            while self.windows.len() < 1 + usize::from(depth > 0) && self.open_window()? {}
+            let Some(window) = self.windows.pop_front() else { break };
+            let groups = window.finish(self.grid, |number| Arc::clone(&self.frame(number).survey))?;
+            let grid = self.grid;
+            self.groups
+                .extend(groups.into_iter().map(|group| self.clocks.scout.time(|| group.pass_down(grid, nominal_qp))));
+        }
+        let Some(mut group) = self.groups.pop_front() else { return Ok(Vec::new()) };
+        let from_future = self.clocks.scout.time(|| self.inherited_from_future(nominal_qp));
+        group.members[0].inherited = from_future.plus(&group.members[0].inherited);
+        let base = group.members[0].number;
+        let pictures = group.members.into_iter().map(|member| self.analysed(member)).collect();
+        while self.first_frame + cuts::FLASH.max(self.sequence.tools.denoise_radius) < base {
+            self.frames.pop_front();
+            self.first_frame += 1;
+        }
+        Ok(pictures)
+    }
+
+    fn frame(&self, number: u64) -> &Source<S> {
+        &self.frames[(number - self.first_frame) as usize]
+    }
+
+    fn frame_count(&self) -> u64 {
+        self.first_frame + self.frames.len() as u64
+    }
+
+    fn task<T: Send + 'static>(&self, number: u64, job: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+        let clocks = Arc::clone(&self.clocks);
+        self.jobs.task(Priority::Lookahead(number), move || clocks.scout.time(job))
+    }
+
+    /// Takes frames until there are `count`, or no more come.
+    fn receive(&mut self, count: u64) -> Result<()> {
+        while self.frame_count() < count
+            && let Ok(task) = self.input.recv()
+        {
+            let source = task.wait()?;
+            if let Some(previous) = self.frames.back() {
+                let (current, previous) = (Arc::clone(&source.survey), Arc::clone(&previous.survey));
+                self.novelties.push_back(
+                    self.task(self.frame_count(), move || current.thumbnail.compare(&previous.thumbnail).novelty),
+                );
+            }
+            self.frames.push_back(source);
+        }
+        Ok(())
+    }
+
+    /// Judges the first frame that has not been judged, which is `number`.
+    fn judge_cut(&mut self, number: u64) -> Result<bool> {
+        let Some(task) = self.novelties.pop_front() else { return Ok(false) };
+        let novelties = [self.last_novelty, task.wait()?];
+        self.last_novelty = novelties[1];
+        let surveys =
+            |numbers: std::ops::Range<u64>| numbers.map(|number| &*self.frame(number).survey).collect::<Vec<_>>();
+        let before = surveys(number.saturating_sub(cuts::FLASH + 1).max(self.first_frame)..number);
+        let after = surveys(number..(number + cuts::FLASH + 1).min(self.frame_count()));
+        Ok(cuts::is_cut(self.sequence.settings.scenecut, novelties, &before, &after))
+    }
+
+    /// Finds where the next window ends, and the role of its last frame.
+    fn next_base(&mut self) -> Result<(u64, Role)> {
+        let sequence = Arc::clone(&self.sequence);
+        let (settings, first) = (&sequence.settings, self.next_frame);
+        let due_key = settings.keyint.map_or(u64::MAX, |keyint| self.last_key + u64::from(keyint));
+        let last = (first + sequence.structure.longest).min(self.frame_count()) - 1;
+        let is_cut = first == 0 || std::mem::take(&mut self.next_is_cut) || self.judge_cut(first)?;
+        let may_be_key = first == 0 || first - self.last_key >= settings.min_keyint.into();
+        if first == due_key || (is_cut && may_be_key) {
+            return Ok((first, Role::ClosedKey));
+        }
+        if is_cut {
+            return Ok((first, Role::Intra));
+        }
+        for number in first + 1..=last {
+            if number == due_key && !settings.open_gop {
+                return Ok((number - 1, Role::Anchor));
+            }
+            self.next_is_cut = self.judge_cut(number)?;
+            if self.next_is_cut {
+                return Ok((number - 1, Role::Anchor));
+            }
+            if number == due_key {
+                return Ok((number, Role::OpenKey));
+            }
+        }
+        Ok((last, Role::Anchor))
+    }
+
+    /// Starts measuring the next window, if there is one.
+    fn open_window(&mut self) -> Result<bool> {
+        let beyond = if self.sequence.tools.lookahead > 0 { cuts::FLASH } else { 0 };
+        self.receive(self.next_frame + self.sequence.structure.longest + beyond)?;
+        if self.next_frame == self.frame_count() {
+            return Ok(false);
+        }
+        let (end, role) = self.next_base()?;
+        if role.is_key() {
+            self.last_key = end;
+        }
+        let span = Span { start: self.next_frame.saturating_sub(1), end };
+        self.next_frame = end + 1;
+        let window = Window::start(span, role, |number, references| {
+            let (sequence, current) = (Arc::clone(&self.sequence), Arc::clone(&self.frame(number).survey));
+            let references: Vec<_> = references.iter().map(|&other| Arc::clone(&self.frame(other).survey)).collect();
+            self.task(span.start, move || Costs::measure(&sequence, &current, &references))
+        });
+        self.windows.push_back(window);
+        Ok(true)
+    }
+
+    /// What the waiting mini-GOPs pass, along the chain of base pictures, to the base picture before them.
+    fn inherited_from_future(&self, nominal_qp: f32) -> Inherited {
+        self.groups.iter().rev().fold(Inherited::nothing(self.grid), |later, group| {
+            let (base, mut previous) = (&group.members[0], group.to_previous.clone());
+            later.plus(&base.inherited).pass_on(self.grid, (&base.survey, &base.costs), nominal_qp, 0, &mut previous);
+            previous
+        })
+    }
+
+    fn analysed(&self, member: Member) -> Analysed<S> {
+        let Member { number, role, survey, costs, inherited } = member;
+        let radius = if role.layer() < knob!("DN_LAYERS", 1.0) as u32 { self.sequence.tools.denoise_radius } else { 0 };
+        let around = number.saturating_sub(radius).max(self.first_frame)..(number + radius + 1).min(self.frame_count());
+        let neighbours =
+            around.filter(|&other| other != number).map(|other| (other.abs_diff(number), self.frame(other).clone()));
+        Analysed {
+            number,
+            role,
+            source: self.frame(number).clone(),
+            qp_offsets: inherited.qp_offsets(self.grid, self.sequence.size, &survey),
+            costs,
+            neighbours: neighbours.collect(),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What is measured of each frame on its own: its pyramid, intra costs and texture.
+
+use std::sync::Arc;
+
+use hevc_me_dsp::intra::{DC, Edges, HORIZONTAL, PLANAR, VERTICAL};
+use hevc_me_dsp::{Kernels, Plane, Rect, Sample};
+use hevc_me_motion::SearchPicture;
+
+use super::likeness::Thumbnail;
+use crate::frame::Frame;
+use crate::knob::knob;
+use crate::picture::Planes;
+use crate::sequence::Sequence;
+use crate::settings::Tune;
+
+/// The side of a lookahead block, in samples of the pyramid level that it is measured on.
+pub(super) const BLOCK: usize = 8;
+/// Lets the denoiser's blocks and their filter taps run over the edge.
+pub(super) const SOURCE_PADDING: usize = 32;
+
+/// The lookahead's blocks.
+#[derive(Clone, Copy)]
+pub(crate) struct Grid {
+    pub level: u32,
+    pub columns: usize,
+    pub rows: usize,
+}
+
+impl Grid {
+    pub fn of(sequence: &Sequence) -> Self {
+        let level = sequence.tools.scout_level;
+        let [columns, rows] = [sequence.size.width, sequence.size.height].map(|side| side.div_ceil(BLOCK << level));
+        Self { level, columns, rows }
+    }
+
+    /// The column and row of each block, in raster order.
+    pub fn places(self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.rows).flat_map(move |row| (0..self.columns).map(move |column| (column, row)))
+    }
+}
+
+pub(super) fn block_at((column, row): (usize, usize)) -> Rect {
+    Rect::square((column * BLOCK) as i32, (row * BLOCK) as i32, BLOCK)
+}
+
+pub(crate) struct Survey {
+    pub search: Arc<SearchPicture>,
+    pub(super) thumbnail: Thumbnail,
+    /// Each block's SATD against its best intra prediction.
+    pub(super) intra_costs: Vec<u16>,
+    /// Each block's QP offset for the eye.
+    pub(super) perceptual_offsets: Vec<f32>,
+}
+
+/// A frame in the encoder.
+#[derive(Clone)]
+pub(crate) struct Source<S> {
+    pub planes: Arc<Planes<S>>,
+    pub survey: Arc<Survey>,
+}
+
+impl<S: Sample> Source<S> {
+    pub fn new(sequence: &Sequence, frame: &Frame) -> Self {
+        let mut planes = Planes::new(sequence.size, SOURCE_PADDING);
+        planes.fill(frame.views());
+        (0..3).for_each(|plane| planes[plane].pad());
+        let search = Arc::new(SearchPicture::new(planes[0].view(planes[0].bounds())));
+        let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
+        let survey = Survey {
+            thumbnail: Thumbnail::new(&search, &planes),
+            intra_costs: intra_costs(kernels, search.level(grid.level), grid),
+            perceptual_offsets: perceptual_offsets(kernels, search.level(0), grid, sequence.settings.tune),
+            search,
+        };
+        Self { planes: Arc::new(planes), survey: Arc::new(survey) }
+    }
+}
+
+fn intra_costs(kernels: &dyn Kernels<u8>, plane: &Plane<u8>, grid: Grid) -> Vec<u16> {
+    const MODES: [u8; 6] = [PLANAR, DC, HORIZONTAL, VERTICAL, 18, 34];
+    let mut edges = Edges::default();
+    let cost = |place| {
+        let block = block_at(place);
+        let around = plane.view(Rect::square(block.x - 1, block.y - 1, 2 * BLOCK + 1));
+        edges.plain.above[..=2 * BLOCK].copy_from_slice(around.row(0));
+        for (y, sample) in edges.plain.left[..=2 * BLOCK].iter_mut().enumerate() {
+            *sample = around.samples()[y.min(BLOCK) * around.stride()];
+        }
+        edges.smoothed.clone_from(&edges.plain);
+        let mut costs = [0; MODES.len()];
+        kernels.intra_costs(plane.view(block), &edges, &MODES, &mut costs);
+        costs.into_iter().fold(u16::MAX.into(), u32::min) as u16
+    };
+    grid.places().map(cost).collect()
+}
+
+/// Texture hides error, so busy blocks take a higher QP. SSIM weighs a block's error by 1 / (2 variance + C2).
+fn perceptual_offsets(kernels: &dyn Kernels<u8>, luma: &Plane<u8>, grid: Grid, tune: Tune) -> Vec<f32> {
+    const C2: f32 = 58.5;
+    let strength = match tune {
+        Tune::Psnr => return vec![0.0; grid.columns * grid.rows],
+        Tune::Ssim => knob!("AQ_SSIM", 2.2),
+        Tune::Visual | Tune::ZeroLatency => knob!("AQ_EYE", 1.5),
+    };
+    let tiles = 1 << grid.level;
+    let masking = |(column, row): (usize, usize)| {
+        let weights = (0..tiles * tiles).map(|tile| {
+            let (sum, squares) =
+                kernels.moments(luma.view(block_at((column * tiles + tile % tiles, row * tiles + tile / tiles))));
+            let variance = (64 * squares - sum * sum) as f32 / 4096.0;
+            (2.0 * variance + C2).recip()
+        });
+        -(weights.sum::<f32>() / (tiles * tiles) as f32).log2()
+    };
+    let mut offsets: Vec<f32> = grid.places().map(masking).collect();
+    let mean = offsets.iter().sum::<f32>() / offsets.len() as f32;
+    offsets.iter_mut().for_each(|offset| *offset = strength * (*offset - mean));
+    offsets
+}

@@ -1,0 +1,136 @@
+//! A window of frames that ends in a base picture: measured as one pyramid, then cut into the mini-GOPs that suit it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::costs::Costs;
+use super::importance::Inherited;
+use super::survey::{Grid, Survey};
+use crate::error::Result;
+use crate::gop::{Role, Span};
+use crate::jobs::Task;
+use crate::knob::knob;
+
+/// A mini-GOP of this length or less is never cut in two.
+const SHORTEST: u64 = 4;
+
+/// Measuring jobs, by the frame and the reference before it.
+pub(super) type Measurements = Vec<(Span, Task<[Costs; 2]>)>;
+
+/// A window whose costs are being measured.
+pub(super) struct Window {
+    pub span: Span,
+    /// Of its last frame.
+    pub role: Role,
+    /// For the middle frame of each span in the pyramid.
+    between: Measurements,
+    /// For the last frame of each span that may become a mini-GOP.
+    anchors: Measurements,
+}
+
+/// A picture of a mini-GOP.
+pub(super) struct Member {
+    pub number: u64,
+    pub role: Role,
+    pub survey: Arc<Survey>,
+    pub costs: Costs,
+    /// For a base picture, only what its own mini-GOP passes to it.
+    pub inherited: Inherited,
+}
+
+pub(super) struct MiniGop {
+    /// In coding order, so the base picture is first.
+    pub members: Vec<Member>,
+    /// What its B pictures pass to the base picture before it.
+    pub to_previous: Inherited,
+}
+
+impl Window {
+    /// `measure` starts the job for a frame and its references.
+    pub fn start(span: Span, role: Role, measure: impl Fn(u64, &[u64]) -> Task<[Costs; 2]>) -> Self {
+        let between =
+            span.pyramid().into_iter().map(|(inner, _)| (inner, measure(inner.middle(), &[inner.start, inner.end])));
+        // A first half needs no job of its own: its last frame is measured as the middle of the whole.
+        let mut anchors = vec![span];
+        anchors.extend(
+            span.pyramid()
+                .into_iter()
+                .filter(|(inner, _)| inner.length() > knob!("SHORTEST", SHORTEST as f32) as u64)
+                .map(|(inner, _)| inner.halves()[1]),
+        );
+        let anchors = anchors.into_iter().filter(|inner| !(role.is_intra() && inner.end == span.end));
+        Self {
+            span,
+            role,
+            between: between.collect(),
+            anchors: anchors.map(|inner| (inner, measure(inner.end, &[inner.start]))).collect(),
+        }
+    }
+
+    /// Waits for the costs, and returns the mini-GOPs in order. Importance has yet to be passed down their pyramids.
+    pub fn finish(self, grid: Grid, survey: impl Fn(u64) -> Arc<Survey>) -> Result<Vec<MiniGop>> {
+        let (mut between, mut anchors) = (BTreeMap::new(), BTreeMap::new());
+        for (span, task) in self.between {
+            let [forward, both] = task.wait()?;
+            anchors.insert(span.halves()[0], forward);
+            between.insert(span, both);
+        }
+        for (span, task) in self.anchors {
+            let [forward, _] = task.wait()?;
+            anchors.insert(span, forward);
+        }
+        let member = |number, role, costs: Option<Costs>| {
+            let survey = survey(number);
+            Member {
+                number,
+                role,
+                costs: costs.unwrap_or_else(|| Costs::intra(&survey)),
+                survey,
+                inherited: Inherited::nothing(grid),
+            }
+        };
+        let spans = cut(self.span, &anchors, &between);
+        let groups = spans.into_iter().map(|span| {
+            let role = if span.end == self.span.end { self.role } else { Role::Anchor };
+            let mut members = vec![member(span.end, role, anchors.remove(&span))];
+            members.extend(
+                span.pyramid().into_iter().map(|(inner, role)| member(inner.middle(), role, between.remove(&inner))),
+            );
+            MiniGop { members, to_previous: Inherited::nothing(grid) }
+        });
+        Ok(groups.collect())
+    }
+}
+
+/// Halves a span while two base pictures cost less than one base picture and the B picture in the middle.
+/// The other B pictures are the same either way.
+fn cut(span: Span, anchors: &BTreeMap<Span, Costs>, between: &BTreeMap<Span, Costs>) -> Vec<Span> {
+    let total = |costs: &BTreeMap<Span, Costs>, span| costs.get(&span).map(|costs: &Costs| costs.total() as f32);
+    let halves = span.halves();
+    if span.length() > knob!("SHORTEST", SHORTEST as f32) as u64
+        && let [Some(whole), Some(first), Some(second)] = [span, halves[0], halves[1]].map(|span| total(anchors, span))
+        && let Some(middle) = total(between, span)
+        && first + second < whole + knob!("GOP_B", 0.7) * middle
+    {
+        return halves.into_iter().flat_map(|half| cut(half, anchors, between)).collect();
+    }
+    vec![span]
+}
+
+impl MiniGop {
+    /// Passes importance down the pyramid, to the base pictures on both sides.
+    pub fn pass_down(mut self, grid: Grid, nominal_qp: f32) -> Self {
+        for index in (1..self.members.len()).rev() {
+            let (earlier, [member, ..]) = self.members.split_at_mut(index) else {
+                unreachable!("the index is in range")
+            };
+            for list in 0..2 {
+                let side = earlier.iter_mut().filter(|other| (other.number > member.number) == (list == 1));
+                let nearest = side.min_by_key(|other| other.number.abs_diff(member.number));
+                let reference = nearest.map_or(&mut self.to_previous, |other| &mut other.inherited);
+                member.inherited.pass_on(grid, (&member.survey, &member.costs), nominal_qp, list, reference);
+            }
+        }
+        self
+    }
+}

@@ -1,0 +1,146 @@
+//! The stages of an encode and the threads that run them, for one sample type.
+//!
+//! The caller's thread hands frames in. A planning thread drives the lookahead and releases pictures in coding order.
+//! The workers do everything else.
+
+pub(crate) mod clocks;
+mod gate;
+mod outbox;
+mod planner;
+mod wavefront;
+
+use std::sync::mpsc::{self, SyncSender};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use hevc_me_dsp::Sample;
+use hevc_me_motion::{Searcher, Workload};
+
+use self::clocks::Clocks;
+pub(crate) use self::outbox::Outbox;
+use self::planner::Planner;
+use crate::coder::Scratch;
+use crate::error::{Error, Result};
+use crate::frame::Frame;
+use crate::jobs::{Jobs, Priority, Task, guarded, lock};
+use crate::lookahead::{Lookahead, Source};
+use crate::picture::Planes;
+use crate::sequence::Sequence;
+
+/// Buffers that are used again rather than allocated again.
+struct Pool<T>(Mutex<Vec<T>>);
+
+impl<T> Pool<T> {
+    fn take(&self, make: impl FnOnce() -> T) -> T {
+        let spare = lock(&self.0).pop();
+        spare.unwrap_or_else(make)
+    }
+
+    fn give_back(&self, item: T) {
+        lock(&self.0).push(item);
+    }
+}
+
+/// What every job can reach.
+struct Shared<S> {
+    sequence: Arc<Sequence>,
+    jobs: Arc<Jobs>,
+    searcher: Arc<Searcher>,
+    outbox: Arc<Outbox>,
+    clocks: Arc<Clocks>,
+    scratches: Pool<Box<Scratch<S>>>,
+    stripes: Pool<Planes<S>>,
+}
+
+/// Starts the survey of a frame and queues it for the planner. Fails if the planner has stopped.
+type Inlet = Box<dyn FnMut(u64, Frame) -> Result<(), ()> + Send>;
+
+/// A running encode. Dropping it stops the work.
+pub(crate) struct Pipeline {
+    pub searcher: Arc<Searcher>,
+    pub outbox: Arc<Outbox>,
+    pub clocks: Arc<Clocks>,
+    jobs: Arc<Jobs>,
+    inlet: Option<Inlet>,
+    planner: Option<JoinHandle<()>>,
+}
+
+impl Pipeline {
+    pub fn start<S: Sample>(sequence: Arc<Sequence>) -> Result<Self> {
+        let (settings, size) = (&sequence.settings, sequence.size);
+        let builder = rayon::ThreadPoolBuilder::new()
+            .num_threads(settings.threads)
+            .thread_name(|index| format!("worker-{index}"));
+        let pool = Arc::new(builder.build().map_err(|error| Error::Worker(error.to_string()))?);
+        let workload = Workload { width: size.width, height: size.height, frames: settings.frame_count };
+        let searcher = Searcher::start(&settings.search, workload, Arc::clone(&pool))
+            .map_err(|error| Error::Search(error.to_string()))?;
+        let (outbox, clocks) = (Arc::<Outbox>::default(), Arc::<Clocks>::default());
+        let failures = Arc::clone(&outbox);
+        let shared = Arc::new(Shared::<S> {
+            sequence,
+            jobs: Jobs::new(pool, move |error| failures.fail(error)),
+            searcher: Arc::new(searcher),
+            outbox: Arc::clone(&outbox),
+            clocks: Arc::clone(&clocks),
+            scratches: Pool(Mutex::default()),
+            stripes: Pool(Mutex::default()),
+        });
+        let (sender, receiver) = mpsc::sync_channel(shared.sequence.structure.longest as usize);
+        let (searcher, jobs, inlet) = (Arc::clone(&shared.searcher), Arc::clone(&shared.jobs), inlet(&shared, sender));
+        let planner = thread::Builder::new().name("planner".to_owned()).spawn(move || {
+            let lookahead = Lookahead::new(
+                Arc::clone(&shared.sequence),
+                Arc::clone(&shared.jobs),
+                Arc::clone(&shared.clocks),
+                receiver,
+            );
+            if let Err(error) = guarded(|| Planner::new(Arc::clone(&shared)).run(lookahead)).flatten() {
+                shared.outbox.fail(error);
+            }
+        });
+        let planner = planner.map_err(|error| Error::Worker(error.to_string()))?;
+        Ok(Self { searcher, outbox, clocks, jobs, inlet: Some(inlet), planner: Some(planner) })
+    }
+
+    /// Blocks while the pipeline is full.
+    pub fn send(&mut self, number: u64, frame: Frame) -> Result<()> {
+        if self.inlet.as_mut().ok_or(Error::Finished)?(number, frame).is_err() {
+            self.join_planner();
+        }
+        self.outbox.failure().map_or(Ok(()), Err)
+    }
+
+    pub fn close(&mut self) {
+        self.inlet = None;
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.inlet.is_none()
+    }
+
+    fn join_planner(&mut self) {
+        // Its panic has gone to the outbox.
+        drop(self.planner.take().map(JoinHandle::join));
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        self.close();
+        self.outbox.fail(Error::Finished);
+        self.jobs.stop();
+        self.join_planner();
+        self.searcher.close();
+    }
+}
+
+fn inlet<S: Sample>(shared: &Arc<Shared<S>>, sender: SyncSender<Task<Source<S>>>) -> Inlet {
+    let shared = Arc::clone(shared);
+    Box::new(move |number, frame| {
+        let (sequence, clocks) = (Arc::clone(&shared.sequence), Arc::clone(&shared.clocks));
+        let survey =
+            shared.jobs.task(Priority::Lookahead(number), move || clocks.scout.time(|| Source::new(&sequence, &frame)));
+        sender.send(survey).map_err(drop)
+    })
+}

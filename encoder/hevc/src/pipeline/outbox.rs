@@ -1,0 +1,69 @@
+//! Where finished pictures are put back into coding order, and where a failure is posted.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use crate::error::{Error, Result};
+use crate::jobs::lock;
+use crate::packet::Packet;
+
+#[derive(Default)]
+struct State {
+    /// Those that wait for an earlier one, by coding index.
+    early: BTreeMap<u64, Packet>,
+    ready: VecDeque<Packet>,
+    /// How many have become ready.
+    completed: u64,
+    /// The sizes of ready packets that the planner has not asked for.
+    sizes: VecDeque<usize>,
+    failure: Option<Error>,
+}
+
+#[derive(Default)]
+pub(crate) struct Outbox {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+impl Outbox {
+    pub fn deliver(&self, coding_index: u64, packet: Packet) {
+        let state = &mut *lock(&self.state);
+        state.early.insert(coding_index, packet);
+        while let Some(packet) = state.early.remove(&state.completed) {
+            state.sizes.push_back(packet.data.len());
+            state.ready.push_back(packet);
+            state.completed += 1;
+        }
+        self.changed.notify_all();
+    }
+
+    /// The first failure is the cause, and is kept.
+    pub fn fail(&self, error: Error) {
+        lock(&self.state).failure.get_or_insert(error);
+        self.changed.notify_all();
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        lock(&self.state).failure.clone()
+    }
+
+    fn wait_until(&self, is_done: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
+        let waiting = self.changed.wait_while(lock(&self.state), |state| state.failure.is_none() && !is_done(state));
+        waiting.unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for the oldest picture whose size has not been taken.
+    pub fn next_size(&self) -> Result<usize> {
+        let mut state = self.wait_until(|state| !state.sizes.is_empty());
+        state.failure.clone().map_or_else(|| Ok(state.sizes.pop_front().unwrap_or_default()), Err)
+    }
+
+    /// The next packet, waiting for it while fewer than `expected` are complete. Packets go out before a failure does.
+    pub fn next_packet(&self, expected: u64) -> Result<Option<Packet>> {
+        let mut state = self.wait_until(|state| !state.ready.is_empty() || state.completed >= expected);
+        match state.ready.pop_front() {
+            None => state.failure.clone().map_or(Ok(None), Err),
+            packet => Ok(packet),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! The planning thread: gives each analysed picture its references and QPs, and starts everything that it waits for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hevc_me_dsp::Sample;
+use hevc_me_motion::{SearchJob, SearchOutcome, SearchReference};
+
+use super::Shared;
+use super::gate::{Gate, Promise};
+use super::wavefront::{Delivery, Wavefront, priority};
+use crate::error::{Error, Result};
+use crate::geometry::Square;
+use crate::gop::{PicturePlan, ReferencePlanner};
+use crate::lookahead::denoise::denoise;
+use crate::lookahead::{Analysed, Lookahead, Survey};
+use crate::picture::{Decoded, Picture, Planes, Reference, Searched, Seeds};
+use crate::qp::{QpMap, search_lambda};
+use crate::rate::{Estimate, RateController};
+use crate::syntax::slice::{Slice, WeightTable};
+
+/// What may be spent on the pictures in flight, counted in their luma samples times the bytes of a sample.
+const IN_FLIGHT_BUDGET: usize = 200 << 20;
+
+/// A picture in the decoded picture buffer.
+struct Stored<S> {
+    survey: Arc<Survey>,
+    decoded: Arc<Promise<Arc<Decoded<S>>>>,
+}
+
+/// What a picture waits for.
+struct Inputs<S> {
+    source: Arc<Planes<S>>,
+    references: BTreeMap<u64, Arc<Decoded<S>>>,
+    search: SearchOutcome,
+}
+
+pub(super) struct Planner<S: Sample> {
+    shared: Arc<Shared<S>>,
+    references: ReferencePlanner,
+    rate: RateController,
+    stored: BTreeMap<u64, Stored<S>>,
+}
+
+impl<S: Sample> Planner<S> {
+    pub fn new(shared: Arc<Shared<S>>) -> Self {
+        let (references, rate) =
+            (ReferencePlanner::new(shared.sequence.structure), RateController::new(&shared.sequence));
+        Self { shared, references, rate, stored: BTreeMap::new() }
+    }
+
+    /// How many pictures are coded at once. One picture's wavefront fills about eight cores, and only for a while.
+    fn in_flight(&self) -> u64 {
+        let sequence = &self.shared.sequence;
+        let affordable = IN_FLIGHT_BUDGET / (sequence.size.width * sequence.size.height * size_of::<S>());
+        self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads + 2).min(affordable).clamp(2, 96) as u64)
+    }
+
+    pub fn run(mut self, mut lookahead: Lookahead<S>) -> Result<()> {
+        let in_flight = self.in_flight();
+        loop {
+            let group = lookahead.next_group(self.rate.nominal_qp())?;
+            if group.is_empty() {
+                return Ok(());
+            }
+            for picture in group {
+                let plan = self.references.plan(picture.number, picture.role);
+                if plan.coding_index >= in_flight {
+                    self.rate.record(self.shared.outbox.next_size()?);
+                }
+                self.release(plan, picture);
+            }
+        }
+    }
+
+    fn release(&mut self, plan: PicturePlan, picture: Analysed<S>) {
+        self.stored.retain(|number, _| plan.stored.contains(number));
+        let qps = self.rate.plan(Estimate {
+            role: picture.role,
+            cost: picture.costs.total(),
+            qp_offsets: picture.qp_offsets.clone(),
+        });
+        let (searched, priority) = (searched_references(&plan, &picture), priority(&plan));
+        let search = self.search_job(&plan, &picture, &searched, &qps);
+        let slice =
+            Slice::new(&self.shared.sequence, plan.clone(), qps.mean().round() as i32, self.weights(&plan, &picture));
+        let decoded = Promise::new();
+        let gate = self.gate(slice, &picture, (qps.clone(), searched), Arc::clone(&decoded));
+
+        for (list, index) in plan.distinct_references() {
+            let (gate, number) = (gate.another(), plan.lists[list][index]);
+            self.stored[&number]
+                .decoded
+                .then(move |decoded| gate.contribute(|inputs| drop(inputs.references.insert(number, decoded))));
+        }
+        if !search.references.is_empty() {
+            self.start_search(search, gate.another());
+        }
+        if picture.role.is_reference() {
+            self.stored.insert(picture.number, Stored { survey: Arc::clone(&picture.source.survey), decoded });
+        }
+        if picture.neighbours.is_empty() || !self.shared.sequence.varies_qp {
+            return gate.contribute(|_| {});
+        }
+        let (shared, nominal_qp) = (Arc::clone(&self.shared), self.rate.nominal_qp());
+        self.shared.jobs.spawn(priority, move || {
+            let filtered = shared
+                .clocks
+                .denoise
+                .time(|| denoise(&shared.sequence, &picture.source, &picture.neighbours, &qps, nominal_qp));
+            gate.contribute(|inputs| inputs.source = Arc::new(filtered));
+        });
+    }
+
+    /// The gate behind which the picture is coded.
+    fn gate(
+        &self,
+        slice: Slice,
+        picture: &Analysed<S>,
+        (qps, searched): (QpMap, Vec<Searched>),
+        decoded: Arc<Promise<Arc<Decoded<S>>>>,
+    ) -> Gate<Inputs<S>> {
+        let inputs = Inputs {
+            source: Arc::clone(&picture.source.planes),
+            references: BTreeMap::new(),
+            search: SearchOutcome::default(),
+        };
+        let shared = Arc::clone(&self.shared);
+        Gate::new(inputs, move |Inputs { source, references, search }| {
+            let plan = &slice.plan;
+            let lists = [0, 1].map(|list| {
+                let entries = plan.lists[list].iter().zip(&slice.weights[list]).map(|(number, &weights)| Reference {
+                    decoded: Arc::clone(&references[number]),
+                    distance: plan.number.wrapping_sub(*number) as i32,
+                    weights,
+                });
+                entries.collect()
+            });
+            let (sequence, kernels) = (Arc::clone(&shared.sequence), S::kernels(shared.sequence.settings.simd));
+            let picture = Picture { sequence, kernels, slice, source, qps, lists, searched, hints: search.hints };
+            Wavefront::start(shared, picture, Delivery { decoded, split: search.split });
+        })
+    }
+
+    fn start_search(&self, job: SearchJob, gate: Gate<Inputs<S>>) {
+        let shared = Arc::clone(&self.shared);
+        self.shared.searcher.submit(job, move |outcome| match outcome {
+            Ok(outcome) => {
+                shared.clocks.device_search.add(outcome.device_time);
+                shared.clocks.cpu_search.add(outcome.cpu_time);
+                gate.contribute(|inputs| inputs.search = outcome);
+            }
+            Err(error) => shared.outbox.fail(Error::Search(error.to_string())),
+        });
+    }
+
+    fn weights(&self, plan: &PicturePlan, picture: &Analysed<S>) -> WeightTable {
+        plan.lists.each_ref().map(|list| {
+            let weights = list.iter().enumerate().map(|(index, number)| {
+                let nearest = picture.costs.links[usize::from(*number > plan.number)].weights?;
+                if index == 0 { Some(nearest) } else { picture.source.survey.weights_from(&self.stored[number].survey) }
+            });
+            weights.collect()
+        })
+    }
+
+    fn search_job(&self, plan: &PicturePlan, picture: &Analysed<S>, searched: &[Searched], qps: &QpMap) -> SearchJob {
+        let sequence = &self.shared.sequence;
+        let (columns, rows) = (sequence.size.ctu_columns(), sequence.size.ctu_rows());
+        let references = searched.iter().map(|&Searched { list, index, ref seeds }| {
+            let number = plan.lists[list][index];
+            let target =
+                if index == 0 { &picture.costs.links[list].target } else { &self.stored[&number].survey.search };
+            let centres =
+                (0..columns * rows).map(|ctu| seeds.median(Square::ctu(ctu % columns, ctu / columns)).round());
+            SearchReference { picture: Arc::clone(target), centres: centres.collect(), list: list as u8 }
+        });
+        SearchJob {
+            coding_index: plan.coding_index,
+            picture: Arc::clone(&picture.source.survey.search),
+            references: references.collect(),
+            lambda_q8: search_lambda(qps.mean(), 8),
+            rectangles: sequence.tools.rectangles,
+        }
+    }
+}
+
+/// The lookahead has scouted the nearest reference on each side; its vectors are stretched to reach the others.
+fn searched_references<S>(plan: &PicturePlan, picture: &Analysed<S>) -> Vec<Searched> {
+    let searched = plan.distinct_references().map(|(list, index)| {
+        let side = usize::from(plan.lists[list][index] > plan.number);
+        let [wanted, scouted] = [index, 0].map(|index| plan.lists[list][index].abs_diff(plan.number) as i32);
+        Searched {
+            list,
+            index,
+            seeds: Seeds { field: Arc::clone(&picture.costs.links[side].field), stretch: 256 * wanted / scouted },
+        }
+    });
+    searched.collect()
+}

@@ -1,0 +1,168 @@
+//! The presets, as data. The rest of the encoder reads named settings and never the preset.
+
+use crate::knob::knob;
+use crate::settings::Preset;
+
+/// Which tools are used, and how hard each is tried. Thresholds "a sample" are costs in bits for each luma sample.
+#[derive(Clone, Debug)]
+pub(crate) struct Tools {
+    /// Frames analysed beyond the mini-GOP being coded.
+    pub lookahead: u64,
+    /// The pyramid level at which the lookahead measures.
+    pub scout_level: u32,
+    /// Frames on each side that base pictures are denoised with.
+    pub denoise_radius: u64,
+    /// The most references in the past and in the future.
+    pub references: [usize; 2],
+    pub bi_anchors: bool,
+    pub weighted_prediction: bool,
+    pub temporal_vectors: bool,
+    /// Pyramid layers below this one use SAO.
+    pub sao_layers: u32,
+
+    pub merge_candidates: usize,
+    /// Merge candidates that are tried with a residual.
+    pub merge_trials: usize,
+    /// A skip cheaper than this, a sample, ends the trials at once.
+    pub skip_below: f32,
+    /// A skip that beats its residual and is cheaper than this, a sample, spares the motion search.
+    pub early_skip: f32,
+    /// A motion gets a full trial if its SATD cost is within this factor of the best so far.
+    pub trial_margin: f32,
+    /// A whole-pel match dearer than this, a sample, calls for TZ or star search.
+    pub wide_search_from: f32,
+    /// References within this factor of their list's best whole-pel cost are refined.
+    pub reference_margin: f32,
+    /// Moves at each sub-pel stride.
+    pub subpel_steps: u32,
+    /// Whether a predictor near the whole-pel match stands in for the half-pel search.
+    pub trust_predictors: bool,
+    /// Quarter-pel moves that fit a hinted vector to the reconstruction.
+    pub hint_steps: u32,
+    /// How often one vector of a pair is refined against the other.
+    pub bi_rounds: usize,
+    /// A pair is refined if it is within this factor of the best single vector.
+    pub bi_margin: f32,
+    pub rectangles: bool,
+    /// Units dearer than this, a sample, are tried in two parts.
+    pub rectangles_from: f32,
+    pub asymmetric: bool,
+
+    /// The gap between the angles of the first intra pass: a power of two.
+    pub intra_step: u8,
+    /// Intra modes that get a full trial, if within `intra_margin` of the best SATD cost.
+    pub intra_trials: usize,
+    pub intra_margin: f32,
+    /// In an inter picture, intra gets a trial if its SATD cost is within this factor of inter's.
+    pub intra_limit: f32,
+    /// An 8x8 intra unit dearer than this many bits is tried as four 4x4 blocks.
+    pub quarter_from: f32,
+    /// Whether chroma may have an intra mode of its own.
+    pub chroma_modes: bool,
+
+    pub intra_tree_depth: u32,
+    pub inter_tree_depth: u32,
+    /// A residual cheaper than this, a sample, is not transformed.
+    pub zero_block: f32,
+    pub rdoq: bool,
+    pub sign_hiding: bool,
+}
+
+const MEDIUM: Tools = Tools {
+    lookahead: 32,
+    scout_level: 1,
+    denoise_radius: 2,
+    references: [2, 1],
+    bi_anchors: true,
+    weighted_prediction: true,
+    temporal_vectors: true,
+    sao_layers: 3,
+    merge_candidates: 4,
+    merge_trials: 1,
+    skip_below: 0.03,
+    early_skip: 0.5,
+    trial_margin: 1.05,
+    wide_search_from: 1.0,
+    reference_margin: 1.0,
+    subpel_steps: 1,
+    trust_predictors: true,
+    hint_steps: 0,
+    bi_rounds: 0,
+    bi_margin: 1.1,
+    rectangles: false,
+    rectangles_from: 0.2,
+    asymmetric: false,
+    intra_step: 4,
+    intra_trials: 2,
+    intra_margin: 1.15,
+    intra_limit: 1.1,
+    quarter_from: 40.0,
+    chroma_modes: true,
+    intra_tree_depth: 0,
+    inter_tree_depth: 0,
+    zero_block: 0.05,
+    rdoq: true,
+    sign_hiding: true,
+};
+
+impl Tools {
+    pub fn of(preset: Preset) -> Self {
+        let mut t = match preset {
+            Preset::Veryslow => Tools {
+                rectangles: true,
+                asymmetric: true,
+                intra_tree_depth: 1,
+                inter_tree_depth: 2,
+                references: [4, 2],
+                bi_rounds: 2,
+                hint_steps: 2,
+                merge_candidates: 5,
+                merge_trials: 3,
+                ..MEDIUM
+            },
+            Preset::Slow => Tools { rectangles: true, ..MEDIUM },
+            Preset::Ultrafast => {
+                Tools { rdoq: false, scout_level: 2, references: [1, 1], merge_candidates: 2, ..MEDIUM }
+            }
+            _ => MEDIUM,
+        };
+        macro_rules! num { ($($f:ident),*) => {$( if let Ok(v) = std::env::var(concat!("K_", stringify!($f))) { t.$f = v.parse().unwrap(); } )*} }
+        num!(
+            lookahead,
+            scout_level,
+            denoise_radius,
+            bi_anchors,
+            weighted_prediction,
+            temporal_vectors,
+            sao_layers,
+            merge_candidates,
+            merge_trials,
+            skip_below,
+            early_skip,
+            trial_margin,
+            wide_search_from,
+            reference_margin,
+            subpel_steps,
+            trust_predictors,
+            hint_steps,
+            bi_rounds,
+            bi_margin,
+            rectangles,
+            rectangles_from,
+            asymmetric,
+            intra_step,
+            intra_trials,
+            intra_margin,
+            intra_limit,
+            quarter_from,
+            chroma_modes,
+            intra_tree_depth,
+            inter_tree_depth,
+            zero_block,
+            rdoq,
+            sign_hiding
+        );
+        t.references = [knob!("REF0", t.references[0] as f32) as usize, knob!("REF1", t.references[1] as f32) as usize];
+        t
+    }
+}

@@ -1,0 +1,52 @@
+//! What holds for a whole stream, resolved from the settings and the preset.
+
+use hevc_me_motion::SearchMethod;
+
+use crate::error::Result;
+use crate::geometry::CodedSize;
+use crate::gop::Structure;
+use crate::knob::knob;
+use crate::level::Level;
+use crate::preset::Tools;
+use crate::settings::{RateControl, Settings, Tune};
+
+pub(crate) struct Sequence {
+    pub settings: Settings,
+    pub tools: Tools,
+    pub size: CodedSize,
+    pub structure: Structure,
+    pub level: Level,
+    /// cu_qp_delta_enabled_flag.
+    pub varies_qp: bool,
+    pub chroma_qp_offset: i32,
+    /// Halved beta and tC offsets of the deblocking filter.
+    pub deblocking_offsets: [i32; 2],
+    /// The reach and the pattern of the coder's own search.
+    pub search_range: u32,
+    pub test_zone_search: bool,
+}
+
+impl Sequence {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let mut tools = Tools::of(settings.preset);
+        if settings.tune == Tune::ZeroLatency {
+            (tools.lookahead, tools.denoise_radius) = (0, 0);
+        }
+        let longest = settings.bframes.map_or(16, |bframes| u64::from(bframes) + 1);
+        let past = settings.references.map_or(tools.references[0], |references| references as usize);
+        let references = [past, tools.references[1].min(past)];
+        let structure = Structure { longest, references, bi_anchors: tools.bi_anchors && longest > 1 };
+        Ok(Self {
+            size: CodedSize::of_frame(settings.width as usize, settings.height as usize),
+            level: Level::choose(&settings, structure.stored() as u32 + 1)?,
+            varies_qp: !matches!(settings.rate_control, RateControl::Qp(_)),
+            chroma_qp_offset: knob!("CQP", 0.0) as i32,
+            deblocking_offsets: [knob!("BETA", 0.0) as i32, knob!("TC", 0.0) as i32],
+            search_range: settings.search.range(),
+            test_zone_search: settings.search.method() == SearchMethod::Tz,
+            settings,
+            tools,
+            structure,
+        })
+    }
+}

@@ -1,0 +1,220 @@
+//! What mode decision produces: coding units, and their transform blocks and levels.
+
+use std::ops::Range;
+
+use hevc_me_dsp::QpelMv;
+use hevc_me_dsp::intra::{DC, HORIZONTAL, PLANAR, VERTICAL};
+use hevc_me_dsp::scan::{Order, Scan};
+
+use crate::geometry::{Shape, Square};
+use crate::syntax::residual::BlockKind;
+
+/// The motion of a prediction block. An unused list has no reference and a zero vector, so equal motion is equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Motion {
+    pub mv: [QpelMv; 2],
+    /// An index into each list, or -1.
+    pub reference: [i8; 2],
+}
+
+impl Motion {
+    pub const NONE: Self = Self { mv: [QpelMv::ZERO; 2], reference: [-1; 2] };
+
+    /// This motion with one list replaced.
+    #[inline]
+    pub fn with(mut self, list: usize, reference: usize, mv: QpelMv) -> Self {
+        (self.reference[list], self.mv[list]) = (reference as i8, mv);
+        self
+    }
+
+    /// The reference index and vector of a list, if it is used.
+    #[inline]
+    pub fn get(&self, list: usize) -> Option<(usize, QpelMv)> {
+        (self.reference[list] >= 0).then(|| (self.reference[list] as usize, self.mv[list]))
+    }
+
+    #[inline]
+    pub fn is_bi(&self) -> bool {
+        self.reference[0] | self.reference[1] >= 0
+    }
+}
+
+/// How a prediction block's motion is signalled.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum MotionCode {
+    Merge(u8),
+    Explicit { difference: [QpelMv; 2], predictor: [bool; 2] },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct InterPart {
+    pub motion: Motion,
+    pub code: MotionCode,
+}
+
+/// A luma intra mode, with the most probable modes that it is signalled against (8.4.2).
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LumaMode {
+    pub mode: u8,
+    pub probable: [u8; 3],
+}
+
+/// intra_chroma_pred_mode when chroma follows luma.
+pub(crate) const CHROMA_FROM_LUMA: u8 = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct IntraModes {
+    /// One for each quarter; all the same unless `quartered`.
+    pub luma: [LumaMode; 4],
+    /// PART_NxN.
+    pub quartered: bool,
+    /// intra_chroma_pred_mode.
+    pub chroma: u8,
+}
+
+impl IntraModes {
+    /// The mode of the transform block `square` in a plane (8.4.3).
+    #[inline]
+    pub fn mode(&self, square: Square, plane: usize) -> u8 {
+        let first = self.luma[0].mode;
+        if plane == 0 {
+            return self.luma[((square.x >> 2 & 1) + (square.y >> 1 & 2)) as usize].mode;
+        }
+        match [PLANAR, VERTICAL, HORIZONTAL, DC].get(usize::from(self.chroma)) {
+            None => first,
+            Some(&mode) if mode == first => 34,
+            Some(&mode) => mode,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Prediction {
+    Intra(IntraModes),
+    Inter { shape: Shape, parts: [InterPart; 2] },
+}
+
+impl Prediction {
+    #[inline]
+    pub fn is_intra(&self) -> bool {
+        matches!(self, Self::Intra(_))
+    }
+
+    /// The merge index, if the unit is one merged block.
+    #[inline]
+    pub fn whole_merge(&self) -> Option<u8> {
+        match self {
+            Self::Inter { shape: Shape::Whole, parts: [InterPart { code: MotionCode::Merge(index), .. }, _] } => {
+                Some(*index)
+            }
+            _ => None,
+        }
+    }
+
+    /// The scan of the transform block `square` in a plane (7.4.9.11).
+    #[inline]
+    pub fn block_kind(&self, square: Square, plane: usize) -> BlockKind {
+        let order = match self {
+            Self::Intra(modes) if square.log2 <= 3 => match modes.mode(square, plane) {
+                6..=14 => Order::Vertical,
+                22..=30 => Order::Horizontal,
+                _ => Order::Diagonal,
+            },
+            _ => Order::Diagonal,
+        };
+        BlockKind { scan: Scan::of(square.log2 - u32::from(plane > 0), order), is_luma: plane == 0 }
+    }
+}
+
+/// A coding unit.
+#[derive(Clone, Debug)]
+pub(crate) struct Unit {
+    pub square: Square,
+    pub prediction: Prediction,
+    /// The QP that its levels were quantised with.
+    pub qp: i32,
+    /// Its transform blocks in [`Residuals`], in z-order. An inter unit with no levels has none.
+    pub leaves: Range<usize>,
+}
+
+impl Unit {
+    #[inline]
+    pub fn is_skipped(&self) -> bool {
+        self.leaves.is_empty() && self.prediction.whole_merge().is_some()
+    }
+}
+
+/// The levels of a 4x4 group that has some, in scan order.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Group {
+    pub levels: [i16; 16],
+    pub significant: u16,
+}
+
+/// The levels of one plane of a transform block.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct CodedBlock {
+    /// Which groups have levels, by scan order.
+    pub coded: u64,
+    /// Where those groups are in [`Residuals`], from the last to the first.
+    pub start: u32,
+    pub end: u32,
+}
+
+impl CodedBlock {
+    #[inline]
+    pub fn is_coded(&self) -> bool {
+        self.coded != 0
+    }
+}
+
+/// A leaf of the transform tree.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Leaf {
+    pub square: Square,
+    pub blocks: [CodedBlock; 3],
+}
+
+impl Leaf {
+    #[inline]
+    pub fn is_coded(&self) -> bool {
+        self.blocks.iter().any(CodedBlock::is_coded)
+    }
+
+    /// Each plane that has a block here, with the luma square that the block covers.
+    #[inline]
+    pub fn planes(square: Square) -> impl Iterator<Item = (usize, Square)> {
+        let chroma = square.chroma_owner();
+        (0..if chroma.is_some() { 3 } else { 1 })
+            .map(move |plane| (plane, chroma.filter(|_| plane > 0).unwrap_or(square)))
+    }
+}
+
+/// The residuals of all trials in a CTU. Trials only append, so keeping a winner copies nothing.
+#[derive(Default)]
+pub(crate) struct Residuals {
+    pub leaves: Vec<Leaf>,
+    pub groups: Vec<Group>,
+}
+
+impl Residuals {
+    pub fn clear(&mut self) {
+        self.leaves.clear();
+        self.groups.clear();
+    }
+
+    #[inline]
+    pub fn leaves_of(&self, unit: &Unit) -> &[Leaf] {
+        &self.leaves[unit.leaves.clone()]
+    }
+
+    #[inline]
+    pub fn groups_of(&self, block: CodedBlock) -> &[Group] {
+        &self.groups[block.start as usize..block.end as usize]
+    }
+
+    #[inline]
+    pub fn has_levels(&self, unit: &Unit) -> bool {
+        self.leaves_of(unit).iter().any(Leaf::is_coded)
+    }
+}
