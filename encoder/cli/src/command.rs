@@ -18,6 +18,8 @@ enum Command {
     Motion(crate::motion::Arguments),
     /// List the devices that can run the search, and why any backend is unavailable
     Devices,
+    /// Time each launch shape on this GPU, and remember the fastest; results never depend on it
+    Tune(crate::tune::Arguments),
     /// Print, as JSON, frame ranges to encode apart: they start at scene cuts and take about equal work
     Chunks(crate::chunks::ChunksFlags),
     /// Join encoded chunks into one .hevc, .mp4 or .mkv file
@@ -49,6 +51,7 @@ pub fn run() -> Result<()> {
         Command::Join(flags) => crate::join::run(&flags),
         Command::Motion(arguments) => crate::motion::run(&arguments),
         Command::Devices => crate::devices::run(),
+        Command::Tune(arguments) => crate::tune::run(&arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "hevc-me", &mut script);

@@ -14,6 +14,7 @@ mod motion;
 mod output;
 mod quality;
 mod signals;
+mod tune;
 mod x265;
 
 use std::process::ExitCode;

@@ -14,7 +14,7 @@ pub enum SearchError {
     #[error(transparent)]
     Settings(#[from] InvalidSearchSetting),
     /// The backend or device that was asked for cannot be opened.
-    #[error("the {backend} backend is unavailable: {cause}")]
+    #[error("{}: {cause}", unavailable(*.backend))]
     Unavailable {
         /// What was asked for.
         backend: Backend,
@@ -36,6 +36,13 @@ pub enum SearchError {
     /// The searcher was dropped first.
     #[error("the search was cancelled")]
     Cancelled,
+}
+
+fn unavailable(backend: Backend) -> String {
+    match backend {
+        Backend::Auto => "no GPU is usable".to_owned(),
+        named => format!("the {named} backend is unavailable"),
+    }
 }
 
 /// Turns a panic in `work` into an error.

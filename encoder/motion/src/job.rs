@@ -7,7 +7,7 @@ use hevc_me_dsp::Mv;
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{self as gpu, PictureId, twin};
 
-use crate::{Hints, Result, SearchError, SearchPicture, Window};
+use crate::{Hints, Result, SearchError, SearchPicture, SearchSettings, Window};
 
 /// The search of one picture.
 #[derive(Clone, Debug)]
@@ -80,7 +80,8 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// Gives the exhaustive searcher the central `share` of the window's rows.
-    pub fn new(source: SearchJob, range: u32, share: f32, subsample: gpu::Subsample, refine: bool) -> Self {
+    pub fn new(source: SearchJob, settings: &SearchSettings, share: f32, refine: bool) -> Self {
+        let range = settings.range();
         let reachable = Window::around(Mv::ZERO, gpu::MAX_OFFSET as i16);
         let references = source.references.iter().map(|reference| gpu::Reference {
             picture: PictureId(reference.picture.id()),
@@ -95,7 +96,7 @@ impl Plan {
             references: references.collect(),
             window: gpu::Window { rows: -half_band..half_band, ..whole_window.clone() },
             lambda_q8: source.lambda_q8.min(gpu::cost::MAX_LAMBDA_Q8),
-            subsample,
+            subsample: settings.sad_subsample().for_kernels(),
             refine,
         };
         Self { source, job, whole_window }

@@ -4,6 +4,7 @@
 //! A [`Probe`] and a [`pattern`] search one block.
 
 mod balancer;
+pub mod benchmark;
 pub mod devices;
 mod error;
 pub mod exhaustive;

@@ -2,7 +2,7 @@
 
 use hevc_me_dsp::{Mv, Sample};
 
-use crate::{Probe, Window};
+use crate::{Probe, SearchMethod, Window};
 
 /// A pattern, which takes its reach.
 pub type Pattern<S> = fn(&mut Probe<S>, u32);
@@ -13,6 +13,11 @@ pub(crate) const CORNERS: [Mv; 4] = [Mv::new(-1, -1), Mv::new(1, -1), Mv::new(-1
 const RASTER_STEP: i16 = 5;
 /// Rings beyond this radius have 16 points instead of 8.
 const LARGEST_SPARSE_RING: i16 = 8;
+
+/// The pattern for a method: TZ if that is named, else star.
+pub fn for_method<S: Sample>(method: SearchMethod) -> Pattern<S> {
+    if method == SearchMethod::Tz { tz } else { star }
+}
 
 /// Local descent: moves to the cheapest of the four neighbours, at most `steps` times.
 pub fn diamond<S: Sample>(probe: &mut Probe<S>, steps: u32) {

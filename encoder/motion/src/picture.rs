@@ -1,5 +1,6 @@
 //! A picture as the search sees it: 8-bit luma and its pyramid.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use hevc_me_dsp::{Plane, Rect, Sample, Simd, View};
@@ -17,20 +18,23 @@ const LONGEST_SIDE_FOR_FIVE_LEVELS: usize = 2560;
 #[derive(Debug)]
 pub struct SearchPicture {
     id: u64,
-    levels: Vec<Plane<u8>>,
+    levels: Arc<[Plane<u8>]>,
 }
 
 impl SearchPicture {
     /// Takes the top eight bits of `luma`. Its edges repeat to make each side a multiple of 8.
     pub fn new<S: Sample>(luma: View<S>) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-
         let coarsest = if luma.width().max(luma.height()) > LONGEST_SIDE_FOR_FIVE_LEVELS { 5 } else { 4 };
         let mut levels = vec![top_eight_bits(luma)];
         for finer in 0..coarsest {
             levels.push(halved(&levels[finer]));
         }
-        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), levels }
+        Self { id: next_id(), levels: levels.into() }
+    }
+
+    /// The same samples as a picture that no device holds yet.
+    pub(crate) fn unseen_copy(&self) -> Self {
+        Self { id: next_id(), levels: Arc::clone(&self.levels) }
     }
 
     /// The picture reduced by `2^level`.
@@ -67,6 +71,11 @@ pub(crate) fn view_anywhere(plane: &Plane<u8>, block: Rect) -> View<'_, u8> {
 #[inline]
 pub(crate) fn row_sad(a: &[u8], b: &[u8]) -> u32 {
     a[..8].iter().zip(&b[..8]).map(|(&a, &b)| u32::from(a.abs_diff(b))).sum()
+}
+
+fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 fn top_eight_bits<S: Sample>(luma: View<S>) -> Plane<u8> {

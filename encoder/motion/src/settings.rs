@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use hevc_me_gpu::Subsample;
+
 use crate::SplitLog;
 
 /// A search setting that is out of range or contradicts another.
@@ -95,17 +97,28 @@ named_choices! {
 }
 
 named_choices! {
-    /// The exhaustive search reads one sample in this many, and scales the sum back.
+    /// The exhaustive search reads one row in this many, and scales the sum back.
     SadSubsample, "SAD subsampling", {
-        /// Every sample.
+        /// Every row.
         #[default]
         One = "1",
-        /// Every second sample.
+        /// Every second row.
         Two = "2",
-        /// Every fourth sample.
+        /// Every fourth row.
         Four = "4",
-        /// Every eighth sample.
+        /// Every eighth row.
         Eight = "8",
+    }
+}
+
+impl SadSubsample {
+    pub(crate) fn for_kernels(self) -> Subsample {
+        match self {
+            Self::One => Subsample::One,
+            Self::Two => Subsample::Two,
+            Self::Four => Subsample::Four,
+            Self::Eight => Subsample::Eight,
+        }
     }
 }
 

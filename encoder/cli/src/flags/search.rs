@@ -45,7 +45,7 @@ pub struct SearchFlags {
     #[arg(long, value_name = "N", default_value = "auto", value_parser = one_of::<SadThreads>(SadThreads::NAMES))]
     pub sad_threads: SadThreads,
 
-    /// Let the exhaustive search read one sample in this many
+    /// Let the exhaustive search read one row in this many
     #[arg(long, value_name = "N", default_value = "1", value_parser = one_of::<SadSubsample>(SadSubsample::NAMES))]
     pub sad_subsample: SadSubsample,
 }
@@ -73,6 +73,9 @@ impl SearchFlags {
         }
         if let Some(range) = self.merange {
             settings = settings.with_range(range);
+        }
+        if let Some(path) = crate::tune::cache_path() {
+            settings = settings.with_tuning_cache(path);
         }
         settings.validate().map_err(Usage::caused_by)?;
         Ok(settings)

@@ -6,5 +6,6 @@ mod containers;
 #[cfg(unix)]
 mod failures;
 mod input;
+mod motion;
 mod reports;
 mod x265;

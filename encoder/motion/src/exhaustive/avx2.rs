@@ -37,7 +37,8 @@ impl CellScorer for Avx2 {
             }
             for phase in 0..8 {
                 for top in [0, TILE_HEIGHT / 2] {
-                    let start = area.samples().as_ptr().add(top * area.stride() + phase);
+                    // Left to see that the two passes overlap, the compiler shares their loads and runs out of registers.
+                    let start = std::hint::black_box(area.samples().as_ptr().add(top * area.stride() + phase));
                     // Four candidate rows share their loads.
                     let mut sums = [_mm256_setzero_si256(); 4];
                     for y in 0..CELL / STEP {

@@ -5,8 +5,8 @@ use std::fmt;
 use hevc_me_gpu::{self as gpu, Device, DeviceInfo};
 
 use super::Workload;
-use crate::error::contain_panic;
-use crate::{Backend, Result, SadThreads, SearchError, SearchMethod, SearchSettings, Split};
+use crate::devices::on_first_backend;
+use crate::{Backend, Result, SearchError, SearchMethod, SearchSettings, Split};
 
 /// About what opening a GPU takes.
 const OPENING_SECONDS: f64 = 0.3;
@@ -107,28 +107,15 @@ pub(super) fn open_device(
     settings: &SearchSettings,
     open: impl Fn(gpu::Backend, &gpu::Options) -> gpu::Result<Box<dyn Device>>,
 ) -> Result<(SearchChoice, Option<Box<dyn Device>>)> {
-    let backends: &[gpu::Backend] = match settings.backend() {
-        Backend::Cuda => &[gpu::Backend::Cuda],
-        Backend::Wgpu => &[gpu::Backend::Wgpu],
-        _ => &[gpu::Backend::Cuda, gpu::Backend::Wgpu],
-    };
-    let mut failures = Vec::new();
-    for &backend in backends {
-        let opened = contain_panic(|| open(backend, &device_options(settings)));
-        match opened.unwrap_or_else(|panic| Err(gpu::Error::Unavailable(panic.to_string()))) {
-            Ok(device) => {
-                let reason = reason_for_device(settings, device.info(), &failures);
-                return Ok((SearchChoice::on_device(settings, device.info(), reason), Some(device)));
-            }
-            Err(error) if backends.len() == 1 => failures.push(one_line(&error)),
-            Err(error) => failures.push(format!("{backend}: {}", one_line(&error))),
+    match on_first_backend(settings, open) {
+        Ok((device, failures)) => {
+            let reason = reason_for_device(settings, device.info(), &failures);
+            Ok((SearchChoice::on_device(settings, device.info(), reason), Some(device)))
         }
-    }
-    let cause = failures.join("; ");
-    if may_fall_back(settings) {
-        Ok((SearchChoice::on_cpu(settings, format!("no GPU is usable ({cause})")), None))
-    } else {
-        Err(SearchError::Unavailable { backend: settings.backend(), cause })
+        Err(SearchError::Unavailable { cause, .. }) if may_fall_back(settings) => {
+            Ok((SearchChoice::on_cpu(settings, format!("no GPU is usable ({cause})")), None))
+        }
+        Err(error) => Err(error),
     }
 }
 
@@ -144,23 +131,5 @@ fn reason_for_device(settings: &SearchSettings, info: &DeviceInfo, failures: &[S
         "the fastest backend".to_owned()
     } else {
         format!("the first usable GPU ({})", failures.join("; "))
-    }
-}
-
-fn one_line(error: &gpu::Error) -> String {
-    error.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-fn device_options(settings: &SearchSettings) -> gpu::Options {
-    gpu::Options {
-        index: settings.device(),
-        allow_software: settings.backend() == Backend::Wgpu,
-        tuning_cache: settings.tuning_cache().map(Into::into),
-        sad_threads: match settings.sad_threads() {
-            SadThreads::Auto => None,
-            SadThreads::One => Some(gpu::SadThreads::One),
-            SadThreads::Two => Some(gpu::SadThreads::Two),
-            SadThreads::Four => Some(gpu::SadThreads::Four),
-        },
     }
 }

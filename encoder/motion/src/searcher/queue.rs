@@ -5,16 +5,15 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use hevc_me_gpu as gpu;
 use hevc_me_gpu::partition::Grid;
-use hevc_me_gpu::{self as gpu, Subsample};
 use rayon::ThreadPool;
 
 use super::{Purpose, SearchChoice, cpu};
 use crate::error::contain_panic;
 use crate::job::Plan;
 use crate::{
-    Balancer, Hints, Result, SadSubsample, SearchError, SearchJob, SearchMethod, SearchOutcome, SearchSettings,
-    SearchTimes, Split,
+    Balancer, Hints, Result, SearchError, SearchJob, SearchMethod, SearchOutcome, SearchSettings, SearchTimes, Split,
 };
 
 /// Jobs in flight: enough to overlap the CPU's part, transfers and kernels, and few enough that shares are fresh.
@@ -171,7 +170,7 @@ impl Queue {
                     rectangles: job.rectangles,
                     rest_time: Duration::ZERO,
                 };
-                let plan = Plan::new(job, self.settings.range(), share, self.subsample(), purpose == Purpose::Coding);
+                let plan = Plan::new(job, &self.settings, share, purpose == Purpose::Coding);
                 cpu::search_outside_band(Task { plan: Arc::new(plan), ticket });
             }
             _ => {
@@ -182,15 +181,6 @@ impl Queue {
                 let outcome = share.map(outcome);
                 self.pool.spawn(move || call(request.done, outcome));
             }
-        }
-    }
-
-    fn subsample(&self) -> Subsample {
-        match self.settings.sad_subsample() {
-            SadSubsample::One => Subsample::One,
-            SadSubsample::Two => Subsample::Two,
-            SadSubsample::Four => Subsample::Four,
-            SadSubsample::Eight => Subsample::Eight,
         }
     }
 }

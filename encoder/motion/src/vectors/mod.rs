@@ -13,7 +13,7 @@ pub(crate) use pair::Pair;
 
 use crate::error::contain_panic;
 use crate::spread::spread;
-use crate::{Hints, Purpose, Result, SearchMethod, SearchPicture, SearchSettings, Searcher, Workload, pattern};
+use crate::{Hints, Purpose, Result, SearchPicture, SearchSettings, Searcher, Workload, pattern};
 
 /// About what a sample takes in a pattern search or a refinement. It only sizes the jobs.
 const SAMPLE_TIME: Duration = Duration::from_nanos(2);
@@ -56,7 +56,7 @@ impl VectorSearch {
     /// Returns at once, as [`Searcher::start`] does.
     pub fn start(settings: &SearchSettings, workload: Workload, blocks: Blocks, pool: Arc<ThreadPool>) -> Result<Self> {
         let searcher = Arc::new(Searcher::start(settings, workload, Arc::clone(&pool))?);
-        let pattern = if settings.method() == SearchMethod::Tz { pattern::tz } else { pattern::star };
+        let pattern = pattern::for_method(settings.method());
         Ok(Self { searcher, finisher: Finisher { pool, blocks, pattern, range: settings.range() } })
     }
 

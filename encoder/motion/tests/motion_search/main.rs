@@ -1,6 +1,7 @@
 //! Tests of the motion search, on synthetic scenes whose motion is known.
 
 mod balancing;
+mod benchmark;
 mod choosing;
 mod exhaustive;
 mod fake_device;

@@ -1,9 +1,8 @@
-//! `hevc-me motion` and `hevc-me devices`, on a scene that moves by a known vector.
+//! `hevc-me motion`, `devices` and `tune`, on a scene that moves by a known vector.
 
 use std::fs;
-use std::process::{Command, Output};
 
-use tempfile::TempDir;
+use crate::common::{BINARY, Scratch, run};
 
 const WIDTH: usize = 202;
 const HEIGHT: usize = 140;
@@ -19,26 +18,20 @@ fn brightness(x: f32, y: f32) -> u8 {
 }
 
 /// A folder with three frames, in which the scene moves right and down by `motion` each time.
-fn pan((right, down): (f32, f32)) -> TempDir {
+fn pan((right, down): (f32, f32)) -> Scratch {
     let frame = |time: f32| {
         let luma =
             (0..WIDTH * HEIGHT).map(move |i| ((i % WIDTH) as f32 - time * right, (i / WIDTH) as f32 - time * down));
         luma.map(|(x, y)| brightness(x, y)).chain(std::iter::repeat_n(128, WIDTH * HEIGHT / 2))
     };
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join(INPUT), [0.0, 1.0, 2.0].into_iter().flat_map(frame).collect::<Vec<_>>()).unwrap();
+    let folder = Scratch::new();
+    fs::write(folder.path(INPUT), [0.0, 1.0, 2.0].into_iter().flat_map(frame).collect::<Vec<_>>()).unwrap();
     folder
 }
 
-fn hevc_me(folder: &TempDir, arguments: &str) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_hevc-me")).current_dir(folder).args(arguments.split(' ')).output().unwrap()
-}
-
 /// Runs `motion`, which must succeed, and returns its standard output.
-fn motion(folder: &TempDir, flags: &str) -> String {
-    let output = hevc_me(folder, &format!("motion {INPUT} --merange 8 {flags}"));
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+fn motion(folder: &Scratch, flags: &str) -> String {
+    folder.run(&format!("motion {INPUT} --merange 8 {flags}")).succeeds().text()
 }
 
 /// The CSV rows of the blocks that lie well inside the picture.
@@ -70,7 +63,7 @@ fn every_method_and_block_size_finds_the_shift() {
 fn csv_has_the_columns_and_numbering_of_extract_mvs() {
     let folder = pan((2.25, 0.5));
     motion(&folder, "-o out.CSV --quarter-pel --block 64");
-    let csv = fs::read_to_string(folder.path().join("out.CSV")).unwrap();
+    let csv = fs::read_to_string(folder.path("out.CSV")).unwrap();
     assert!(
         csv.starts_with("framenum,source,blockw,blockh,srcx,srcy,dstx,dsty,flags,motion_x,motion_y,motion_scale\n")
     );
@@ -81,7 +74,7 @@ fn csv_has_the_columns_and_numbering_of_extract_mvs() {
 fn npy_holds_every_pair() {
     let folder = pan((4.0, 1.0));
     motion(&folder, "-o out.npy");
-    let array = npyz::NpyFile::new(fs::File::open(folder.path().join("out.npy")).unwrap()).unwrap();
+    let array = npyz::NpyFile::new(fs::File::open(folder.path("out.npy")).unwrap()).unwrap();
     assert_eq!(array.shape(), [2, 9, 13, 2]);
     assert_eq!(array.into_vec::<f32>().unwrap()[((9 + 4) * 13 + 6) * 2..][..2], [-4.0, -1.0]);
 }
@@ -90,9 +83,9 @@ fn npy_holds_every_pair() {
 fn flo_is_dense_forward_flow_in_a_file_for_each_pair() {
     let folder = pan((4.0, 1.0));
     motion(&folder, "-o out.flo");
-    assert!(!folder.path().join("out-000003.flo").exists());
+    assert!(!folder.path("out-000003.flo").exists());
     for name in ["out-000001.flo", "out-000002.flo"] {
-        let bytes = fs::read(folder.path().join(name)).unwrap();
+        let bytes = fs::read(folder.path(name)).unwrap();
         let words = bytes.as_chunks::<4>().0;
         assert_eq!(words[..3], [202021.25_f32.to_le_bytes(), 202_i32.to_le_bytes(), 140_i32.to_le_bytes()]);
         assert_eq!(words.len(), 3 + 2 * WIDTH * HEIGHT);
@@ -103,7 +96,7 @@ fn flo_is_dense_forward_flow_in_a_file_for_each_pair() {
 #[test]
 fn pictures_show_motion_to_the_right_in_red() {
     let folder = pan((4.0, 0.0));
-    let open = |name: &str| image::open(folder.path().join(name)).unwrap().into_rgb8();
+    let open = |name: &str| image::open(folder.path(name)).unwrap().into_rgb8();
     motion(&folder, "-o wheel.png --draw wheel --full-scale 8");
     assert_eq!(open("wheel-000002.png")[(100, 70)].0, [255, 128, 128]);
     motion(&folder, "-o arrows.png --full-scale 8");
@@ -116,8 +109,8 @@ fn pictures_show_motion_to_the_right_in_red() {
 #[test]
 fn bad_requests_name_their_cause_and_harm_no_file() {
     let folder = pan((1.0, 0.0));
-    fs::write(folder.path().join("old.csv"), "kept").unwrap();
-    fs::hard_link(folder.path().join(INPUT), folder.path().join("link.csv")).unwrap();
+    fs::write(folder.path("old.csv"), "kept").unwrap();
+    fs::hard_link(folder.path(INPUT), folder.path("link.csv")).unwrap();
     for (flags, status, cause) in [
         ("-o out.txt", 2, ".csv, .npy, .flo or .png"),
         ("-o old.csv --block 12", 2, "8, 16, 32, 64"),
@@ -125,29 +118,55 @@ fn bad_requests_name_their_cause_and_harm_no_file() {
         ("-o old.csv --frames 1", 1, "needs two frames"),
         ("-o old.csv --backend wgpu --device 99", 1, "wgpu backend is unavailable"),
     ] {
-        let output = hevc_me(&folder, &format!("motion {INPUT} {flags}"));
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(status) && message.contains(cause), "{flags}: {message}");
+        folder.run(&format!("motion {INPUT} {flags}")).exits(status, cause);
     }
-    assert_eq!(fs::read_to_string(folder.path().join("old.csv")).unwrap(), "kept");
+    assert_eq!(fs::read_to_string(folder.path("old.csv")).unwrap(), "kept");
 }
 
 #[test]
 fn a_truncated_input_keeps_the_whole_pairs_and_fails() {
     let folder = pan((1.0, 0.0));
-    let frames = fs::read(folder.path().join(INPUT)).unwrap();
+    let frames = fs::read(folder.path(INPUT)).unwrap();
     let frames: Vec<_> = frames.chunks(WIDTH * HEIGHT * 3 / 2).map(|frame| [b"FRAME\n", frame].concat()).collect();
     let y4m = [b"YUV4MPEG2 W202 H140 F25:1\n", &frames.concat()[..]].concat();
-    fs::write(folder.path().join("cut.y4m"), &y4m[..y4m.len() - 9]).unwrap();
-    let output = hevc_me(&folder, "motion cut.y4m -o - --block 64");
-    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("truncated"));
-    assert_eq!(String::from_utf8_lossy(&output.stdout).lines().count(), 1 + 4 * 3);
+    fs::write(folder.path("cut.y4m"), &y4m[..y4m.len() - 9]).unwrap();
+    let csv = folder.run("motion cut.y4m -o - --block 64").exits(1, "truncated").text();
+    assert_eq!(csv.lines().count(), 1 + 4 * 3);
+}
+
+#[test]
+fn wgpu_finds_what_the_cpu_finds() {
+    let folder = pan((2.5, -6.0));
+    for method in ["--me full --sad-subsample 2 --sad-threads 2", "--split 0.5"] {
+        let on = |backend| motion(&folder, &format!("-o - --block 8 {method} --backend {backend}"));
+        assert_eq!(on("wgpu"), on("cpu"));
+    }
 }
 
 #[test]
 fn devices_accounts_for_every_backend() {
-    let output = hevc_me(&TempDir::new().unwrap(), "devices");
-    let listing = String::from_utf8(output.stdout).unwrap();
-    assert!(output.status.success());
-    assert!(["cuda", "wgpu", "cpu"].iter().all(|name| listing.lines().any(|line| line.starts_with(name))), "{listing}");
+    let listing = Scratch::new().run("devices").succeeds().text();
+    assert!(
+        ["cuda", "wgpu 0: ", "cpu: "].iter().all(|name| listing.lines().any(|line| line.starts_with(name))),
+        "{listing}"
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn tuning_replaces_a_damaged_cache_and_changes_no_result() {
+    let folder = pan((3.0, 1.0));
+    let cached = |arguments: &str| {
+        // Mesa's compiled shaders would move too, and they take long to make.
+        let caches =
+            [("XDG_CACHE_HOME", folder.path("cache")), ("MESA_SHADER_CACHE_DIR", env!("CARGO_TARGET_TMPDIR").into())];
+        run(folder.command(BINARY, arguments).envs(caches), &[]).succeeds().text()
+    };
+    let search = format!("motion {INPUT} -o - --merange 4 --me full --backend wgpu");
+    fs::create_dir_all(folder.path("cache/hevc-me")).unwrap();
+    folder.write("cache/hevc-me/tuning.json", "{\"version\": 1, \"dev");
+    let untuned = cached(&search);
+    assert_eq!(cached("tune --backend wgpu").lines().skip(2).flat_map(|line| line.matches("* ")).count(), 2);
+    assert_eq!(folder.json("cache/hevc-me/tuning.json")["devices"].as_object().unwrap().len(), 1);
+    assert_eq!(cached(&search), untuned);
 }

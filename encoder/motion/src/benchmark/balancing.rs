@@ -1,0 +1,160 @@
+//! The balancer on a real device and a real clock, against the best pinned split.
+//!
+//! A stand-in for the coder does a fixed amount of real work on each picture, and twice that without hints. The work is
+//! sized from the device's own time, so that the best share lies inside the window. Midway it triples.
+
+use std::hint::black_box;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
+
+use hevc_me_dsp::{QpelMv, Rect};
+use rayon::ThreadPool;
+
+use super::{AHEAD, Clip, GPU_BACKENDS, Plan, Report, Row, pipeline};
+use crate::devices::measure_limits;
+use crate::spread::spread;
+use crate::vectors::Pair;
+use crate::{Result, SearchMethod, SearchOutcome, SearchPicture, SearchSettings, Searcher, Split};
+
+const PINNED: [f32; 6] = [0.0, 0.0625, 0.25, 0.5, 0.75, 1.0];
+/// The coder's time on each worker, over the device's time for the whole window.
+const LOADS: [(&str, f64); 2] = [("light load", 0.6), ("tripled load", 1.8)];
+/// The pictures that the balancer has to settle in, before it is timed.
+const SETTLING: usize = 30;
+const FEWEST_TIMED: usize = 16;
+
+/// Times the hybrid at pinned splits and with the balancer, on each GPU backend, before and after the load changes.
+///
+/// A software device searches a corner of the pictures at a range of 16.
+pub fn run_balancer(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<ThreadPool>) -> Result<Report> {
+    let (whole, miniature) = (Clip::new(pictures, pool)?, Clip::miniature(pictures, pool)?);
+    let mut report = Report::default();
+    for backend in GPU_BACKENDS {
+        let settings = plan.settings.clone().with_backend(backend).with_method(SearchMethod::Hybrid);
+        let budget = plan.budget / GPU_BACKENDS.len() as u32;
+        let rows = measure_limits(&settings).and_then(|limits| match limits.device.software {
+            true => measure(&miniature, &settings.with_range(16), plan.budget),
+            false => measure(&whole, &settings, budget),
+        });
+        match rows {
+            Ok(Ok(rows)) => report.rows.extend(rows),
+            Ok(Err(needed)) => {
+                let why = format!("too slow for the time allowed: it needs {:.0} s", needed.as_secs_f64().ceil());
+                report.not_run.push((format!("Balancer on {backend}"), why));
+            }
+            Err(error) => report.not_run.push((format!("Balancer on {backend}"), error.to_string())),
+        }
+    }
+    Ok(report)
+}
+
+/// The rows, or the time that they would need.
+fn measure(
+    clip: &Clip,
+    settings: &SearchSettings,
+    budget: Duration,
+) -> Result<std::result::Result<Vec<Row>, Duration>> {
+    let splits = PINNED.map(Split::Pinned).into_iter().chain([Split::Auto]);
+    let searchers = splits.map(|split| clip.start(&settings.clone().with_split(split)).map(Arc::new));
+    let searchers = searchers.collect::<Result<Vec<_>>>()?;
+    searchers.iter().try_for_each(|searcher| searcher.wait_for_choice().map(drop))?;
+    let (pinned, timed) = (&searchers[..PINNED.len()], &searchers[PINNED.len()]);
+
+    let device_time = Duration::from_secs_f64(Coder::IDLE.drive(clip, &pinned[PINNED.len() - 1], 2, 2)?.0);
+    let round_time =
+        device_time.mul_f64(LOADS.iter().map(|(_, load)| load + 0.7).sum::<f64>() * searchers.len() as f64);
+    let Some(count) =
+        (budget.div_duration_f64(round_time) as usize).checked_sub(2 * AHEAD).filter(|&n| n >= FEWEST_TIMED)
+    else {
+        return Ok(Err(round_time * (FEWEST_TIMED + 2 * AHEAD) as u32));
+    };
+
+    let mut rows = Vec::new();
+    for (load_name, load) in LOADS {
+        let coder = Coder::taking(clip, device_time.mul_f64(load));
+        let row = |split: &str, seconds: f64| Row {
+            table: "Balancer".to_owned(),
+            name: format!("{split}, {load_name}"),
+            backend: settings.backend().to_string(),
+            seconds: vec![seconds],
+            ..Row::default()
+        };
+        let mut best = f64::INFINITY;
+        for (share, searcher) in PINNED.iter().zip(pinned) {
+            let (seconds, _) = coder.drive(clip, searcher, AHEAD, count)?;
+            rows.push(row(&format!("Pinned at {share}"), seconds));
+            best = best.min(seconds);
+        }
+        let (seconds, splits) = coder.drive(clip, timed, SETTLING, count)?;
+        rows.push(Row { time_over_best_pinned: Some(seconds / best), splits, ..row("Timed", seconds) });
+    }
+    Ok(Ok(rows))
+}
+
+/// The stand-in for the coder: it interpolates and compares blocks.
+#[derive(Clone, Copy)]
+struct Coder {
+    blocks: usize,
+    block_time: Duration,
+}
+
+impl Coder {
+    const IDLE: Self = Self { blocks: 0, block_time: Duration::ZERO };
+
+    /// One that keeps every worker busy for about `time` on a picture with hints.
+    fn taking(clip: &Clip, time: Duration) -> Self {
+        let time_a_hundred = |_| {
+            let start = Instant::now();
+            (0..100).for_each(|_| Self::code_block(clip.pair(0)));
+            start.elapsed()
+        };
+        let block_time = (0..9).map(time_a_hundred).min().unwrap_or_default() / 100;
+        Self { blocks: time.div_duration_f64(block_time) as usize * clip.pool.current_num_threads(), block_time }
+    }
+
+    fn code_block(pair: &Pair) {
+        let block = pair.current.grid().visible(0, 0).unwrap_or(Rect::square(0, 0, 8));
+        black_box(pair.sad(block, black_box(QpelMv::new(1, 1))));
+    }
+
+    /// The seconds for each of `count` pictures after the first `skipped`, and every picture's share.
+    fn drive(self, clip: &Clip, searcher: &Arc<Searcher>, skipped: usize, count: usize) -> Result<(f64, Vec<f32>)> {
+        let start = |index, sender: Sender<Result<f32>>| {
+            let (pair, pool, shared) = (Arc::clone(clip.pair(index)), Arc::clone(&clip.pool), Arc::clone(searcher));
+            searcher.submit(clip.job(index), move |outcome| match outcome {
+                Ok(outcome) => self.code(&pool, pair, shared, &outcome, sender),
+                Err(error) => drop(sender.send(Err(error))),
+            });
+        };
+        // More pictures follow the timed ones, so that these run with the pipeline full.
+        let mut ends = Vec::new();
+        pipeline(skipped + count + AHEAD, start, |share, time| ends.push((share, time)))?;
+        let seconds = (ends[skipped + count - 1].1 - ends[skipped - 1].1).as_secs_f64() / count as f64;
+        Ok((seconds, ends.into_iter().map(|(share, _)| share).collect()))
+    }
+
+    fn code(
+        self,
+        pool: &ThreadPool,
+        pair: Arc<Pair>,
+        searcher: Arc<Searcher>,
+        outcome: &SearchOutcome,
+        sender: Sender<Result<f32>>,
+    ) {
+        let (hinted, share) = (outcome.hints.is_some(), outcome.split.unwrap_or(0.0));
+        let blocks = if hinted { self.blocks } else { 2 * self.blocks };
+        spread(
+            pool,
+            blocks,
+            self.block_time,
+            move |_| Self::code_block(&pair),
+            move |gathered| {
+                let recorded = gathered.map(|(_, time)| searcher.record_coding_time(time, hinted));
+                // The measuring thread must be the last to hold the searcher, since only it may wait for the device.
+                drop(searcher);
+                drop(sender.send(recorded.map(|()| share)));
+            },
+        );
+    }
+}

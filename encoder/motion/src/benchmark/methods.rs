@@ -1,0 +1,270 @@
+//! The search table and its ablations: each method's time and match cost.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hevc_me_dsp::{Mv, Rect};
+use hevc_me_gpu::cost::vector_cost;
+use hevc_me_gpu::partition::SQUARES;
+use hevc_me_gpu::{self as gpu, Limits};
+use rayon::ThreadPool;
+
+use super::{Clip, Fact, GPU_BACKENDS, Plan, Report, Row, pipeline};
+use crate::devices::measure_limits;
+use crate::spread::spread;
+use crate::vectors::Pair;
+use crate::{
+    Backend, Hints, Purpose, Result, SadSubsample, SadThreads, SearchMethod, SearchOutcome, SearchPicture,
+    SearchSettings, Searcher, Split, pattern,
+};
+
+const MOST_PICTURES: usize = 2000;
+/// A software device's kernel is taken to reach this much of its ceiling, to foresee what would overrun the budget.
+const EXPECTED_CEILING_SHARE: f64 = 0.5;
+/// About what the patterns take for the squares of a CTU.
+const PATTERN_TIME: Duration = Duration::from_micros(50);
+
+/// One row to measure.
+struct Case {
+    table: &'static str,
+    name: String,
+    settings: SearchSettings,
+    /// Of its device, if it has one.
+    limits: Option<Limits>,
+}
+
+impl Case {
+    /// What its exhaustive search would take at the device's ceiling.
+    fn ideal_seconds(&self, clip: &Clip) -> Option<f64> {
+        let candidates = gpu::Window::around(self.settings.range() as i32).candidates();
+        let differences = clip.samples() * candidates / self.settings.sad_subsample().for_kernels().step();
+        Some(differences as f64 / self.limits.as_ref()?.sad_ceiling)
+    }
+}
+
+/// Times TZ, star, exhaustive and hybrid search of consecutive `pictures`, each in the one before, on every backend.
+///
+/// The patterns search all 85 squares of a CTU; the exhaustive search also does their halves.
+pub fn run(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<ThreadPool>) -> Result<Report> {
+    let (clip, mut report) = (Clip::new(pictures, pool)?, Report::default());
+    let mut cases = cases(plan, Backend::Cpu, None);
+    for backend in GPU_BACKENDS {
+        match measure_limits(&plan.settings.clone().with_backend(backend)) {
+            Ok(limits) => {
+                report.facts.extend(facts(&limits).into_iter().take(if plan.ablations { usize::MAX } else { 1 }));
+                cases.extend(self::cases(plan, backend, Some(&limits)));
+            }
+            Err(error) => report.not_run.push((backend.to_string(), error.to_string())),
+        }
+    }
+    drop_the_slow(&mut cases, &clip, plan, &mut report);
+
+    let (run_time, mut costs) = (plan.budget / (cases.len() * plan.runs.max(1)) as u32, Vec::new());
+    for group in cases.chunk_by(|a, b| a.table == b.table && a.settings.backend() == b.settings.backend()) {
+        match measure_group(&clip, group, plan.runs, run_time) {
+            Ok(measured) => costs.extend(measured),
+            Err(error) if group[0].limits.is_none() => return Err(error),
+            Err(error) => {
+                report
+                    .not_run
+                    .push((format!("{} on {}", group[0].table, group[0].settings.backend()), error.to_string()));
+            }
+        }
+    }
+    let optimum = costs.iter().find(|(row, _)| row.name == "Exhaustive").map(|&(_, cost)| cost.max(1) as f64);
+    let with_ratio = |(row, cost): (Row, u64)| Row { cost_ratio: optimum.map(|optimum| cost as f64 / optimum), ..row };
+    report.rows = costs.into_iter().map(with_ratio).collect();
+    report.rows.sort_by_key(|row| cases.iter().position(|case| case.table == row.table));
+    Ok(report)
+}
+
+fn cases(plan: &Plan, backend: Backend, limits: Option<&Limits>) -> Vec<Case> {
+    let base = match backend {
+        Backend::Cpu => SearchSettings::default().with_range(plan.settings.range()),
+        _ => plan.settings.clone(),
+    };
+    let by = |method| base.clone().with_backend(backend).with_method(method);
+    let mut cases = Vec::new();
+    let mut add = |table, name: &dyn ToString, settings| {
+        cases.push(Case { table, name: name.to_string(), settings, limits: limits.cloned() });
+    };
+    if backend == Backend::Cpu {
+        add("Methods", &"TZ", by(SearchMethod::Tz));
+        add("Methods", &"Star", by(SearchMethod::Star));
+    }
+    add("Methods", &"Exhaustive", by(SearchMethod::Full));
+    add("Methods", &"Hybrid, pinned at half", by(SearchMethod::Hybrid).with_split(Split::Pinned(0.5)));
+    add("Methods", &"Hybrid, timed", by(SearchMethod::Hybrid));
+    if !plan.ablations {
+        return cases;
+    }
+    for threads in [SadThreads::One, SadThreads::Two, SadThreads::Four].into_iter().filter(|_| limits.is_some()) {
+        add("SAD threads", &threads, by(SearchMethod::Full).with_sad_threads(threads));
+    }
+    for step in [SadSubsample::One, SadSubsample::Two, SadSubsample::Four, SadSubsample::Eight] {
+        add("Subsampling", &step, by(SearchMethod::Full).with_sad_subsample(step));
+    }
+    for range in [16, 32, 64, 128].into_iter().filter(|&range| range <= 64 || limits.is_some()) {
+        add("Window", &format!("±{range}"), by(SearchMethod::Full).with_range(range));
+    }
+    cases
+}
+
+fn facts(limits: &Limits) -> [Fact; 4] {
+    let microseconds = |time: Duration| time.as_secs_f64() * 1e6;
+    let facts = [
+        ("SAD ceiling", limits.sad_ceiling / 1e12, "T differences/s"),
+        ("Empty launch and wait", microseconds(limits.empty_launch), "µs"),
+        ("1080p upload, pinned", microseconds(limits.pinned_upload), "µs"),
+        ("1080p upload, pageable", microseconds(limits.pageable_upload), "µs"),
+    ];
+    let (backend, device) = (limits.device.backend.to_string(), &limits.device.name);
+    facts.map(|(name, value, unit)| Fact {
+        backend: backend.clone(),
+        device: device.clone(),
+        name: name.into(),
+        value,
+        unit,
+    })
+}
+
+/// Leaves out a device's rows that would take over twice their part of the budget.
+fn drop_the_slow(cases: &mut Vec<Case>, clip: &Clip, plan: &Plan, report: &mut Report) {
+    let allowed = 2.0 * plan.budget.as_secs_f64() / (cases.len() * (plan.runs + 1)) as f64;
+    let seconds = |case: &Case| case.ideal_seconds(clip).unwrap_or(0.0) / EXPECTED_CEILING_SHARE;
+    let slow: Vec<_> = cases.extract_if(.., |case| seconds(case) > allowed).collect();
+    for group in slow.chunk_by(|a, b| a.table == b.table && a.settings.backend() == b.settings.backend()) {
+        let names: Vec<_> = group.iter().map(|case| case.name.as_str()).collect();
+        let what = format!("{} on {} ({})", group[0].table, group[0].settings.backend(), names.join("; "));
+        let least = group.iter().map(seconds).fold(f64::INFINITY, f64::min);
+        report.not_run.push((what, format!("too slow for the time allowed: {least:.2} s or more for a picture")));
+    }
+}
+
+/// The rows of cases whose runs are interleaved, each with its match cost.
+fn measure_group(clip: &Clip, cases: &[Case], runs: usize, run_time: Duration) -> Result<Vec<(Row, u64)>> {
+    let searchers = cases.iter().map(|case| clip.start(&case.settings)).collect::<Result<Vec<_>>>()?;
+    searchers.iter().try_for_each(|searcher| searcher.wait_for_choice().map(drop))?;
+    let begin = |(case, searcher)| Trial::begin(clip, case, searcher);
+    let mut trials = cases.iter().zip(searchers).map(begin).collect::<Result<Vec<_>>>()?;
+    for _ in 0..runs.max(1) {
+        trials.iter_mut().try_for_each(|trial| trial.time_one_run(run_time))?;
+    }
+    Ok(trials.into_iter().map(Trial::into_row).collect())
+}
+
+/// One picture's search, by a searcher or a pattern.
+enum Searched {
+    Whole(SearchOutcome),
+    ByPattern(Vec<[Mv; SQUARES]>),
+}
+
+/// One case being measured.
+struct Trial<'a> {
+    clip: &'a Clip,
+    case: &'a Case,
+    searcher: Searcher,
+    cost: u64,
+    /// The latest estimate, which sizes the next run.
+    picture_time: Duration,
+    seconds: Vec<f64>,
+    device_times: Vec<Duration>,
+    splits: Vec<f32>,
+}
+
+impl<'a> Trial<'a> {
+    /// Warms up on the first pair, and prices its vectors. A timed split is priced again once it has moved.
+    fn begin(clip: &'a Clip, case: &'a Case, searcher: Searcher) -> Result<Self> {
+        let (seconds, device_times, splits) = Default::default();
+        let mut trial =
+            Self { clip, case, searcher, cost: 0, picture_time: Duration::ZERO, seconds, device_times, splits };
+        trial.price()?;
+        Ok(trial)
+    }
+
+    fn is_timed(&self) -> bool {
+        self.case.settings.method() == SearchMethod::Hybrid && *self.case.settings.split() == Split::Auto
+    }
+
+    fn price(&mut self) -> Result<()> {
+        let (pair, mut measured) = (self.clip.pair(0), (0, Duration::ZERO));
+        self.search(1, |searched, time| measured = (match_cost(pair, &searched), time))?;
+        (self.cost, self.picture_time) = measured;
+        Ok(())
+    }
+
+    fn time_one_run(&mut self, run_time: Duration) -> Result<()> {
+        let count = (run_time.div_duration_f64(self.picture_time) as usize).clamp(1, MOST_PICTURES);
+        let (mut outcomes, mut total) = (Vec::new(), Duration::ZERO);
+        self.search(count, |searched, time| {
+            total = time;
+            if let Searched::Whole(outcome) = searched {
+                outcomes.push((outcome.device_time, outcome.split));
+            }
+        })?;
+        self.seconds.push(total.as_secs_f64() / count as f64);
+        self.device_times.extend(outcomes.iter().map(|outcome| outcome.0));
+        if self.is_timed() {
+            self.splits.extend(outcomes.iter().filter_map(|outcome| outcome.1));
+            self.price()?;
+        }
+        self.picture_time = total / count as u32;
+        Ok(())
+    }
+
+    fn search(&self, count: usize, ended: impl FnMut(Searched, Duration)) -> Result<()> {
+        let (range, method) = (self.case.settings.range(), self.case.settings.method());
+        let start = |index, sender: std::sync::mpsc::Sender<_>| {
+            if let SearchMethod::Tz | SearchMethod::Star = method {
+                let pair = Arc::clone(self.clip.pair(index));
+                let search = move |ctu| search_squares(&pair, pattern::for_method(method), range, ctu);
+                spread(&self.clip.pool, self.clip.pairs[0].centres.len(), PATTERN_TIME, search, move |gathered| {
+                    drop(sender.send(gathered.map(|(vectors, _)| Searched::ByPattern(vectors))));
+                });
+            } else {
+                let done = move |outcome: Result<_>| drop(sender.send(outcome.map(Searched::Whole)));
+                self.searcher.submit_for(Purpose::WholePelVectors, self.clip.job(index), done);
+            }
+        };
+        pipeline(count, start, ended)
+    }
+
+    fn into_row(mut self) -> (Row, u64) {
+        self.device_times.sort_unstable();
+        let median = self.device_times.get(self.device_times.len() / 2).filter(|time| !time.is_zero());
+        let kernel_seconds = median.map(Duration::as_secs_f64);
+        let ideal = self.case.ideal_seconds(self.clip).filter(|_| self.case.settings.method() == SearchMethod::Full);
+        let row = Row {
+            table: self.case.table.to_owned(),
+            name: self.case.name.clone(),
+            backend: self.case.settings.backend().to_string(),
+            seconds: self.seconds,
+            kernel_seconds,
+            ceiling_share: ideal.zip(kernel_seconds).map(|(ideal, taken)| ideal / taken),
+            splits: self.splits,
+            ..Row::default()
+        };
+        (row, self.cost)
+    }
+}
+
+fn search_squares(pair: &Pair, pattern: pattern::Pattern<u8>, range: u32, ctu: usize) -> [Mv; SQUARES] {
+    let search = |block| pair.search(pattern, range, ctu, block).mv;
+    std::array::from_fn(|square| pair.current.grid().visible(ctu, square).map_or(Mv::ZERO, search))
+}
+
+/// Each vector is priced afresh from all its samples, so that a subsampled search is judged like the others.
+fn match_cost(pair: &Pair, searched: &Searched) -> u64 {
+    let whole_pel = |hints: &Hints, ctu, square| hints.whole_pel(ctu, 0, square).0;
+    let vector = |ctu: usize, square: usize| match searched {
+        Searched::Whole(outcome) => outcome.hints.as_ref().map_or(Mv::ZERO, |hints| whole_pel(hints, ctu, square)),
+        Searched::ByPattern(vectors) => vectors[ctu][square],
+    };
+    let cost = |ctu: usize, square: usize, block: Rect| {
+        let mv = vector(ctu, square).to_qpel();
+        u64::from(pair.sad(block, mv) + vector_cost(pair.lambda_q8, mv, pair.centres[ctu].to_qpel()))
+    };
+    let grid = pair.current.grid();
+    let squares = (0..grid.ctus()).flat_map(|ctu| (0..SQUARES).map(move |square| (ctu, square)));
+    squares.filter_map(|(ctu, square)| Some(cost(ctu, square, grid.visible(ctu, square)?))).sum()
+}
