@@ -225,7 +225,7 @@ impl Receipt {
         let (matches, hints) = download.split_at(pairs * self.ctus * size_of::<CtuMatches>());
         let mut matches = bytemuck::cast_slice::<u8, CtuMatches>(matches).chunks(self.ctus);
         let mut hints = bytemuck::cast_slice::<u8, [wire::Hint; SQUARES]>(hints).chunks(self.ctus);
-        let to_hints = |ctu: &[wire::Hint; SQUARES]| -> CtuHints { ctu.map(Into::into) };
+        let to_hints = |ctu: &[wire::Hint; SQUARES]| -> CtuHints { std::array::from_fn(|square| ctu[square].into()) };
         let outcome = |&references: &usize| Outcome {
             matches: matches.by_ref().take(references).map(<[_]>::to_vec).collect(),
             hints: hints.next().unwrap_or_default().iter().map(to_hints).collect(),

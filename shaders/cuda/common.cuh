@@ -76,11 +76,23 @@ struct Picture {
           last_row(launch.height - 1) {}
 
     // Samples `4 * column` to `4 * column + 3` of a row.
-    __device__ u32 word(int column, int row) const {
-        return __ldg(words + u32(min(max(row, 0), last_row) * (last_column + 1) + min(max(column + 1, 0), last_column)));
+    __device__ u32 word(int column, int y) const { return __ldg(find(__vimin_s32_relu(column + 1, last_column), y)); }
+
+    // The same from any position. Further out than the extra words, the samples are those words'.
+    __device__ u32 four_samples(int x, int y) const {
+        const u32 byte = __vimin_s32_relu(x + 4, 4 * last_column - 1);
+        const u32* first = find(byte / 4, y);
+        return __funnelshift_r(__ldg(first), __ldg(first + 1), 8 * byte);
     }
 
     __device__ int sample(int x, int y) const { return word(x >> 2, y) >> (x & 3) * 8 & 255; }
+
+    __device__ const u32* find(u32 stored_column, int y) const {
+        const u32* address = words + stored_column;
+        // One instruction, where the compiler would spend three.
+        asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(address) : "r"(__vimin_s32_relu(y, last_row)), "r"(4 * last_column + 4));
+        return address;
+    }
 };
 
 INLINE int2 unpack_mv(u32 mv) { return {short(mv), int(mv) >> 16}; }

@@ -34,7 +34,7 @@ INLINE Choice best_of_list(const Launch& launch, const Buffers& buffers, const J
 
 }  // namespace decide
 
-extern "C" __global__ void __launch_bounds__(decide::THREADS) decide_tree(Launch launch, Buffers buffers) {
+extern "C" __global__ void __launch_bounds__(decide::THREADS, 2) decide_tree(Launch launch, Buffers buffers) {
     using namespace decide;
     __shared__ u32 bi_satds[SQUARES], costs[SQUARES];
     const Task task = task_of(launch);

@@ -99,7 +99,7 @@ INLINE void predict_angular(Tile& tile, Edge edge, Place place, int turn) {
 
 }  // namespace intra
 
-extern "C" __global__ void __launch_bounds__(intra::THREADS, 2) rank_intra(Launch launch, Buffers buffers) {
+extern "C" __global__ void __launch_bounds__(intra::THREADS, 3) rank_intra(Launch launch, Buffers buffers) {
     using namespace intra;
     __shared__ unsigned char plain[NEIGHBOURS], smoothed[NEIGHBOURS];
     __shared__ u32 satds[MODES][SQUARES];

@@ -21,7 +21,7 @@ INLINE u32 to_quarters(u32 mv) { return pack_mv(4 * unpack_mv(mv).x, 4 * unpack_
 
 }  // namespace refine
 
-extern "C" __global__ void __launch_bounds__(refine::THREADS, 3) refine_squares(Launch launch, Buffers buffers) {
+extern "C" __global__ void __launch_bounds__(refine::THREADS, 2) refine_squares(Launch launch, Buffers buffers) {
     using namespace refine;
     __shared__ Refined best[SQUARES];
     __shared__ u32 satds[CANDIDATES][SQUARES];

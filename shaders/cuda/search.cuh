@@ -7,16 +7,13 @@
 
 #include "common.cuh"
 
-#ifndef SEARCH_BOUNDS
-#define SEARCH_BOUNDS 256, 2
-#endif
-
 namespace search {
 
 constexpr int MAX_THREADS = 256;
 constexpr int PASS = 8;
 constexpr int UNIT_COLUMNS = 32;
 constexpr int UNIT_ROWS = 64;
+constexpr int LOADS_IN_FLIGHT = 3;
 constexpr int COLUMN_BITS = 5;
 constexpr int POSITION_BITS = 11;
 // Dearer than any real candidate, for the rows that round a unit up to whole passes.
@@ -123,7 +120,7 @@ struct Searcher {
 
     __device__ void score(int column, int row, Words<PASS> (&sads)[CELLS]) const {
         UNROLL for (int word = 0; word < 2 * ACROSS; word++) {
-            const uint4* rows = &shared.window[column_start(x / 4 + column + word) + (y + row) / 4];
+            const uint4* rows = &shared.window[column_start(x / 4 + column + word) + u32(y + row) / 4];
             UNROLL for (int line = 0; line < 8 * DOWN + PASS - 1; line++) {
                 const uint4 four = rows[line / 4];
                 const u32 samples = line % 4 == 0 ? four.x : line % 4 == 1 ? four.y : line % 4 == 2 ? four.z : four.w;
@@ -207,13 +204,18 @@ template <int SPLIT>
 INLINE void load_unit(Shared<SPLIT>& shared, const Unit& unit, const Picture& reference, int x, int y, u32 lambda_q8) {
     const int columns = unit.columns + 15, quads = (unit.rows + PASS - 1) / PASS * (PASS / 4) + 16;
     const int reciprocal = (1 << 20) / columns + 1;
-    for (int index = threadIdx.x; index < columns * quads; index += blockDim.x) {
-        const int quad = index * reciprocal >> 20, column = index - quad * columns;
-        const auto word = [&](int row) {
-            const int first = (x >> 2) + column, line = y + 4 * quad + row;
-            return __funnelshift_r(reference.word(first, line), reference.word(first + 1, line), 8 * x);
-        };
-        shared.window[column_start(column) + quad] = {word(0), word(1), word(2), word(3)};
+    for (int first = threadIdx.x; first < columns * quads; first += LOADS_IN_FLIGHT * blockDim.x) {
+        uint4 loaded[LOADS_IN_FLIGHT];
+        int places[LOADS_IN_FLIGHT];
+        UNROLL for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
+            const u32 index = first + i * blockDim.x, quad = index * reciprocal >> 20, column = index - quad * columns;
+            const auto word = [&](int row) { return reference.four_samples(x + 4 * column, y + 4 * quad + row); };
+            loaded[i] = {word(0), word(1), word(2), word(3)};
+            places[i] = quad < quads ? int(column_start(column) + quad) : -1;
+        }
+        UNROLL for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
+            if (places[i] >= 0) shared.window[places[i]] = loaded[i];
+        }
     }
     const int index = threadIdx.x;
     if (index < UNIT_ROWS) {
@@ -276,11 +278,14 @@ INLINE void search(const Launch& launch, const Buffers& buffers) {
 
 }  // namespace search
 
-#define SEARCH_KERNEL(SPLIT, STEP)                                                                                 \
-    extern "C" __global__ void __launch_bounds__(SEARCH_BOUNDS) search_##SPLIT##_##STEP(Launch launch, Buffers buffers) { \
-        search::search<SPLIT, STEP>(launch, buffers);                                                              \
+// An undivided SAD needs 168 registers not to spill, which is worth more than a fourth block on each multiprocessor.
+#define SEARCH_KERNEL(SPLIT, STEP)                                                    \
+    extern "C" __global__ void __maxnreg__(SPLIT == 1 && STEP == 1 ? 168 : 128)       \
+        search_##SPLIT##_##STEP(Launch launch, Buffers buffers) {                     \
+        search::search<SPLIT, STEP>(launch, buffers);                                 \
     }
-#define SEARCH_KERNELS(SPLIT) SEARCH_KERNEL(SPLIT, 1) SEARCH_KERNEL(SPLIT, 2) SEARCH_KERNEL(SPLIT, 4) SEARCH_KERNEL(SPLIT, 8)
+#define SEARCH_KERNELS(SPLIT) \
+    SEARCH_KERNEL(SPLIT, 1) SEARCH_KERNEL(SPLIT, 2) SEARCH_KERNEL(SPLIT, 4) SEARCH_KERNEL(SPLIT, 8)
 
 SEARCH_KERNELS(1)
 SEARCH_KERNELS(2)
