@@ -16,7 +16,7 @@ use crate::level::MAX_SIDE;
 
 const BLOCK_SIZES: [u32; 4] = [8, 16, 32, 64];
 /// Pairs of frames searched at once, before `receive` waits for the oldest.
-const PAIRS_IN_FLIGHT: usize = 12;
+const PAIRS_IN_FLIGHT: usize = 18;
 
 /// The settings of a [`MotionEstimator`].
 #[derive(Clone, Debug)]

@@ -37,14 +37,14 @@ impl CellScorer for Avx2 {
             }
             for phase in 0..8 {
                 for top in [0, TILE_HEIGHT / 2] {
-                    // Left to see that the two passes overlap, the compiler shares their loads and runs out of registers.
-                    let start = std::hint::black_box(area.samples().as_ptr().add(top * area.stride() + phase));
-                    // Four candidate rows share their loads.
+                    let start = area.samples().as_ptr().add(top * area.stride() + phase);
+                    // Four candidate rows share their loads. The sums never saturate, but the compiler cannot
+                    // regroup saturating ones, which would run it out of registers.
                     let mut sums = [_mm256_setzero_si256(); 4];
                     for y in 0..CELL / STEP {
                         for (below, sum) in sums.iter_mut().enumerate() {
                             let samples = _mm256_loadu_si256(start.add((y * STEP + below) * area.stride()).cast());
-                            *sum = _mm256_add_epi32(*sum, _mm256_sad_epu8(samples, source[y * STEP]));
+                            *sum = _mm256_adds_epu16(*sum, _mm256_sad_epu8(samples, source[y * STEP]));
                         }
                     }
                     for pair in 0..2 {

@@ -18,7 +18,7 @@ use crate::{
 
 /// Jobs in flight: enough to overlap the CPU's part, transfers and kernels, and few enough that shares are fresh.
 const IN_FLIGHT: usize = 6;
-/// Smaller pictures run in twice the number, so that they share launches.
+/// Smaller pictures run in thrice the number, since it takes about 16 of them in a launch to fill a device.
 const CTUS_THAT_FILL_A_DEVICE: usize = 128;
 
 type Callback = Box<dyn FnOnce(Result<SearchOutcome>) + Send>;
@@ -145,7 +145,7 @@ impl Queue {
             return Some((state.waiting.pop_front()?, Err(error)));
         }
         let method = state.choice.as_ref()?.method();
-        if state.in_flight >= IN_FLIGHT * if self.grid.ctus() < CTUS_THAT_FILL_A_DEVICE { 2 } else { 1 } {
+        if state.in_flight >= IN_FLIGHT * if self.grid.ctus() < CTUS_THAT_FILL_A_DEVICE { 3 } else { 1 } {
             return None;
         }
         let request = state.waiting.pop_front()?;
