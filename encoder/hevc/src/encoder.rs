@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hevc_me_motion::SearchChoice;
+use hevc_me_motion::{SearchChoice, devices};
 
 use crate::error::{Error, Result};
 use crate::frame::Frame;
@@ -43,9 +43,13 @@ pub struct Encoder {
 impl Encoder {
     /// Starts the workers, and begins to open the GPU. A device that cannot be opened fails a later call.
     pub fn new(settings: Settings) -> Result<Self> {
+        Self::with_devices(settings, Box::new(devices::open))
+    }
+
+    pub(crate) fn with_devices(settings: Settings, open: devices::Opener) -> Result<Self> {
         let sequence = Arc::new(Sequence::new(settings)?);
         let start = if sequence.settings.bit_depth == 8 { Pipeline::start::<u8> } else { Pipeline::start::<u16> };
-        let (pipeline, headers) = (start(Arc::clone(&sequence))?, parameter_sets(&sequence));
+        let (pipeline, headers) = (start(Arc::clone(&sequence), open)?, parameter_sets(&sequence));
         Ok(Self { sequence, pipeline, headers, frames_sent: 0, has_announced_search: false })
     }
 
@@ -70,7 +74,7 @@ impl Encoder {
         let waits = self.pipeline.is_closed() || self.sequence.settings.tune == Tune::ZeroLatency;
         // An intra picture needs no device, but no output should be begun with a device that then fails to open.
         if waits {
-            self.pipeline.searcher.wait_for_choice().map_err(|error| Error::Search(error.to_string()))?;
+            self.pipeline.searcher.wait_for_choice().map_err(Error::from_search)?;
         } else if self.pipeline.searcher.choice().is_none() {
             return self.pipeline.outbox.failure().map_or(Ok(None), Err);
         }

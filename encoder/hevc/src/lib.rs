@@ -2,6 +2,8 @@
 
 mod blocks;
 mod coder;
+#[cfg(test)]
+mod device_faults;
 mod encoder;
 mod error;
 mod estimator;

@@ -1,10 +1,13 @@
 //! From settings to devices, for listing, measuring and tuning them.
 
 use hevc_me_gpu::{self as gpu, Limits};
-pub use hevc_me_gpu::{DeviceInfo, Shape, TuningReport, list_devices};
+pub use hevc_me_gpu::{DeviceInfo, TuningReport, list_devices, open};
 
 use crate::error::contain_panic;
 use crate::{Backend, Result, SadThreads, SearchError, SearchSettings};
+
+/// A way to open devices, for [`crate::Searcher::start_with`].
+pub type Opener = Box<dyn Fn(gpu::Backend, &gpu::Options) -> gpu::Result<Box<dyn gpu::Device>> + Send>;
 
 /// The GPU backends that a setting allows, best first.
 pub fn gpu_backends(backend: Backend) -> &'static [gpu::Backend] {

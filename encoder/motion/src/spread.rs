@@ -8,7 +8,7 @@ use rayon::ThreadPool;
 use crate::Result;
 use crate::error::contain_panic;
 
-/// Waking a worker takes up to tens of microseconds, so a shorter job gains little from running elsewhere.
+/// Several times what the benchmark measures for an empty job: a shorter one gains little from running elsewhere.
 const SHORTEST_JOB: Duration = Duration::from_micros(200);
 /// Enough jobs to even out their lengths.
 const JOBS_PER_WORKER: usize = 4;

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use hevc_me_dsp::Sample;
+use hevc_me_motion::devices::Opener;
 use hevc_me_motion::{Searcher, Workload};
 
 use self::clocks::Clocks;
@@ -66,15 +67,15 @@ pub(crate) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn start<S: Sample>(sequence: Arc<Sequence>) -> Result<Self> {
+    pub fn start<S: Sample>(sequence: Arc<Sequence>, open: Opener) -> Result<Self> {
         let (settings, size) = (&sequence.settings, sequence.size);
         let builder = rayon::ThreadPoolBuilder::new()
             .num_threads(settings.threads)
             .thread_name(|index| format!("worker-{index}"));
         let pool = Arc::new(builder.build().map_err(|error| Error::Worker(error.to_string()))?);
         let workload = Workload { width: size.width, height: size.height, frames: settings.frame_count };
-        let searcher = Searcher::start(&settings.search, workload, Arc::clone(&pool))
-            .map_err(|error| Error::Search(error.to_string()))?;
+        let searcher =
+            Searcher::start_with(&settings.search, workload, Arc::clone(&pool), open).map_err(Error::from_search)?;
         let (outbox, clocks) = (Arc::<Outbox>::default(), Arc::<Clocks>::default());
         let failures = Arc::clone(&outbox);
         let shared = Arc::new(Shared::<S> {

@@ -1,7 +1,7 @@
 //! The search table and its ablations: each method's time and match cost.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hevc_me_dsp::{Mv, Rect};
 use hevc_me_gpu::cost::vector_cost;
@@ -10,7 +10,7 @@ use hevc_me_gpu::{self as gpu, Limits};
 use rayon::ThreadPool;
 
 use super::{Clip, Fact, GPU_BACKENDS, Plan, Report, Row, pipeline};
-use crate::devices::measure_limits;
+use crate::devices::{cpu_description, measure_limits};
 use crate::spread::spread;
 use crate::vectors::Pair;
 use crate::{
@@ -48,6 +48,7 @@ impl Case {
 pub fn run(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<ThreadPool>) -> Result<Report> {
     let (clip, mut report) = (Clip::new(pictures, pool)?, Report::default());
     let mut cases = cases(plan, Backend::Cpu, None);
+    report.facts.extend(plan.ablations.then(|| empty_cpu_job(pool)));
     for backend in GPU_BACKENDS {
         match measure_limits(&plan.settings.clone().with_backend(backend)) {
             Ok(limits) => {
@@ -126,6 +127,18 @@ fn facts(limits: &Limits) -> [Fact; 4] {
         value,
         unit,
     })
+}
+
+/// What it costs to give work to another thread, which sets the size of the shortest job.
+fn empty_cpu_job(pool: &ThreadPool) -> Fact {
+    let mut times: [Duration; 101] = std::array::from_fn(|_| {
+        let start = Instant::now();
+        pool.install(|| ());
+        start.elapsed()
+    });
+    let value = times.select_nth_unstable(50).1.as_secs_f64() * 1e6;
+    let name = "Empty launch and wait".to_owned();
+    Fact { backend: Backend::Cpu.to_string(), device: cpu_description(), name, value, unit: "µs" }
 }
 
 /// Leaves out a device's rows that would take over twice their part of the budget.

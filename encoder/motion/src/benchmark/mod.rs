@@ -73,7 +73,7 @@ pub struct Row {
 /// One limit of a device.
 #[derive(Clone, Debug)]
 pub struct Fact {
-    /// `cuda` or `wgpu`.
+    /// `cpu`, `cuda` or `wgpu`.
     pub backend: String,
     /// The device's name.
     pub device: String,

@@ -16,6 +16,15 @@ pub enum Fault {
     Panic,
 }
 
+/// Each fault, and what the user is told of it.
+pub const FAULTS: [(Fault, &str); 5] = [
+    (Fault::Lost, "was lost"),
+    (Fault::OutOfMemory, "out of memory"),
+    (Fault::ZeroMatches, "wrong result"),
+    (Fault::WrongHints, "wrong result"),
+    (Fault::Panic, "panicked: injected"),
+];
+
 /// What a device was asked.
 #[derive(Debug, Default)]
 pub struct Usage {

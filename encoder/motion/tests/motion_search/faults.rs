@@ -6,16 +6,8 @@ use hevc_me_dsp::Mv;
 use hevc_me_gpu::Error;
 use hevc_me_motion::{Backend, SearchError, Searcher, Split};
 
-use crate::fake_device::Fault;
+use crate::fake_device::FAULTS;
 use crate::rig::{WORKLOAD, findings, on_fake_device, pan, pool, run, small_range};
-
-const FAULTS: [(Fault, &str); 5] = [
-    (Fault::Lost, "was lost"),
-    (Fault::OutOfMemory, "out of memory"),
-    (Fault::ZeroMatches, "wrong result"),
-    (Fault::WrongHints, "wrong result"),
-    (Fault::Panic, "panicked: injected"),
-];
 
 #[test]
 fn auto_says_so_and_finishes_on_the_cpu_with_the_same_results() {
