@@ -16,6 +16,8 @@ enum Command {
     Encode(Box<crate::encode::EncodeFlags>),
     /// Find motion vectors without encoding
     Motion(crate::motion::Arguments),
+    /// Compare searches, presets and other encoders on this machine, and write a report
+    Bench(crate::bench::Args),
     /// List the devices that can run the search, and why any backend is unavailable
     Devices,
     /// Time each launch shape on this GPU, and remember the fastest; results never depend on it
@@ -50,6 +52,7 @@ pub fn run() -> Result<()> {
         Command::Chunks(flags) => crate::chunks::run(&flags),
         Command::Join(flags) => crate::join::run(&flags),
         Command::Motion(arguments) => crate::motion::run(&arguments),
+        Command::Bench(arguments) => crate::bench::run(&arguments),
         Command::Devices => crate::devices::run(),
         Command::Tune(arguments) => crate::tune::run(&arguments),
         Command::Completions { shell } => {

@@ -1,5 +1,6 @@
 //! The `hevc-me` command.
 
+mod bench;
 mod bitstream;
 mod chunks;
 mod command;

@@ -1,7 +1,7 @@
 //! `hevc-me chunks`: frame ranges to encode apart, which start at scene cuts and take about equal work.
 
 mod plan;
-mod survey;
+pub mod survey;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

@@ -54,7 +54,8 @@ pub fn survey(mut input: Input) -> Result<Vec<Survey>> {
     }
 }
 
-fn search_picture(frame: &Frame) -> SearchPicture {
+/// The luma of a frame, cut to whole blocks.
+pub fn search_picture(frame: &Frame) -> SearchPicture {
     fn whole_blocks<S: Sample>(samples: &[S], frame: &Frame) -> SearchPicture {
         let (width, height) = (frame.width() as usize, frame.height() as usize);
         SearchPicture::new(View::new(samples, width, width - width % BLOCK, height - height % BLOCK))

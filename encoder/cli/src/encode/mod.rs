@@ -3,7 +3,7 @@
 mod flags;
 mod measure;
 mod progress;
-mod recon;
+pub mod recon;
 mod report;
 mod results;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use hevc_me::Packet;
+use hevc_me::{Frame, Packet};
 
 use crate::input::Video;
 use crate::output::{OutputFile, Outputs};
@@ -32,7 +32,7 @@ impl ReconWriter {
             Some(_) => b"FRAME\n".into(),
             None => Vec::new(),
         };
-        bytes.extend(frame.as_i420().or(frame.as_i420_10().map(bytemuck::cast_slice)).unwrap_or_default());
+        bytes.extend(raw_bytes(frame));
         self.waiting.insert(packet.pts(), bytes);
         while let Some(bytes) = self.waiting.remove(&self.next) {
             self.file.append(&bytes)?;
@@ -42,7 +42,13 @@ impl ReconWriter {
     }
 }
 
-fn y4m_header(Video { size, depth, frame_rate: rate, tags, .. }: Video) -> String {
+/// A frame as raw and Y4M files hold it.
+pub fn raw_bytes(frame: &Frame) -> &[u8] {
+    frame.as_i420().or(frame.as_i420_10().map(bytemuck::cast_slice)).unwrap_or_default()
+}
+
+/// The first line of a Y4M file.
+pub fn y4m_header(Video { size, depth, frame_rate: rate, tags, .. }: Video) -> String {
     let shape = tags.sample_aspect_ratio.map_or((0, 0), |ratio| (ratio.numerator, ratio.denominator));
     let colour_space = match (depth, tags.chroma_location) {
         (8, Some(1)) => "420jpeg",

@@ -9,8 +9,8 @@ use crate::failure::Usage;
 use crate::log;
 
 /// x265's presets, which it also takes by number.
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum PresetName {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum PresetName {
     #[value(alias = "0")]
     Ultrafast,
     #[value(alias = "1")]

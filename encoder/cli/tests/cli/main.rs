@@ -1,5 +1,6 @@
 //! Tests of the real binary. ffmpeg, ffprobe and MediaInfo are the judges.
 
+mod bench;
 mod chunks;
 mod common;
 mod containers;

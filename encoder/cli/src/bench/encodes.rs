@@ -1,0 +1,169 @@
+//! The encode table of one clip: each encoder's rate-distortion curves, then its speed at the anchor's quality.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+
+use super::clip::Staged;
+use super::contender::{Contender, Job, Metric, Summary};
+use super::curve::{Point, bd_rate, setting_for};
+use super::process::{self, Finished};
+use super::report::{Encode, Spread};
+use crate::flags::InputFlags;
+use crate::input::{Input, Layout};
+use crate::log;
+use crate::quality::Quality;
+
+/// The CRF of each point of a curve.
+const SETTINGS: [f64; 4] = [20.0, 24.0, 28.0, 32.0];
+/// The anchor's point whose PSNR every timed run matches.
+const TIMED_POINT: usize = 2;
+
+/// One clip, and how it is measured.
+pub struct Contest<'a> {
+    pub name: &'a str,
+    pub clip: &'a Staged,
+    /// The clip of the timed runs.
+    pub timed: &'a Staged,
+    pub with_ssim: bool,
+    pub runs: u32,
+    /// For streams and reconstructions.
+    pub folder: &'a Path,
+}
+
+impl Contest<'_> {
+    /// The result of each contender, relative to the first. One that fails does not stop the others.
+    pub fn run(&self, contenders: &[Contender]) -> Vec<Result<Encode>> {
+        let mut results: Vec<_> = contenders.iter().map(|&contender| self.curves(contender)).collect();
+        let target = results.iter().flatten().next().map_or(0.0, |first| first.curve[TIMED_POINT].psnr);
+        for (contender, result) in contenders.iter().zip(&mut results) {
+            if let Ok(encode) = result {
+                encode.timed_setting =
+                    contender.rounded(setting_for(&encode.curve, target).unwrap_or(SETTINGS[TIMED_POINT]));
+            }
+        }
+        self.time_all(contenders, &mut results);
+        compare_with_first(&mut results);
+        results
+    }
+
+    fn curves(&self, contender: Contender) -> Result<Encode> {
+        log::info(format_args!("{}: measuring the quality of {contender}", self.name));
+        let curve =
+            |metric| SETTINGS.iter().map(|&setting| self.point(contender, metric, setting)).collect::<Result<_>>();
+        Ok(Encode {
+            encoder: contender.to_string(),
+            curve: curve(Metric::Psnr)?,
+            ssim_curve: if self.with_ssim { curve(Metric::Ssim)? } else { Vec::new() },
+            ..Encode::default()
+        })
+    }
+
+    fn point(&self, contender: Contender, metric: Metric, setting: f64) -> Result<Point> {
+        let path = self.folder.join("reconstruction.yuv");
+        let bytes = self.encode(contender, self.clip, (metric, setting), Some(&path))?.bytes;
+        let quality = self.quality(&path);
+        fs::remove_file(path).context("it wrote no reconstruction")?;
+        let quality = quality?;
+        Ok(Point {
+            setting,
+            bytes,
+            psnr: quality.psnr_yuv(),
+            psnr_luma: quality.psnr()[0],
+            ssim: quality.ssim_decibels(),
+        })
+    }
+
+    fn quality(&self, reconstruction: &Path) -> Result<Quality> {
+        let video = self.clip.video;
+        let raw = InputFlags {
+            input_res: Some(video.size),
+            input_depth: Some(video.depth),
+            input_csp: Some(Layout::I420),
+            fps: Some(video.frame_rate),
+            ..InputFlags::default()
+        };
+        let mut decoded = Input::open(reconstruction, &raw, None)?;
+        let frames = decoded.video().frames.unwrap_or_default();
+        ensure!(frames == self.clip.frames, "it coded {frames} frames of {}", self.clip.frames);
+        let mut pairs = Input::open(&self.clip.path, &InputFlags::default(), None)?.zip(&mut decoded).peekable();
+        let mut total = Quality::default();
+        while pairs.peek().is_some() {
+            // Few frames at once, because this process's peak memory is a floor under that of its children.
+            let batch = pairs.by_ref().take(rayon::current_num_threads().min(4)).map(|(a, b)| Ok((a?, b?)));
+            let batch: Vec<_> = batch.collect::<Result<_>>()?;
+            let qualities: Vec<_> =
+                batch.par_iter().map(|(source, decoded)| Quality::between(source, decoded)).collect();
+            qualities.into_iter().for_each(|quality| total += quality);
+        }
+        Ok(total)
+    }
+
+    /// Each round runs every contender once, so that a change in the machine's load falls on all alike.
+    fn time_all(&self, contenders: &[Contender], results: &mut [Result<Encode>]) {
+        let mut runs: Vec<Vec<Run>> = contenders.iter().map(|_| Vec::new()).collect();
+        for round in 1..=self.runs {
+            log::info(format_args!("{}: timing, round {round} of {}", self.name, self.runs));
+            for ((&contender, result), runs) in contenders.iter().zip(&mut *results).zip(&mut runs) {
+                let Ok(encode) = result else { continue };
+                match self.encode(contender, self.timed, (Metric::Psnr, encode.timed_setting), None) {
+                    Ok(run) => runs.push(run),
+                    Err(error) => *result = Err(error),
+                }
+            }
+        }
+        for (result, runs) in results.iter_mut().zip(runs) {
+            if let Ok(encode) = result {
+                self.record(encode, runs);
+            }
+        }
+    }
+
+    fn record(&self, encode: &mut Encode, mut runs: Vec<Run>) {
+        let processes = || runs.iter().map(|run| &run.process);
+        encode.fps = Spread::of(processes().map(|process| self.timed.frames as f64 / process.seconds));
+        encode.cores_busy = Spread::of(processes().map(|process| process.cpu_seconds / process.seconds)).median;
+        encode.peak_memory_bytes = processes().map(|process| process.peak_memory_bytes).max().unwrap_or_default();
+        runs.sort_by(|a, b| a.process.seconds.total_cmp(&b.process.seconds));
+        let median = runs.swap_remove(runs.len() / 2).summary;
+        (encode.stages, encode.splits) = (median.stages, median.split.into_iter().flatten().collect());
+    }
+
+    fn encode(
+        &self,
+        contender: Contender,
+        clip: &Staged,
+        (metric, setting): (Metric, f64),
+        reconstruction: Option<&Path>,
+    ) -> Result<Run> {
+        let (stream, summary) = (&self.folder.join("stream.hevc"), &self.folder.join("summary.json"));
+        let process =
+            process::run(contender.command(&Job { clip, metric, setting, stream, reconstruction, summary })?, &[])?;
+        let bytes = fs::metadata(stream).context("it wrote no stream")?.len();
+        fs::remove_file(stream)?;
+        Ok(Run {
+            process,
+            bytes,
+            summary: if contender.is_ours() { Summary::read(summary)? } else { Summary::default() },
+        })
+    }
+}
+
+struct Run {
+    process: Finished,
+    bytes: u64,
+    summary: Summary,
+}
+
+fn compare_with_first(results: &mut [Result<Encode>]) {
+    let Some(Ok(anchor)) = results.first() else { return };
+    let (curve, ssim_curve, fps) = (anchor.curve.clone(), anchor.ssim_curve.clone(), anchor.fps.median);
+    for encode in results.iter_mut().flatten() {
+        encode.bd_rate = bd_rate(&curve, &encode.curve, |point| point.psnr);
+        encode.bd_rate_luma = bd_rate(&curve, &encode.curve, |point| point.psnr_luma);
+        encode.bd_rate_ssim = bd_rate(&ssim_curve, &encode.ssim_curve, |point| point.ssim);
+        encode.speed = Some(encode.fps.median / fps);
+    }
+}
