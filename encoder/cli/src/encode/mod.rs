@@ -64,10 +64,10 @@ fn settings(flags: &EncodeFlags, video: Video) -> Result<hevc_me::SettingsBuilde
     let reports = &flags.reports;
     let builder = Settings::builder(video.size.width, video.size.height)
         .frame_rate(video.frame_rate.numerator, video.frame_rate.denominator)
-        .frame_count(video.frames)
         .bit_depth(video.depth)
         .repeat_headers(flags.coding.repeat_headers || flags.colour.hdr10)
         .keep_reconstruction(reports.recon.is_some() || reports.psnr || reports.ssim);
+    let builder = video.frames.into_iter().fold(builder, hevc_me::SettingsBuilder::frame_count);
     flags.coding.apply(flags.colour.apply(builder, video.tags))
 }
 

@@ -35,7 +35,7 @@ pub struct InputFlags {
     #[arg(short, long, value_name = "N", default_value_t = 0)]
     pub frames: u64,
 
-    /// What to do with an odd width or height, which 4:2:0 cannot hold [default: refuse]
+    /// Repeat or drop the last column or row of an odd size, which 4:2:0 cannot hold [default: refuse]
     #[arg(long, value_name = "HOW")]
     pub odd_size: Option<OddSize>,
 }

@@ -13,9 +13,9 @@ const GAIN_BITS: u32 = 20;
 /// How an odd side is made even.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum OddSize {
-    /// Repeat the last column or row
+    // Repeats the last column or row
     Pad,
-    /// Drop the last column or row
+    // Drops the last column or row
     Crop,
 }
 

@@ -57,8 +57,8 @@ impl SettingsBuilder {
 
     /// The number of frames to expect. It is only advice: it spares a short clip the start of a GPU, and helps a bit
     /// rate to be met.
-    pub fn frame_count(mut self, frames: Option<u64>) -> Self {
-        self.asked.frame_count = frames;
+    pub fn frame_count(mut self, frames: u64) -> Self {
+        self.asked.frame_count = Some(frames);
         self
     }
 
