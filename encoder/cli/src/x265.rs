@@ -63,13 +63,12 @@ const LACKING: [(Treatment, &str); 6] = [
 ];
 
 /// The opposites of switches that hevc-me has: each undoes the switch with this id.
-const OPPOSITES: [(&str, &str); 8] = [
+const OPPOSITES: [(&str, &str); 7] = [
     ("open-gop", "no_open_gop"),
     ("high-tier", "no_high_tier"),
     ("no-repeat-headers", "repeat_headers"),
     ("no-aud", "aud"),
     ("no-hdr10", "hdr10"),
-    ("no-hdr", "hdr10"),
     ("no-psnr", "psnr"),
     ("no-ssim", "ssim"),
 ];

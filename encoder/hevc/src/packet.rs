@@ -25,6 +25,7 @@ pub struct Packet {
     pub(crate) keyframe: bool,
     pub(crate) picture_type: PictureType,
     pub(crate) qp: f32,
+    pub(crate) base_qp: f32,
     pub(crate) split: Option<f32>,
     pub(crate) reconstruction: Option<Frame>,
 }
@@ -58,6 +59,12 @@ impl Packet {
     /// The mean quantiser of the picture's blocks.
     pub fn qp(&self) -> f32 {
         self.qp
+    }
+
+    /// The quantiser that rate control chose, before each block's own offset. A second pass needs it: see
+    /// [`SettingsBuilder::first_pass`](crate::SettingsBuilder::first_pass).
+    pub fn base_qp(&self) -> f32 {
+        self.base_qp
     }
 
     /// The exhaustive searcher's share of the motion search window, or `None` where the window was not split.

@@ -113,6 +113,7 @@ impl Seeds {
 }
 
 /// An entry of a reference picture list.
+#[derive(Clone)]
 pub(crate) struct Reference<S> {
     pub decoded: Arc<Decoded<S>>,
     /// The current picture's order count less this one's.
@@ -129,6 +130,7 @@ pub(crate) struct Searched {
 }
 
 /// A picture that is ready to be coded.
+#[derive(Clone)]
 pub(crate) struct Picture<S: Sample> {
     pub sequence: Arc<Sequence>,
     pub kernels: &'static dyn Kernels<S>,

@@ -31,16 +31,23 @@ pub(crate) fn search_lambda(qp: f32, depth: u32) -> u32 {
 pub(crate) struct QpMap {
     columns: usize,
     values: Vec<f32>,
+    /// How far the wanted mean lies past the highest QP. Lambda follows it there.
+    pub excess: f32,
 }
 
 impl QpMap {
     pub fn from_fn(size: CodedSize, qp_at: impl Fn(usize, usize) -> f32) -> Self {
         let [columns, rows] = [size.width, size.height].map(|side| side.div_ceil(1 << QP_GROUP_LOG2));
-        Self { columns, values: (0..columns * rows).map(|index| qp_at(index % columns, index / columns)).collect() }
+        Self {
+            columns,
+            values: (0..columns * rows).map(|index| qp_at(index % columns, index / columns)).collect(),
+            excess: 0.0,
+        }
     }
 
     /// These values as offsets from `base`, kept within the legal range.
     pub fn raised_by(mut self, base: f32) -> Self {
+        self.excess = (self.mean() + self.excess + base - MAX_QP as f32).max(0.0);
         self.values.iter_mut().for_each(|qp| *qp = (*qp + base).clamp(0.0, MAX_QP as f32));
         self
     }
@@ -68,7 +75,7 @@ pub(crate) struct Prices {
 impl Prices {
     pub fn new(qp: f32, chroma_offset: i32, depth: u32) -> Self {
         let luma = lambda(qp, depth).recip();
-        let whole = qp.round() as i32;
+        let whole = MAX_QP.min(qp.round() as i32);
         let chroma = luma * ((whole - chroma_qp(whole + chroma_offset)) as f32 / 3.0).exp2() * knob!("CHROMA_W", 1.0);
         Self { sse: [luma, chroma], satd: luma.sqrt() * knob!("SATD_W", 1.0) }
     }

@@ -12,8 +12,8 @@ const CONTENT_LIGHT_LEVEL_INFO: u8 = 144;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Description {
     pub sps: Sps,
-    /// The VPS, SPS and PPS, as NAL units.
-    pub parameter_sets: [Vec<u8>; 3],
+    /// Every VPS, SPS and PPS, as NAL units.
+    pub parameter_sets: Vec<Vec<u8>>,
     /// The payload of D.2.28.
     pub mastering_display: Option<[u8; 24]>,
     /// The payload of D.2.35.
@@ -23,24 +23,30 @@ pub struct Description {
 impl Description {
     /// Reads a stream's first access unit.
     pub fn parse(access_unit: &[u8]) -> Result<Self> {
-        let find = |kind| {
-            let nal = nal_units(access_unit).find(|nal| nal.kind() == kind);
-            nal.context("the stream does not start with HEVC parameter sets")
-        };
-        let sets = [find(Nal::VPS)?, find(Nal::SPS)?, find(Nal::PPS)?];
+        let sets = || nal_units(access_unit).filter(|nal| nal.is_parameter_set());
+        let sps =
+            sets().find(|nal| nal.kind() == Nal::SPS).context("the stream does not start with HEVC parameter sets")?;
         Ok(Self {
-            sps: Sps::parse(sets[1]).context("cannot read the sequence parameter set")?,
-            parameter_sets: sets.map(|nal| nal.0.to_vec()),
+            sps: Sps::parse(sps).context("cannot read the sequence parameter set")?,
+            parameter_sets: sets().map(|nal| nal.0.to_vec()).collect(),
             mastering_display: message(access_unit, MASTERING_DISPLAY_COLOUR_VOLUME),
             content_light: message(access_unit, CONTENT_LIGHT_LEVEL_INFO),
         })
     }
 
+    /// The parameter sets of one NAL unit type.
+    pub fn sets_of(&self, kind: u8) -> impl Iterator<Item = Nal<'_>> {
+        self.parameter_sets.iter().map(|set| Nal(set)).filter(move |nal| nal.kind() == kind)
+    }
+
     /// The decoder configuration record of ISO/IEC 14496-15, which Matroska uses too.
     pub fn configuration(&self) -> Hvcc {
         let [profile, c0, c1, c2, c3, constraints @ .., level] = self.sps.profile_tier_level;
-        let array =
-            |nal: &Vec<u8>| HvcCArray { completeness: true, nal_unit_type: Nal(nal).kind(), nalus: vec![nal.clone()] };
+        let array = |kind| HvcCArray {
+            completeness: true,
+            nal_unit_type: kind,
+            nalus: self.sets_of(kind).map(|nal| nal.0.to_vec()).collect(),
+        };
         Hvcc {
             configuration_version: 1,
             general_profile_space: profile >> 6,
@@ -55,7 +61,7 @@ impl Description {
             num_temporal_layers: self.sps.temporal_layers,
             temporal_id_nested: self.sps.temporal_id_nested,
             length_size_minus_one: 3,
-            arrays: self.parameter_sets.iter().map(array).collect(),
+            arrays: [Nal::VPS, Nal::SPS, Nal::PPS].map(array).into(),
             ..Hvcc::default()
         }
     }

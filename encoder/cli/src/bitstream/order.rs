@@ -20,7 +20,8 @@ pub struct PictureOrder {
 
 impl PictureOrder {
     pub fn new(description: &Description) -> Result<Self> {
-        let pps = &mut Bits::new(Nal(&description.parameter_sets[2]));
+        // The picture parameter sets of this encoder agree in these fields.
+        let pps = &mut Bits::new(description.sets_of(Nal::PPS).next().context("it has no picture parameter set")?);
         pps.skip_golomb(2)?; // the ids
         pps.skip(1)?; // dependent_slice_segments_enabled_flag
         let (bits_after_type, bits_before_type) = (pps.bits(1)?, pps.bits(3)?);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use crate::failure::Usage;
-use crate::flags::coding::CodingFlags;
+use crate::flags::coding::{CodingFlags, QUALITY};
 use crate::flags::colour::ColourFlags;
 use crate::flags::{InputFlags, SearchFlags};
 use crate::log;
@@ -34,6 +34,14 @@ pub struct EncodeFlags {
 
     #[command(flatten)]
     pub coding: CodingFlags,
+
+    /// 1 writes --stats; 2 reads it, to meet --bitrate closely; 3 does both
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=3), help_heading = QUALITY)]
+    pub pass: Option<u8>,
+
+    /// What one pass tells the next
+    #[arg(long, value_name = "FILE", default_value = "hevc-me_2pass.log", help_heading = QUALITY)]
+    pub stats: PathBuf,
 
     #[command(flatten)]
     pub reading: InputFlags,

@@ -2,10 +2,12 @@
 
 mod flags;
 mod measure;
+mod passes;
 mod progress;
 pub mod recon;
 mod report;
 mod results;
+mod targets;
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
@@ -14,6 +16,8 @@ use anyhow::{Result, anyhow};
 use hevc_me::{Encoder, Frame, Settings};
 
 pub use self::flags::EncodeFlags;
+use self::passes::Passes;
+use self::report::Tally;
 use self::results::Results;
 use crate::failure::Usage;
 use crate::input::{Input, Video};
@@ -36,15 +40,17 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
         input.set_full_range(full);
     }
     let video = input.video();
-    let settings = settings(flags, video)?.search(search).build().map_err(Usage::caused_by)?;
+    let builder = settings(flags, video)?.search(search);
 
-    let signals = Signals::watch()?;
     let mut outputs = Outputs::default();
     outputs.protect(input_path, "the input");
     if let Some(path) = &flags.search.split_replay {
         outputs.protect(path, "--split-replay");
     }
-    let mut results = Results::open(&mut outputs, &output_path, flags, video, started)?;
+    let signals = Signals::watch()?;
+    let passes = Passes::open(&mut outputs, flags, video)?;
+    let settings = builder.first_pass(passes.earlier()).build().map_err(Usage::caused_by)?;
+    let mut results = Results::open(&mut outputs, &output_path, flags, passes, Tally::new(video, started))?;
     let frames = read_ahead(input)?;
     let mut encoder = Encoder::new(settings)?;
     log::info(format_args!("encoding {} at {} bits and {} fps", video.size, video.depth, video.frame_rate));
@@ -92,10 +98,10 @@ fn encode(
             break Err(stopped.into());
         }
         match next {
-            Ok(Some(Ok(frame))) => {
-                results.note_source(&frame);
-                encoder.send(frame)?;
-            }
+            Ok(Some(Ok(frame))) => match results.note_source(&frame) {
+                Ok(()) => encoder.send(frame)?,
+                mismatch => break mismatch,
+            },
             Ok(Some(Err(error))) => break Err(error),
             Ok(None) => break Ok(()),
             Err(RecvTimeoutError::Timeout) => {}

@@ -13,7 +13,7 @@ const SUMMARY_VERSION: u32 = 1;
 
 /// Totals of the packets so far.
 pub struct Tally {
-    video: Video,
+    pub video: Video,
     started: Instant,
     bytes: u64,
     qp_sum: f64,

@@ -1,23 +1,20 @@
 //! Where packets go: the stream, and each report that was asked for.
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::Result;
 use hevc_me::{Frame, Packet, SplitLog, Statistics};
 
 use super::EncodeFlags;
 use super::measure::Meter;
+use super::passes::Passes;
 use super::progress::Progress;
 use super::recon::ReconWriter;
 use super::report::{Summary, Tally, csv_row};
+use super::targets::Targets;
 use crate::bitstream::AccessUnit;
-use crate::input::Video;
 use crate::log;
 use crate::output::{OutputFile, Outputs, StreamWriter};
-
-/// The share by which a bit rate may be missed without a warning.
-const RATE_TOLERANCE: f64 = 0.05;
 
 pub struct Results {
     stream: StreamWriter,
@@ -28,19 +25,14 @@ pub struct Results {
     meter: Meter,
     tally: Tally,
     progress: Progress,
-    target_rate: Option<u32>,
+    passes: Passes,
+    targets: Targets,
 }
 
 impl Results {
     /// Opens every output, and writes nothing yet.
-    pub fn open(
-        outputs: &mut Outputs,
-        path: &Path,
-        flags: &EncodeFlags,
-        video: Video,
-        started: Instant,
-    ) -> Result<Self> {
-        let reports = &flags.reports;
+    pub fn open(outputs: &mut Outputs, path: &Path, flags: &EncodeFlags, passes: Passes, tally: Tally) -> Result<Self> {
+        let (reports, video) = (&flags.reports, tally.video);
         let stream = StreamWriter::open(outputs, path, video.frames)?;
         let recon = reports.recon.as_ref().map(|path| ReconWriter::open(outputs, path, video)).transpose()?;
         let mut open = |path: &Option<PathBuf>, role| path.as_ref().map(|path| outputs.open(path, role)).transpose();
@@ -51,15 +43,17 @@ impl Results {
             summary: open(&reports.summary, "--summary")?,
             split_log: open(&reports.split_log, "--split-log")?,
             meter: Meter::new(reports.psnr, reports.ssim),
-            tally: Tally::new(video, started),
+            tally,
+            passes,
             progress: Progress::new(video.frames, !reports.no_progress),
-            target_rate: flags.coding.bitrate,
+            targets: Targets::new(flags, video),
         })
     }
 
     /// Takes note of a frame on its way to the encoder.
-    pub fn note_source(&mut self, frame: &Frame) {
+    pub fn note_source(&mut self, frame: &Frame) -> Result<()> {
         self.meter.keep_source(frame);
+        self.passes.note_source(frame)
     }
 
     /// Writes a packet everywhere.
@@ -67,6 +61,8 @@ impl Results {
         self.stream.write(AccessUnit { data: packet.data(), pts: packet.pts(), is_keyframe: packet.is_keyframe() })?;
         let (order, scores) = (self.tally.frames(), self.meter.measure(packet));
         self.tally.add(packet);
+        self.targets.add(packet);
+        self.passes.add(packet);
         self.progress.show(&self.tally);
         if let Some(csv) = &mut self.csv {
             csv.append(csv_row(order, packet, &scores).as_bytes())?;
@@ -83,18 +79,14 @@ impl Results {
         }
         let summary = Summary::new(&self.tally, self.stream.length(), statistics, self.meter.means(), is_complete);
         log::info(&summary);
-        if let Some(target) = self.target_rate.filter(|_| is_complete) {
-            let miss = self.tally.kilobit_rate() / f64::from(target) - 1.0;
-            if miss.abs() > RATE_TOLERANCE {
-                log::warning(format_args!("the bit rate misses its target of {target} kb/s by {:+.1}%", miss * 100.0));
-            }
-        }
+        self.targets.warn_of_misses(is_complete.then_some(self.tally.kilobit_rate()));
         if let Some(file) = &mut self.split_log {
             file.append(summary.split.iter().copied().collect::<SplitLog>().to_string().as_bytes())?;
         }
         if let Some(file) = &mut self.summary {
             file.append((serde_json::to_string_pretty(&summary)? + "\n").as_bytes())?;
         }
-        finished
+        finished?;
+        if is_complete { self.passes.finish() } else { Ok(()) }
     }
 }

@@ -77,11 +77,11 @@ pub struct CodingFlags {
 
     /// The rate at which the decoder's buffer fills
     #[arg(long, value_name = "KB/S", default_value_t = 0, hide_default_value = true, help_heading = QUALITY)]
-    vbv_maxrate: u32,
+    pub vbv_maxrate: u32,
 
     /// The size of the decoder's buffer
     #[arg(long, value_name = "KBITS", default_value_t = 0, hide_default_value = true, help_heading = QUALITY)]
-    vbv_bufsize: u32,
+    pub vbv_bufsize: u32,
 
     /// Longest distance between keyframes; -1 for no limit
     #[arg(short = 'I', long, value_name = "N", default_value_t = 250, allow_negative_numbers = true)]
@@ -206,6 +206,21 @@ impl CodingFlags {
             (0, _) | (_, 0) => bail!(Usage("--vbv-maxrate and --vbv-bufsize work only together".into())),
             (rate, size) => Ok(builder.vbv(rate, size)),
         }
+    }
+
+    /// The flags that decide each picture's place in the structure, which two passes must share.
+    pub fn structure(&self) -> [(&'static str, String); 8] {
+        let shown = |value: Option<u32>| value.map_or("the default".into(), |value| value.to_string());
+        [
+            ("--preset", format!("{:?}", self.preset).to_lowercase()),
+            ("--tune", self.tune.map_or("the default".into(), |tune| format!("{tune:?}").to_lowercase())),
+            ("--keyint", self.keyint.to_string()),
+            ("--min-keyint", shown(self.min_keyint)),
+            ("--scenecut", if self.no_scenecut { 0 } else { self.scenecut }.to_string()),
+            ("--no-open-gop", self.no_open_gop.to_string()),
+            ("--bframes", shown(self.bframes)),
+            ("--ref", shown(self.references)),
+        ]
     }
 
     fn preset(&self) -> Preset {

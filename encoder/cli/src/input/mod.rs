@@ -46,6 +46,8 @@ pub struct Video {
     pub frame_rate: Ratio,
     /// How many to expect, where that is known. It is an estimate: only reading tells.
     pub frames: Option<u64>,
+    /// The same where a file's length vouches for it.
+    pub exact_frames: Option<u64>,
     pub tags: Tags,
 }
 
@@ -87,7 +89,7 @@ impl Input {
     }
 
     fn new(name: String, opened: (Stream, Description), flags: &InputFlags, depth: Option<u32>) -> Result<Self> {
-        let (stream, Description { format, frame_rate, interlaced, frames, tags }) = opened;
+        let (mut stream, Description { format, frame_rate, interlaced, frames, tags }) = opened;
         if interlaced {
             log::warning("the input is interlaced, and is coded as progressive frames; deinterlace it first");
         }
@@ -99,7 +101,9 @@ impl Input {
         let converter = Converter::new(format, depth, flags.odd_size, tags.full_range)?;
         let limit = (flags.frames > 0).then_some(flags.frames);
         let frames = frames.map(|count| count.saturating_sub(flags.seek)).into_iter().chain(limit).min();
-        let video = Video { size: converter.size(), depth, frame_rate, frames, tags };
+        let is_exact = stream.source.remaining()?.is_some_and(|bytes| bytes.is_multiple_of(stream.stride()));
+        let exact_frames = frames.filter(|_| is_exact);
+        let video = Video { size: converter.size(), depth, frame_rate, frames, exact_frames, tags };
         let wanted = flags.seek..flags.seek.saturating_add(limit.unwrap_or(u64::MAX));
         Ok(Self { name, video, stream, converter, wanted, position: 0 })
     }
@@ -168,9 +172,14 @@ impl Stream {
         }
         let format = description.format;
         warn_of_overruled_flags(format, flags);
-        let stride = format.frame_bytes() + if is_y4m { y4m::FRAME_LINE.len() as u64 } else { 0 };
-        description.frames = source.remaining()?.map(|bytes| bytes / stride).or(description.frames);
-        Ok((Self { source, format, is_y4m, decoder }, description))
+        let mut stream = Self { source, format, is_y4m, decoder };
+        description.frames = stream.source.remaining()?.map(|bytes| bytes / stream.stride()).or(description.frames);
+        Ok((stream, description))
+    }
+
+    /// The bytes from one frame to the next, unless frames have parameters.
+    fn stride(&self) -> u64 {
+        self.format.frame_bytes() + if self.is_y4m { y4m::FRAME_LINE.len() as u64 } else { 0 }
     }
 
     /// Moves to the samples of the next frame. Returns false at the end.

@@ -64,7 +64,7 @@ fn matroska_has_cues_where_its_seek_head_says() {
 
 #[test]
 fn hdr10_and_hlg_are_read_back() {
-    let scratch = Scratch::with_clip(2);
+    let scratch = Scratch::with_clip(6);
     for name in ["out.hevc", "out.mp4", "out.mkv"] {
         scratch.encode(&format!("in.y4m -o {name} {HDR10}")).succeeds();
         let fields = "pix_fmt=yuv420p10le color_primaries=bt2020 color_transfer=smpte2084 color_space=bt2020nc \

@@ -8,5 +8,6 @@ mod containers;
 mod failures;
 mod input;
 mod motion;
+mod rate;
 mod reports;
 mod x265;

@@ -21,6 +21,16 @@ fn av1an_can_encode_and_follow_the_progress() {
 }
 
 #[test]
+fn av1an_can_run_two_passes() {
+    let scratch = Scratch::new();
+    for (pass, output) in [(1, "first.hevc"), (2, "out.hevc")] {
+        let flags = format!("--repeat-headers --pass {pass} --log-level error --y4m --preset ultrafast --crf 25");
+        x265(&scratch, &format!("{flags} --stats a.log --analysis-reuse-file a.dat --input - -o {output}")).succeeds();
+    }
+    assert_fields(&scratch.probe("out.hevc", "stream"), "nb_read_frames=5");
+}
+
+#[test]
 #[cfg(unix)]
 fn av1an_can_find_the_version_and_the_flags() {
     let scratch = Scratch::new();

@@ -157,7 +157,7 @@ impl Pricing {
         let chroma_offset = picture.sequence.chroma_qp_offset;
         Self {
             qps,
-            prices: wanted.map(|qp| Prices::new(qp, chroma_offset, S::DEPTH)),
+            prices: wanted.map(|qp| Prices::new(qp + picture.qps.excess, chroma_offset, S::DEPTH)),
             expected_qp,
             chroma_offset,
             lowest_chroma_qp: -6 * (S::DEPTH as i32 - 8),

@@ -37,7 +37,8 @@ impl<S: Sample> SaoFilter<S> {
         for (column, &has_levels) in has_levels.iter().enumerate() {
             let ctu = Square::ctu(column, row);
             let statistics = has_levels.then(|| [0, 1, 2].map(|plane| self.measure(picture, ctu, plane)));
-            let prices = Prices::new(picture.qps.at(ctu), picture.sequence.chroma_qp_offset, S::DEPTH);
+            let prices =
+                Prices::new(picture.qps.at(ctu) + picture.qps.excess, picture.sequence.chroma_qp_offset, S::DEPTH);
             let chooser = Chooser { costs: &costs, prices, statistics: statistics.as_ref(), depth: S::DEPTH };
             let left = (column > 0).then(|| self.chosen[self.chosen.len() - 1]);
             let above = (row > 0).then(|| self.chosen[self.chosen.len() - size.ctu_columns()]);

@@ -6,6 +6,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use crate::error::{Error, Result};
 use crate::jobs::lock;
 use crate::packet::Packet;
+use crate::settings::MeasuredFrame;
 
 #[derive(Default)]
 struct State {
@@ -15,7 +16,7 @@ struct State {
     /// How many have become ready.
     completed: u64,
     /// The sizes of ready packets that the planner has not asked for.
-    sizes: VecDeque<usize>,
+    sizes: VecDeque<MeasuredFrame>,
     failure: Option<Error>,
 }
 
@@ -30,7 +31,7 @@ impl Outbox {
         let state = &mut *lock(&self.state);
         state.early.insert(coding_index, packet);
         while let Some(packet) = state.early.remove(&state.completed) {
-            state.sizes.push_back(packet.data.len());
+            state.sizes.push_back(MeasuredFrame { bytes: packet.data.len(), base_qp: packet.base_qp });
             state.ready.push_back(packet);
             state.completed += 1;
         }
@@ -53,7 +54,7 @@ impl Outbox {
     }
 
     /// Waits for the oldest picture whose size has not been taken.
-    pub fn next_size(&self) -> Result<usize> {
+    pub fn next_size(&self) -> Result<MeasuredFrame> {
         let mut state = self.wait_until(|state| !state.sizes.is_empty());
         state.failure.clone().map_or_else(|| Ok(state.sizes.pop_front().unwrap_or_default()), Err)
     }

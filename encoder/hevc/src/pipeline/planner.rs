@@ -16,7 +16,7 @@ use crate::lookahead::denoise::denoise;
 use crate::lookahead::{Analysed, Lookahead, Survey};
 use crate::picture::{Decoded, Picture, Planes, Reference, Searched, Seeds};
 use crate::qp::{QpMap, search_lambda};
-use crate::rate::{Estimate, RateController};
+use crate::rate::RateController;
 use crate::syntax::slice::{Slice, WeightTable};
 
 /// What may be spent on the pictures in flight, counted in their luma samples times the bytes of a sample.
@@ -40,52 +40,65 @@ pub(super) struct Planner<S: Sample> {
     references: ReferencePlanner,
     rate: RateController,
     stored: BTreeMap<u64, Stored<S>>,
+    /// The pictures released whose sizes rate control has not been told.
+    unreported: u64,
 }
 
 impl<S: Sample> Planner<S> {
     pub fn new(shared: Arc<Shared<S>>) -> Self {
         let (references, rate) =
             (ReferencePlanner::new(shared.sequence.structure), RateController::new(&shared.sequence));
-        Self { shared, references, rate, stored: BTreeMap::new() }
+        Self { shared, references, rate, stored: BTreeMap::new(), unreported: 0 }
     }
 
     /// How many pictures are coded at once. One picture's wavefront fills about eight cores, and only for a while.
     fn in_flight(&self) -> u64 {
         let sequence = &self.shared.sequence;
         let affordable = IN_FLIGHT_BUDGET / (sequence.size.width * sequence.size.height * size_of::<S>());
-        self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads + 2).min(affordable).clamp(2, 96) as u64)
+        let wanted = self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads as u64 + 2).min(96));
+        wanted.min(affordable.max(2) as u64)
     }
 
     pub fn run(mut self, mut lookahead: Lookahead<S>) -> Result<()> {
-        let in_flight = self.in_flight();
         loop {
             let group = lookahead.next_group(self.rate.nominal_qp())?;
             if group.is_empty() {
                 return Ok(());
             }
+            self.make_room()?;
+            self.rate.preview(&group);
             for picture in group {
+                self.make_room()?;
                 let plan = self.references.plan(picture.number, picture.role);
-                if plan.coding_index >= in_flight {
-                    self.rate.record(self.shared.outbox.next_size()?);
-                }
                 self.release(plan, picture);
+                self.unreported += 1;
             }
         }
     }
 
+    /// Waits for the oldest pictures, and reports their sizes, until one more may be in flight.
+    fn make_room(&mut self) -> Result<()> {
+        while self.unreported >= self.in_flight() {
+            self.rate.record(self.shared.outbox.next_size()?);
+            self.unreported -= 1;
+        }
+        Ok(())
+    }
+
     fn release(&mut self, plan: PicturePlan, picture: Analysed<S>) {
         self.stored.retain(|number, _| plan.stored.contains(number));
-        let qps = self.rate.plan(Estimate {
-            role: picture.role,
-            cost: picture.costs.total(),
-            qp_offsets: picture.qp_offsets.clone(),
-        });
+        let (qps, allowance) = self.rate.plan(&picture);
         let (searched, priority) = (searched_references(&plan, &picture), priority(&plan));
         let search = self.search_job(&plan, &picture, &searched, &qps);
         let slice =
             Slice::new(&self.shared.sequence, plan.clone(), qps.mean().round() as i32, self.weights(&plan, &picture));
         let decoded = Promise::new();
-        let gate = self.gate(slice, &picture, (qps.clone(), searched), Arc::clone(&decoded));
+        let gate = self.gate(
+            slice,
+            &picture,
+            (qps.clone(), searched),
+            Delivery { decoded: Arc::clone(&decoded), split: None, allowance },
+        );
 
         for (list, index) in plan.distinct_references() {
             let (gate, number) = (gate.another(), plan.lists[list][index]);
@@ -118,7 +131,7 @@ impl<S: Sample> Planner<S> {
         slice: Slice,
         picture: &Analysed<S>,
         (qps, searched): (QpMap, Vec<Searched>),
-        decoded: Arc<Promise<Arc<Decoded<S>>>>,
+        delivery: Delivery<S>,
     ) -> Gate<Inputs<S>> {
         let inputs = Inputs {
             source: Arc::clone(&picture.source.planes),
@@ -138,7 +151,7 @@ impl<S: Sample> Planner<S> {
             });
             let (sequence, kernels) = (Arc::clone(&shared.sequence), S::kernels(shared.sequence.settings.simd));
             let picture = Picture { sequence, kernels, slice, source, qps, lists, searched, hints: search.hints };
-            Wavefront::start(shared, picture, Delivery { decoded, split: search.split });
+            Wavefront::start(shared, picture, Delivery { split: search.split, ..delivery });
         })
     }
 

@@ -20,6 +20,7 @@ use crate::gop::{PicturePlan, SliceType};
 use crate::jobs::{Priority, lock};
 use crate::packet::{Packet, PictureType};
 use crate::picture::{Decoded, Picture, Planes, REFERENCE_PADDING};
+use crate::rate::Allowance;
 use crate::syntax::access_unit::write_access_unit;
 use crate::syntax::contexts::Contexts;
 use crate::syntax::sink::Recording;
@@ -34,9 +35,11 @@ fn is_ready(column: usize, done_above: usize, columns: usize) -> bool {
 }
 
 /// Where a picture's results go.
+#[derive(Clone)]
 pub(super) struct Delivery<S> {
     pub decoded: Arc<Promise<Arc<Decoded<S>>>>,
     pub split: Option<f32>,
+    pub allowance: Allowance,
 }
 
 /// The last line of a row, as far as it is coded.
@@ -225,8 +228,11 @@ impl<S: Sample> Wavefront<S> {
         let (picture, clocks) = (&self.picture, &self.shared.clocks);
         let (decoded, sao) = clocks.filter.time(|| finisher.filter.map(|filter| filter.finish(picture))).unzip();
         let decoded = decoded.map(Arc::new);
-        if let Some(decoded) = &decoded {
-            self.delivery.decoded.keep(Arc::clone(decoded));
+        let publish = || decoded.iter().for_each(|decoded| self.delivery.decoded.keep(Arc::clone(decoded)));
+        // A picture that may have to be coded again is no reference until its size is known.
+        let allowance = self.delivery.allowance;
+        if allowance.limit.is_none() {
+            publish();
         }
         clocks.code.add(self.coding_time.total());
         if picture.slice.plan.slice_type != SliceType::I {
@@ -235,7 +241,22 @@ impl<S: Sample> Wavefront<S> {
         let planes = decoded.as_ref().map(|decoded| &decoded.planes);
         let data =
             clocks.entropy.time(|| write_access_unit(picture, &finisher.recordings, &sao.unwrap_or_default(), planes));
+        if let Some(rise) = allowance.rise_for(data.len()) {
+            return self.code_again(rise);
+        }
+        if allowance.limit.is_some() {
+            publish();
+        }
         self.shared.outbox.deliver(picture.slice.plan.coding_index, self.packet(data, planes));
+    }
+
+    /// Starts over, with every QP higher by `rise`.
+    fn code_again(&self, rise: f32) {
+        let (mut picture, mut delivery) = (self.picture.clone(), self.delivery.clone());
+        picture.qps = picture.qps.raised_by(rise);
+        picture.slice.qp = picture.qps.mean().round() as i32;
+        delivery.allowance.base_qp += rise;
+        Self::start(Arc::clone(&self.shared), picture, delivery);
     }
 
     fn packet(&self, data: Vec<u8>, decoded: Option<&Planes<S>>) -> Packet {
@@ -252,6 +273,7 @@ impl<S: Sample> Wavefront<S> {
                 _ => PictureType::B,
             },
             qp: self.picture.qps.mean(),
+            base_qp: self.delivery.allowance.base_qp,
             split: self.delivery.split,
             reconstruction: decoded
                 .filter(|_| sequence.settings.keep_reconstruction)

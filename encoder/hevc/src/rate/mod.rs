@@ -1,61 +1,92 @@
 //! Rate control: each picture's QP, from the lookahead's estimates and from sizes fed back at a fixed delay.
 
+mod average;
+mod buffer;
+mod constant;
+mod governor;
+mod model;
+
+pub(crate) use self::governor::Allowance;
+use self::governor::Governor;
+use crate::geometry::CodedSize;
 use crate::gop::Role;
-use crate::knob::knob;
-use crate::qp::QpMap;
+use crate::lookahead::Analysed;
+use crate::qp::{MAX_QP, QpMap};
 use crate::sequence::Sequence;
-use crate::settings::RateControl;
+use crate::settings::{MeasuredFrame, RateControl};
+
+/// What the lookahead assumes under a bit rate, until the first picture has been looked at.
+const OPENING_QP: f32 = 35.0;
 
 /// What is known of a picture before it is coded.
-pub(crate) struct Estimate {
-    pub role: Role,
+struct Estimate {
+    number: u64,
+    role: Role,
     /// The lookahead's SATD of the whole picture.
-    pub cost: u64,
-    /// Each block's QP, relative to that of a block which nothing is predicted from.
-    pub qp_offsets: QpMap,
+    cost: u64,
+    /// The mean of its blocks' QPs, less its base QP.
+    qp_offset: f32,
 }
 
 pub(crate) struct RateController {
-    mode: RateControl,
-    size: crate::geometry::CodedSize,
+    is_fixed: bool,
+    size: CodedSize,
+    nominal_qp: f32,
+    governor: Option<Governor>,
 }
 
 impl RateController {
     pub fn new(sequence: &Sequence) -> Self {
-        Self { mode: sequence.settings.rate_control, size: sequence.size }
+        let nominal_qp = match sequence.settings.rate_control {
+            RateControl::Crf(crf) => constant::nominal_qp(crf),
+            RateControl::Qp(qp) => qp as f32,
+            RateControl::Bitrate(_) => OPENING_QP,
+        };
+        Self { is_fixed: !sequence.varies_qp, size: sequence.size, nominal_qp, governor: Governor::new(sequence) }
     }
 
-    /// If sizes are fed back: how many pictures may be in flight. Picture n is then planned with the sizes of exactly
-    /// the pictures up to n less this delay.
+    /// If sizes are fed back: how many pictures may be in flight. Picture n is then planned with the sizes of the
+    /// pictures up to n less this delay.
     pub fn feedback_delay(&self) -> Option<u64> {
-        None
+        self.governor.as_ref().map(Governor::delay)
     }
 
     /// The QP of a block that nothing is predicted from.
     pub fn nominal_qp(&self) -> f32 {
-        match self.mode {
-            RateControl::Crf(crf) => crf + knob!("CRF", 7.0),
-            RateControl::Qp(qp) => qp as f32,
-            RateControl::Bitrate(_) => 35.0,
-        }
+        self.nominal_qp
+    }
+
+    /// Looks at a mini-GOP before its pictures are planned.
+    pub fn preview<S>(&mut self, group: &[Analysed<S>]) {
+        let Some(governor) = &mut self.governor else { return };
+        let estimates = group.iter().map(|picture| Estimate {
+            number: picture.number,
+            role: picture.role,
+            cost: picture.costs.total(),
+            qp_offset: picture.qp_offsets.mean() + constant::role_offset(picture.role),
+        });
+        self.nominal_qp = governor.preview(estimates).unwrap_or(self.nominal_qp);
     }
 
     /// The QPs of the next picture in coding order.
-    pub fn plan(&mut self, estimate: Estimate) -> QpMap {
-        let role = estimate.role;
-        if let RateControl::Qp(qp) = self.mode {
-            let offset = if role.is_intra() { -3.0 } else { [0.0, 2.0, 3.0, 4.0, 5.0][role.layer() as usize] };
-            return QpMap::from_fn(self.size, |_, _| offset).raised_by(qp as f32);
-        }
-        let offset = match role {
-            _ if role.is_intra() => knob!("OFF_I", 0.0),
-            Role::Between { is_reference: false, .. } => knob!("OFF_LEAF", 0.0),
-            Role::Between { layer, .. } => knob!("OFF_B", 0.0) + knob!("OFF_LAYER", 0.0) * layer as f32,
-            _ => 0.0,
+    pub fn plan<S>(&mut self, picture: &Analysed<S>) -> (QpMap, Allowance) {
+        let role = picture.role;
+        let allowance = match &mut self.governor {
+            Some(governor) => governor.plan(self.nominal_qp, role.layer() == 0),
+            None => Allowance { base_qp: self.nominal_qp, limit: None },
         };
-        estimate.qp_offsets.raised_by(self.nominal_qp() + offset)
+        let qps = match self.is_fixed {
+            true => QpMap::from_fn(self.size, |_, _| 0.0)
+                .raised_by((allowance.base_qp + constant::fixed_qp_offset(role)).min(MAX_QP as f32)),
+            false => picture.qp_offsets.clone().raised_by(allowance.base_qp + constant::role_offset(role)),
+        };
+        (qps, allowance)
     }
 
-    /// The size of the oldest picture that has not been reported.
-    pub fn record(&mut self, _bytes: usize) {}
+    /// Takes the size of the oldest picture that has not been reported.
+    pub fn record(&mut self, picture: MeasuredFrame) {
+        if let Some(governor) = &mut self.governor {
+            governor.record(picture);
+        }
+    }
 }

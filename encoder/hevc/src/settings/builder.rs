@@ -3,7 +3,7 @@
 use hevc_me_dsp::Simd;
 use hevc_me_motion::SearchSettings;
 
-use super::{Colour, ContentLight, MasteringDisplay, Preset, RateControl, Ratio, Settings, Tune, Vbv};
+use super::{Colour, ContentLight, MasteringDisplay, MeasuredFrame, Preset, RateControl, Ratio, Settings, Tune, Vbv};
 
 /// Settings that are not yet validated. [`Settings::builder`] makes one.
 #[derive(Clone, Debug)]
@@ -26,6 +26,7 @@ impl SettingsBuilder {
             tune: Tune::default(),
             rate_control: RateControl::default(),
             vbv: None,
+            first_pass: [].into(),
             keyint: Some(250),
             min_keyint: 1,
             scenecut: 40,
@@ -89,6 +90,13 @@ impl SettingsBuilder {
     /// Keeps the stream playable through a buffer of `buffer_size` kilobits that fills at `max_rate` kb/s.
     pub fn vbv(mut self, max_rate: u32, buffer_size: u32) -> Self {
         self.asked.vbv = Some(Vbv { max_rate, buffer_size });
+        self
+    }
+
+    /// Lets [`RateControl::Bitrate`] plan the whole clip from an earlier encode of the same frames, with the same
+    /// preset, tuning and structure. Give each packet's length and `base_qp`, in the order of `pts`.
+    pub fn first_pass(mut self, frames: impl IntoIterator<Item = (usize, f32)>) -> Self {
+        self.asked.first_pass = frames.into_iter().map(|(bytes, base_qp)| MeasuredFrame { bytes, base_qp }).collect();
         self
     }
 

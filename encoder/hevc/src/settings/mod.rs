@@ -5,6 +5,8 @@ mod colour;
 mod modes;
 mod validate;
 
+use std::sync::Arc;
+
 use hevc_me_dsp::Simd;
 use hevc_me_motion::SearchSettings;
 
@@ -35,6 +37,13 @@ pub(crate) struct Vbv {
     pub buffer_size: u32,
 }
 
+/// What a picture took when it was coded.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct MeasuredFrame {
+    pub bytes: usize,
+    pub base_qp: f32,
+}
+
 /// Validated settings for an `Encoder`.
 ///
 /// ```
@@ -61,6 +70,8 @@ pub struct Settings {
     pub(crate) tune: Tune,
     pub(crate) rate_control: RateControl,
     pub(crate) vbv: Option<Vbv>,
+    /// In display order; empty unless this is a second pass.
+    pub(crate) first_pass: Arc<[MeasuredFrame]>,
     /// The longest distance between keyframes.
     pub(crate) keyint: Option<u32>,
     /// The shortest distance from a keyframe to one at a scene cut: at least 1, and at most `keyint`.

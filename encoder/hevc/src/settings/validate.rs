@@ -66,6 +66,9 @@ impl Settings {
             RateControl::Qp(qp) => check_range("the QP", qp, 0..=51)?,
             RateControl::Bitrate(rate) => check_range("the bit rate in kb/s", rate, 1..=MAX_KILOBITS)?,
         }
+        for frame in self.first_pass.iter() {
+            check_range("a QP of the first pass", frame.base_qp, 0.0..=99.0)?;
+        }
         let Some(vbv) = self.vbv else { return Ok(()) };
         check_range("the VBV rate in kb/s", vbv.max_rate, 1..=MAX_KILOBITS)?;
         check_range("the VBV buffer in kilobits", vbv.buffer_size, 1..=MAX_KILOBITS)?;

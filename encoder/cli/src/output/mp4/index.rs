@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use mp4_atom::{
-    Any, Atom, Co64, Codec, Colr, Ctts, CttsEntry, Dinf, Dref, DrefEntry, Edts, Elst, ElstEntry, Encode, FixedPoint,
-    FourCC, Ftyp, Hdlr, Hvc1, Mdhd, Mdia, Minf, Moov, Mvhd, Pasp, Stbl, Stsc, StscEntry, Stsd, Stss, Stsz, StszSamples,
-    Stts, SttsEntry, Tkhd, Trak, Url, Visual, Vmhd,
+    Co64, Codec, Colr, Ctts, CttsEntry, Dinf, Dref, DrefEntry, Edts, Elst, ElstEntry, Encode, FixedPoint, FourCC, Ftyp,
+    Hdlr, Hvc1, Mdhd, Mdia, Minf, Moov, Mvhd, Pasp, Stbl, Stsc, StscEntry, Stsd, Stss, Stsz, StszSamples, Stts,
+    SttsEntry, Tkhd, Trak, Url, Visual, Vmhd,
 };
 
 use crate::bitstream::Description;
@@ -36,7 +36,7 @@ pub fn encode(description: &Description, samples: &[Sample], data_start: u64) ->
     let factor = MIN_TIMESCALE.div_ceil(rate.numerator).min(u32::MAX / rate.denominator);
     let delay = samples.iter().zip(0_u64..).map(|(sample, index)| index.saturating_sub(sample.pts)).max().unwrap_or(0);
     let timing = Timing { timescale: rate.numerator * factor, frame_ticks: rate.denominator * factor, delay };
-    let trak = track(description, samples, timing, sample_table(description, samples, timing, data_start)?);
+    let trak = track(description, samples, timing, sample_table(description, samples, timing, data_start));
     let mvhd = Mvhd {
         timescale: timing.timescale,
         duration: trak.tkhd.duration,
@@ -83,7 +83,7 @@ fn track(description: &Description, samples: &[Sample], timing: Timing, stbl: St
     }
 }
 
-fn sample_table(description: &Description, samples: &[Sample], timing: Timing, data_start: u64) -> Result<Stbl> {
+fn sample_table(description: &Description, samples: &[Sample], timing: Timing, data_start: u64) -> Stbl {
     let numbered = || samples.iter().zip(0_u32..);
     let offsets: Vec<i64> = numbered()
         .map(|(sample, index)| (sample.pts + timing.delay - u64::from(index)) as i64 * i64::from(timing.frame_ticks))
@@ -91,8 +91,8 @@ fn sample_table(description: &Description, samples: &[Sample], timing: Timing, d
     let runs = offsets.chunk_by(i64::eq).map(|run| CttsEntry { sample_count: run.len() as u32, sample_offset: run[0] });
     let durations = SttsEntry { sample_count: samples.len() as u32, sample_delta: timing.frame_ticks };
     let (stsc, co64) = chunks(samples, data_start);
-    Ok(Stbl {
-        stsd: Stsd { codecs: vec![sample_entry(description)?] },
+    Stbl {
+        stsd: Stsd { codecs: vec![sample_entry(description)] },
         stts: Stts { entries: vec![durations] },
         ctts: (timing.delay > 0).then(|| Ctts { entries: runs.collect() }),
         stss: Some(Stss {
@@ -102,7 +102,7 @@ fn sample_table(description: &Description, samples: &[Sample], timing: Timing, d
         stsz: Stsz { samples: StszSamples::Different { sizes: samples.iter().map(|sample| sample.size).collect() } },
         co64: Some(co64),
         ..Stbl::default()
-    })
+    }
 }
 
 fn chunks(samples: &[Sample], mut offset: u64) -> (Stsc, Co64) {
@@ -118,7 +118,7 @@ fn chunks(samples: &[Sample], mut offset: u64) -> (Stsc, Co64) {
     (stsc, co64)
 }
 
-fn sample_entry(description: &Description) -> Result<Codec> {
+fn sample_entry(description: &Description) -> Codec {
     let (sps, colour) = (&description.sps, description.sps.colour);
     let (width, height) = (sps.size.width as u16, sps.size.height as u16);
     let entry = Hvc1 {
@@ -133,13 +133,5 @@ fn sample_entry(description: &Description) -> Result<Codec> {
         pasp: sps.sample_aspect_ratio.map(|ratio| Pasp { h_spacing: ratio.numerator, v_spacing: ratio.denominator }),
         ..Hvc1::default()
     };
-    let mut body = Vec::new();
-    entry.encode_body(&mut body)?;
-    // The crate has no type for the two HDR boxes, whose bodies are the SEI payloads.
-    let display = description.mastering_display.as_ref().map(|payload| (b"mdcv", payload.as_slice()));
-    let light = description.content_light.as_ref().map(|payload| (b"clli", payload.as_slice()));
-    for (kind, payload) in display.into_iter().chain(light) {
-        Any::Unknown(kind.into(), payload.into()).encode(&mut body)?;
-    }
-    Ok(Codec::Unknown(Hvc1::KIND, body))
+    Codec::Hvc1(entry)
 }

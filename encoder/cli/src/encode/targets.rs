@@ -1,0 +1,60 @@
+//! Checks the finished stream against the rate and the buffer that were asked for.
+
+use hevc_me::Packet;
+
+use super::EncodeFlags;
+use crate::input::Video;
+use crate::log;
+
+/// The share by which a bit rate may be missed without a warning, in one pass and in two.
+const TOLERANCES: [f64; 2] = [0.05, 0.02];
+/// How full the decoder's buffer is when decoding starts.
+const INITIAL_FULLNESS: f64 = 0.9;
+
+pub struct Targets {
+    rate: Option<u32>,
+    tolerance: f64,
+    /// The buffer, in bits. Its size is 0 if there is none.
+    size: f64,
+    refill: f64,
+    fullness: f64,
+    late_frames: Vec<u64>,
+}
+
+impl Targets {
+    pub fn new(flags: &EncodeFlags, video: Video) -> Self {
+        let size = 1000.0 * f64::from(flags.coding.vbv_bufsize);
+        Self {
+            rate: flags.coding.bitrate,
+            tolerance: TOLERANCES[usize::from(flags.pass > Some(1))],
+            size,
+            refill: 1000.0 * f64::from(flags.coding.vbv_maxrate) / video.frame_rate.value(),
+            fullness: INITIAL_FULLNESS * size,
+            late_frames: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, packet: &Packet) {
+        let left = self.fullness - 8.0 * packet.data().len() as f64;
+        if left < 0.0 && self.size > 0.0 {
+            self.late_frames.push(packet.pts());
+        }
+        self.fullness = (left.max(0.0) + self.refill).min(self.size);
+    }
+
+    /// `rate` is the stream's in kb/s, unless it was cut short.
+    pub fn warn_of_misses(&self, rate: Option<f64>) {
+        if let Some((rate, target)) = rate.zip(self.rate) {
+            let miss = rate / f64::from(target) - 1.0;
+            if miss.abs() > self.tolerance {
+                log::warning(format_args!("the bit rate misses its target of {target} kb/s by {:+.1}%", miss * 100.0));
+            }
+        }
+        if let Some(first) = self.late_frames.first() {
+            let count = self.late_frames.len();
+            log::warning(format_args!(
+                "the VBV buffer underflows at {count} frames, from frame {first}: it is too tight"
+            ));
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Bit rates, two passes and the decoder's buffer.
+
+use crate::common::{Scratch, to_and_fro, window, y4m};
+
+const SIZE: (usize, usize) = (128, 96);
+const FRAMES: usize = 260;
+
+/// A pan over the sample's first scene, and after a cut at frame 150 a slower one over its second.
+fn scenes() -> Vec<Vec<u8>> {
+    let frame = |index| match index {
+        ..150 => window(to_and_fro(index, 11), (2 * to_and_fro(index, 140), 80), SIZE),
+        _ => window(12 + to_and_fro(index, 7), (100, 2 * to_and_fro(index / 3, 70)), SIZE),
+    };
+    (0..FRAMES).map(frame).collect()
+}
+
+fn with_frames(frames: &[Vec<u8>]) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("in.y4m", y4m("W128 H96 F25:1", frames));
+    scratch
+}
+
+#[track_caller]
+fn assert_rate(stream: &[u8], target: f64, tolerance: f64) {
+    let rate = stream.len() as f64 * 8e-3 * 25.0 / FRAMES as f64;
+    assert!((rate / target - 1.0).abs() <= tolerance, "{rate} kb/s for a target of {target}");
+}
+
+#[test]
+fn one_pass_is_within_five_percent_whether_or_not_the_length_is_known() {
+    let scratch = with_frames(&scenes());
+    for rate in [30.0, 300.0] {
+        assert_rate(&scratch.encode(&format!("in.y4m -o - --bitrate {rate}")).succeeds().stdout, rate, 0.05);
+        let piped = scratch.encode_piped(&format!("- -o - --bitrate {rate}"), &scratch.read("in.y4m"));
+        assert_rate(&piped.succeeds().stdout, rate, 0.05);
+    }
+}
+
+#[test]
+fn two_passes_are_within_two_percent_and_deterministic() {
+    let scratch = with_frames(&scenes());
+    scratch.encode("in.y4m --bitrate 100 --pass 1").succeeds();
+    let second = |flags| scratch.encode(&format!("in.y4m -o - --pass 2 {flags}")).succeeds().stdout;
+    let stream = second("--bitrate 100");
+    assert_rate(&stream, 100.0, 0.02);
+    assert!(stream == second("--bitrate 100 --threads 5"));
+    assert_rate(&second("--bitrate 50"), 50.0, 0.02);
+}
+
+#[test]
+fn a_stats_file_of_another_encode_is_refused() {
+    let scratch = Scratch::with_clip(30);
+    scratch.encode("in.y4m --bitrate 50 --pass 1 --frames 5 --stats s -o first.hevc").succeeds();
+    let stats = String::from_utf8(scratch.read("s")).unwrap();
+    scratch.write("newer", stats.replace("\"version\":1", "\"version\":2"));
+    scratch.write("cut", &stats[..stats.len() / 2]);
+    for (flags, message) in [
+        ("--frames 6", "it has 5 frames, and the input has 6"),
+        ("--seek 20", "its frame 0 is another picture"),
+        ("--bframes 2", "--bframes was the default, and is now 2"),
+        ("-D 10", "the bit depth was 8, and is now 10"),
+        ("--stats newer", "it has version 2"),
+        ("--stats cut", "it is damaged"),
+        ("--stats missing", "which --pass 1 writes"),
+    ] {
+        scratch.encode(&format!("in.y4m --bitrate 50 --pass 2 --frames 5 --stats s {flags}")).exits(1, message);
+        assert!(!scratch.path("in.hevc").exists());
+    }
+}
+
+#[test]
+fn the_buffer_never_underflows_across_a_cut_into_noise() {
+    let (mut frames, mut random) = (scenes(), fastrand::Rng::with_seed(7));
+    frames.truncate(90);
+    frames[41..70].iter_mut().for_each(|frame| random.fill(frame));
+    let scratch = with_frames(&frames);
+    for (mode, size) in
+        [("--crf 18", 150), ("--crf 18 --scenecut 0", 300), ("--bitrate 120", 60), ("--tune zerolatency", 15)]
+    {
+        let flags = format!("in.y4m {mode} --vbv-maxrate 150 --vbv-bufsize {size} --hash 1");
+        let done = scratch.encode(&format!("{flags} --recon recon.yuv")).succeeds();
+        assert!(!done.stderr.contains("underflows") && scratch.decode("in.hevc") == scratch.read("recon.yuv"));
+        assert!(scratch.read("in.hevc") == scratch.encode(&format!("{flags} -o - --threads 5")).succeeds().stdout);
+
+        let (mut fullness, mut spent) = (900 * size, 0);
+        for packet in scratch.probe("in.hevc", "packets").as_array().unwrap() {
+            let bits = 8 * packet["size"].as_str().unwrap().parse::<i32>().unwrap();
+            assert!(bits <= fullness, "{mode}: {bits} bits leave a buffer that holds {fullness}");
+            (fullness, spent) = ((fullness - bits + 150_000 / 25).min(1000 * size), spent + bits);
+        }
+        assert!(spent > 90 * 150_000 / 25 / 3, "{mode} spends only {spent} bits");
+    }
+}
+
+#[test]
+fn a_target_that_cannot_be_met_gets_a_warning() {
+    let scratch = Scratch::with_clip(10);
+    scratch.encode("in.y4m --bitrate 90000").exits(0, "warning: the bit rate misses its target");
+    scratch.encode("in.y4m --vbv-maxrate 1 --vbv-bufsize 1").exits(0, "warning: the VBV buffer underflows");
+}

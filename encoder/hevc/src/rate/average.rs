@@ -1,0 +1,99 @@
+//! Meets an average bit rate: the one QP at which the frames up to a horizon spend what is left for them.
+
+use std::collections::VecDeque;
+
+use super::governor::lowest_qp;
+use super::model::{Forecast, Model};
+
+/// The frames over which a debt is repaid, where the end is known and where it is not. Long clips take longer.
+const HORIZON: f64 = 250.0;
+const OPEN_HORIZON: f64 = 40.0;
+/// Where the end is not known, the rate stays this near its target from [`HORIZON`] frames on.
+const CORRIDOR: f64 = 0.025;
+/// The past pictures that stand for those not yet seen.
+const HISTORY: std::ops::RangeInclusive<usize> = 100..=2000;
+/// Before any is seen, an inter picture is taken to cost this share of an intra one.
+const INTER_SHARE: f64 = 0.08;
+/// The most that the QP falls from one mini-GOP to the next.
+const STEEPEST_FALL: f32 = 6.0;
+
+pub(super) struct Average {
+    /// The target, for each frame.
+    frame_bits: f64,
+    frame_count: Option<u64>,
+    /// The frames whose mini-GOPs have been given a QP.
+    seen: u64,
+    /// The bits of the pictures that have come back.
+    spent: f64,
+    history: VecDeque<Forecast>,
+    /// The sum of the first pass's scales from each frame on.
+    measured_from: Vec<f64>,
+    last_qp: f32,
+}
+
+impl Average {
+    pub fn new(frame_bits: f64, frame_count: Option<u64>, model: &Model) -> Self {
+        let mut measured_from = vec![0.0; model.first_pass.len() + 1];
+        for (index, frame) in model.first_pass.iter().enumerate().rev() {
+            measured_from[index] = measured_from[index + 1] + model.scale_of(frame);
+        }
+        let frame_count = Some(model.first_pass.len() as u64).filter(|&count| count > 0).or(frame_count);
+        Self { frame_bits, frame_count, seen: 0, spent: 0.0, history: VecDeque::new(), measured_from, last_qp: 0.0 }
+    }
+
+    /// The frames expected after the first `frames`.
+    pub fn frames_after(&self, frames: u64) -> Option<u64> {
+        self.frame_count?.checked_sub(frames)
+    }
+
+    pub fn record(&mut self, bytes: usize) {
+        self.spent += 8.0 * bytes as f64;
+    }
+
+    /// The QP of the next mini-GOP. `in_flight` is the bits expected of earlier pictures that have not come back.
+    pub fn choose(&mut self, model: &Model, group: &[Forecast], in_flight: f64) -> f32 {
+        self.remember(group);
+        let seen = self.seen as f64;
+        // What this mini-GOP may spend to leave no debt.
+        let credit = seen * self.frame_bits - self.spent - in_flight;
+        let group_bits = |qp| group.iter().map(|&picture| model.bits(picture, qp)).sum::<f64>();
+        let spending = |ahead: f64, later_bits: &dyn Fn(f32) -> f64| {
+            let frames = ahead + group.len() as f64;
+            let budget = (credit + ahead * self.frame_bits).max(0.2 * frames * self.frame_bits);
+            lowest_qp(|qp| group_bits(qp) + later_bits(qp) <= budget)
+        };
+        let like_history = |ahead: f64| spending(ahead, &|qp| ahead * self.typical_bits(model, qp));
+        let qp = match (self.frames_after(self.seen), self.measured_from.get(self.seen as usize)) {
+            (Some(left), Some(&scale)) => {
+                let overheads = (left as f64 - 1.0) * model.overhead;
+                spending(left as f64, &|qp| model.bits(Forecast::measured(scale), qp) + overheads)
+            }
+            (Some(left), None) => like_history((left as f64).min(HORIZON.max(seen / 4.0))),
+            (None, _) => {
+                let leeway = (CORRIDOR * seen + 0.3 * (HORIZON - seen).max(0.0)) * self.frame_bits;
+                let least = 0.4 * group.len() as f64 * self.frame_bits;
+                let [highest, lowest] =
+                    [credit - leeway, least.max(credit + leeway)].map(|bits| lowest_qp(|qp| group_bits(qp) <= bits));
+                like_history(OPEN_HORIZON.max(seen / 10.0)).min(highest).max(lowest)
+            }
+        };
+        self.last_qp = qp.max(self.last_qp - STEEPEST_FALL);
+        self.last_qp
+    }
+
+    fn remember(&mut self, group: &[Forecast]) {
+        // The first keyframe says little of the frames after it.
+        if self.seen == 1 {
+            self.history.clear();
+        }
+        self.seen += group.len() as u64;
+        self.history.extend(group);
+        let kept = (self.seen as usize / 2).clamp(*HISTORY.start(), *HISTORY.end());
+        self.history.drain(..self.history.len().saturating_sub(kept));
+    }
+
+    fn typical_bits(&self, model: &Model, qp: f32) -> f64 {
+        let total: f64 = self.history.iter().map(|&picture| model.bits(picture, qp)).sum();
+        total / self.history.len() as f64 * if self.seen == 1 { INTER_SHARE } else { 1.0 }
+    }
+}

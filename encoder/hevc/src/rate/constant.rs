@@ -1,0 +1,24 @@
+//! The QPs of constant quality and of a constant quantiser, and how they differ between pictures.
+
+use crate::gop::Role;
+use crate::knob::knob;
+
+/// The QP, at a CRF, of a block that nothing is predicted from.
+pub(super) fn nominal_qp(crf: f32) -> f32 {
+    crf + knob!("CRF", 7.0)
+}
+
+/// What a picture's role adds to its QP, where blocks have offsets of their own.
+pub(super) fn role_offset(role: Role) -> f32 {
+    match role {
+        _ if role.is_intra() => knob!("OFF_I", 0.0),
+        Role::Between { is_reference: false, .. } => knob!("OFF_LEAF", 0.0),
+        Role::Between { layer, .. } => knob!("OFF_B", 0.0) + knob!("OFF_LAYER", 0.0) * layer as f32,
+        _ => 0.0,
+    }
+}
+
+/// The same under a constant quantiser, where they have none.
+pub(super) fn fixed_qp_offset(role: Role) -> f32 {
+    if role.is_intra() { -3.0 } else { [0.0, 2.0, 3.0, 4.0, 5.0][role.layer() as usize] }
+}

@@ -1,0 +1,161 @@
+//! Steers the base QP by the sizes of coded pictures, to meet a bit rate or to keep to a buffer.
+//!
+//! Sizes come back at a delay that depends on the settings and the picture's place alone, so timing changes nothing.
+//! Under a buffer each picture also gets a size limit, and is coded again if it passes it. The limits of all pictures
+//! in flight fit the buffer together, so a wrong prediction costs time and never an underflow.
+
+use std::collections::VecDeque;
+
+use super::Estimate;
+use super::average::Average;
+use super::buffer::Buffer;
+use super::model::{Forecast, HALVING_QP, Model};
+use crate::sequence::Sequence;
+use crate::settings::{MeasuredFrame, RateControl, Tune};
+
+/// Past QP 51 only lambda rises, and by this base QP it has made a picture code next to nothing.
+const HIGHEST_QP: f32 = 78.0;
+/// The most pictures in flight, and the fewest that nearing the end brings that down to.
+const LONGEST_DELAY: u64 = 40;
+const CLOSING_DELAY: u64 = 6;
+/// A picture's limit is at least this many times its expected size.
+const MARGIN: f64 = 1.4;
+/// The share of the buffer that the pictures in flight divide among them as a further margin.
+const SHARED_MARGIN: f64 = 0.15;
+/// Left for what a container or the end of the stream adds to a picture.
+const FRAMING_BITS: f64 = 64.0;
+
+/// What a picture is coded under.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allowance {
+    /// The QP that its blocks' offsets are added to.
+    pub base_qp: f32,
+    /// The most bytes that it may take.
+    pub limit: Option<usize>,
+}
+
+impl Allowance {
+    /// The rise in QP for another attempt, if a picture of `bytes` is too large and can still shrink.
+    pub fn rise_for(self, bytes: usize) -> Option<f32> {
+        let limit = self.limit.filter(|&limit| bytes > limit && self.base_qp < HIGHEST_QP)?;
+        Some(
+            (1.0 + HALVING_QP as f32 * (bytes as f32 / limit.max(1) as f32).log2())
+                .min(HIGHEST_QP - self.base_qp + 0.01),
+        )
+    }
+}
+
+/// A picture whose size has not come back.
+struct InFlight {
+    forecast: Forecast,
+    qp: f32,
+    limit: f64,
+}
+
+pub(super) struct Governor {
+    model: Model,
+    average: Option<Average>,
+    /// As the pictures that have come back leave it.
+    buffer: Option<Buffer>,
+    longest_delay: u64,
+    planned: u64,
+    in_flight: VecDeque<InFlight>,
+    /// The rest of the mini-GOP.
+    upcoming: VecDeque<Forecast>,
+}
+
+impl Governor {
+    /// `None` if the settings need no feedback.
+    pub fn new(sequence: &Sequence) -> Option<Self> {
+        let (settings, model) = (&sequence.settings, Model::new(sequence));
+        let average = match settings.rate_control {
+            RateControl::Bitrate(rate) => {
+                Some(Average::new(1000.0 * f64::from(rate) / settings.fps(), settings.frame_count, &model))
+            }
+            _ => None,
+        };
+        let buffer = settings.vbv.map(|vbv| Buffer::new(vbv, settings.fps()));
+        // Margins tie up the buffer, so a small one allows few pictures in flight. Few pictures take half a bit a sample.
+        let large_picture = (sequence.size.width * sequence.size.height / 2) as f64;
+        let affordable = buffer.map_or(f64::MAX, |buffer| buffer.size / (3.0 * buffer.refill).min(large_picture));
+        let longest_delay =
+            if settings.tune == Tune::ZeroLatency { 1 } else { (affordable as u64).clamp(1, LONGEST_DELAY) };
+        let (in_flight, upcoming) = Default::default();
+        (average.is_some() || buffer.is_some()).then_some(Self {
+            model,
+            average,
+            buffer,
+            longest_delay,
+            planned: 0,
+            in_flight,
+            upcoming,
+        })
+    }
+
+    /// How many pictures may be in flight once the next is. An average needs early news at the start and at the end.
+    pub fn delay(&self) -> u64 {
+        let Some(average) = &self.average else { return self.longest_delay };
+        let closing = average.frames_after(self.planned).map_or(u64::MAX, |left| CLOSING_DELAY + left / 3);
+        self.longest_delay.min(1 + self.planned / 2 + self.planned.min(2) * 4).min(closing)
+    }
+
+    /// Takes in the next mini-GOP, and returns its QP if that follows a bit rate.
+    pub fn preview(&mut self, group: impl Iterator<Item = Estimate>) -> Option<f32> {
+        self.upcoming = group.map(|estimate| self.model.forecast(&estimate)).collect();
+        let in_flight = self.expected_in_flight().sum();
+        Some(self.average.as_mut()?.choose(&self.model, self.upcoming.make_contiguous(), in_flight))
+    }
+
+    /// Plans the next picture of the mini-GOP, at the `wanted` QP or as near above it as the buffer allows.
+    pub fn plan(&mut self, wanted: f32, is_base: bool) -> Allowance {
+        let (qp, limit) = self.buffer.map_or((wanted, f64::INFINITY), |buffer| self.fit(buffer, wanted, is_base));
+        let forecast = self.upcoming.pop_front().expect("the mini-GOP was previewed");
+        self.in_flight.push_back(InFlight { forecast, qp, limit });
+        self.planned += 1;
+        Allowance { base_qp: qp, limit: self.buffer.map(|_| ((limit - FRAMING_BITS) / 8.0) as usize) }
+    }
+
+    /// The oldest picture in flight came back, with the base QP of its last attempt.
+    pub fn record(&mut self, MeasuredFrame { bytes, base_qp }: MeasuredFrame) {
+        let picture = self.in_flight.pop_front().expect("the picture was planned");
+        self.model.learn(picture.forecast, base_qp, bytes);
+        self.buffer = self.buffer.map(|buffer| buffer.after(8.0 * bytes as f64));
+        if let Some(average) = &mut self.average {
+            average.record(bytes);
+        }
+    }
+
+    fn expected_in_flight(&self) -> impl Iterator<Item = f64> {
+        self.in_flight.iter().map(|picture| self.model.bits(picture.forecast, picture.qp).min(picture.limit))
+    }
+
+    /// The next picture's QP and its limit in bits.
+    fn fit(&self, buffer: Buffer, wanted: f32, is_base: bool) -> (f32, f64) {
+        let expected = self.expected_in_flight().fold(buffer, Buffer::after);
+        let certain = self.in_flight.iter().map(|picture| picture.limit).fold(buffer, Buffer::after).fullness;
+        let next = self.upcoming[0];
+        let fits = |qp| {
+            let sizes = self.upcoming.iter().map(|&picture| self.model.bits(picture, qp));
+            self.model.bits(next, qp) * MARGIN.sqrt() <= certain && expected.sustains(sizes, next.is_intra())
+        };
+        let qp = if fits(wanted) { wanted } else { lowest_qp(fits) };
+        let bits = self.model.bits(next, qp);
+        let limits = [
+            MARGIN * bits + SHARED_MARGIN * buffer.size / self.longest_delay as f64,
+            // What would otherwise overflow is free.
+            certain + buffer.refill - buffer.size,
+            if is_base { (bits + certain) / 2.0 } else { 0.0 },
+        ];
+        (qp, limits.into_iter().fold(0.0, f64::max).min(certain))
+    }
+}
+
+/// The lowest base QP from which on `fits` holds, or the highest if it never does.
+pub(super) fn lowest_qp(fits: impl Fn(f32) -> bool) -> f32 {
+    let (mut low, mut high) = (0.0, HIGHEST_QP);
+    while high - low > 0.01 {
+        let middle = (low + high) / 2.0;
+        if fits(middle) { high = middle } else { low = middle }
+    }
+    high
+}
