@@ -44,7 +44,14 @@ impl Scene {
 
     pub fn video(&self) -> Video {
         let frame_rate = Ratio { numerator: 25, denominator: 1 };
-        Video { size: self.size, depth: 8, frame_rate, frames: Some(self.frames), tags: Tags::default() }
+        Video {
+            exact_frames: None,
+            size: self.size,
+            depth: 8,
+            frame_rate,
+            frames: Some(self.frames),
+            tags: Tags::default(),
+        }
     }
 
     pub fn frames(&self) -> impl Iterator<Item = Result<Frame>> {

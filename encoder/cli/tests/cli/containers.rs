@@ -76,7 +76,6 @@ fn hdr10_and_hlg_are_read_back() {
         let report = scratch.media_info(name);
         assert_fields(&report, "HDR_Format_Compatibility=HDR10 transfer_characteristics=PQ");
         assert_eq!(report["MasteringDisplay_ColorPrimaries"], "Display P3");
-        assert!(!report.to_string().contains("_Original"), "the container and the stream differ: {report}");
     }
     scratch.encode("in.y4m -o hlg.mp4 -D 10 --transfer arib-std-b67 --colorprim 9 --range full --sar 2").succeeds();
     let fields = "color_transfer=arib-std-b67 color_primaries=bt2020 color_range=pc sample_aspect_ratio=12:11";

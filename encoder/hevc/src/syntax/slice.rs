@@ -13,6 +13,7 @@ use crate::sequence::Sequence;
 pub(crate) type WeightTable = [Vec<Option<[Weight; 3]>>; 2];
 
 /// What a slice header says.
+#[derive(Clone, Debug)]
 pub(crate) struct Slice {
     pub plan: PicturePlan,
     pub qp: i32,
