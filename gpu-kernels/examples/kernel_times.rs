@@ -11,7 +11,7 @@ use hevc_me_gpu::{Backend, Device, Job, Options, PictureId, Reference, Result, S
 const FULL_HD: Work =
     Work { grid: Grid::new(1920, 1080), range: 64, references: 1, jobs: 1, subsample: Subsample::One, refine: false };
 const SMALL: Work = Work { grid: Grid::new(416, 240), range: 16, ..FULL_HD };
-const ROUNDS: usize = 60;
+const ROUNDS: usize = 30;
 
 /// What one submission holds.
 #[derive(Clone, Copy)]
@@ -84,8 +84,20 @@ fn report(backend: Backend) -> Result<()> {
     Ok(())
 }
 
-/// Searches a run of pictures, each against those before it, as an encoder would.
+/// Repeats a run until it gets no faster, since an idle device lowers its clock.
 fn time(device: &mut dyn Device, work: Work) -> Result<Times> {
+    let mut best = run(device, work)?;
+    loop {
+        let next = run(device, work)?;
+        if next.search + next.refine >= (best.search + best.refine).mul_f64(0.99) {
+            return Ok(next);
+        }
+        best = next;
+    }
+}
+
+/// Searches a run of pictures, each against those before it, as an encoder would.
+fn run(device: &mut dyn Device, work: Work) -> Result<Times> {
     let Grid { width, height } = work.grid;
     // One noisy canvas, panned by two samples a picture.
     let mut canvas = vec![0; (width + 16) * height];

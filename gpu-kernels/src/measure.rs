@@ -19,6 +19,8 @@ use crate::{
 
 /// One measurement repeats until this much time has passed.
 const PATIENCE: Duration = Duration::from_millis(40);
+/// An idle GPU takes about this long under load to reach its full clock.
+const WARM_UP: Duration = Duration::from_millis(500);
 const FULL_HD: Grid = Grid::new(1920, 1080);
 /// The differences that one block of the ceiling kernel takes in one round.
 const CEILING_ROUND: u64 = 256 * 256;
@@ -69,6 +71,7 @@ fn sad_ceiling(engine: &mut Engine, variant: Variant) -> Result<f64> {
     while blocks < 1 << 15 && run_ceiling(engine, variant, blocks, rounds)? < PATIENCE / 2 {
         blocks *= 2;
     }
+    warm_up(engine.info().software, || run_ceiling(engine, variant, blocks, rounds))?;
     let time = median(|| run_ceiling(engine, variant, blocks, rounds))?;
     Ok((u64::from(blocks * rounds) * CEILING_ROUND) as f64 / time.as_secs_f64())
 }
@@ -135,16 +138,26 @@ fn time_shapes(engine: &mut Engine, shapes: &[Shape], (grid, range): (Grid, i32)
     let reference = |picture| Reference { picture, centres: vec![Mv::ZERO; grid.ctus()], list: 0, rivals: None };
     let (references, window) = (vec![reference(ids[1]), reference(ids[2])], Window::around(range));
     let job = [Job { picture: ids[0], references, window, lambda_q8: 1024, subsample: Subsample::One, refine: false }];
-    let time = |&shape: &Shape| {
+    let software = engine.info().software;
+    let mut time = |shape: Shape| {
         engine.planner.tuning = Tuning { large: shape, small: shape };
-        median(|| {
-            engine.submit(&job)?;
-            Ok(engine.collect()?.expect("a job has just been submitted").search_time / 2)
-        })
+        engine.submit(&job)?;
+        Ok(engine.collect()?.expect("a job has just been submitted").search_time / 2)
     };
-    let times = shapes.iter().map(time).collect();
+    // Every shape is compiled first, since the device's clock drops while it waits.
+    shapes.iter().try_for_each(|&shape| time(shape).map(drop))?;
+    warm_up(software, || time(shapes[0]))?;
+    let times = shapes.iter().map(|&shape| median(|| time(shape))).collect();
     ids.into_iter().for_each(|id| engine.release(id));
     times
+}
+
+fn warm_up(software: bool, mut run: impl FnMut() -> Result<Duration>) -> Result<()> {
+    let start = Instant::now();
+    while !software && start.elapsed() < WARM_UP {
+        run()?;
+    }
+    Ok(())
 }
 
 /// Of at least three runs, after one to warm up.
