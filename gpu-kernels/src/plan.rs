@@ -27,8 +27,19 @@ pub(crate) enum Kernel {
     Search(Shape, Subsample),
     Refine,
     Intra,
+    Bi,
     Decide,
     Ceiling(Variant),
+}
+
+impl Kernel {
+    /// In the order that they run.
+    pub const REFINEMENT: [Self; 4] = [Self::Refine, Self::Intra, Self::Bi, Self::Decide];
+
+    /// Blocks of threads for each task, along the launch's second dimension.
+    pub fn blocks_per_task(self) -> u32 {
+        if self == Self::Bi { 4 } else { 1 }
+    }
 }
 
 /// One launch.
@@ -36,7 +47,6 @@ pub(crate) enum Kernel {
 pub(crate) struct Step {
     pub kernel: Kernel,
     pub launch: Launch,
-    /// Blocks of threads.
     pub tasks: u32,
     /// In sample differences.
     pub work: u64,
@@ -132,9 +142,8 @@ impl Planner {
         if jobs[0].refine {
             sizes.refined = pair_tasks * SQUARES * size_of::<wire::Refined>();
             sizes.hints = job_tasks * SQUARES * size_of::<wire::Hint>();
-            for (kernel, tasks) in
-                [(Kernel::Refine, pair_tasks), (Kernel::Intra, job_tasks), (Kernel::Decide, job_tasks)]
-            {
+            for kernel in Kernel::REFINEMENT {
+                let tasks = if kernel == Kernel::Refine { pair_tasks } else { job_tasks };
                 stages[1].extend(self.steps(kernel, self.launch(), tasks, REFINEMENT_WORK));
             }
         }
@@ -276,6 +285,6 @@ mod tests {
         jobs[8].window.rows = 0..8;
         assert_eq!(batch_length(&jobs, grid), 8);
         let plan = planner(grid).plan(&jobs[..8], |_| 0);
-        assert_eq!(plan.stages.map(|steps| steps.len()), [1, 3]);
+        assert_eq!(plan.stages.map(|steps| steps.len()), [1, 4]);
     }
 }

@@ -119,3 +119,6 @@ INLINE int first_square(int depth) { return 21 >> 2 * (3 - depth); }
 
 // The square of that depth which holds an 8x8 tile.
 INLINE int square_of(int depth, int tile) { return first_square(depth) + (tile >> 2 * (3 - depth)); }
+
+// A tile's place in z-order within that square.
+INLINE int part_of(int depth, int tile) { return tile & 63 >> 2 * depth; }

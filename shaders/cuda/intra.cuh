@@ -106,7 +106,7 @@ extern "C" __global__ void __launch_bounds__(intra::THREADS, 3) rank_intra(Launc
     const Task task = task_of(launch);
     const Picture picture(launch, buffers, buffers.input->jobs[task.owner].picture);
     const int tile = threadIdx.x % 64, depth = 1 + threadIdx.x / 64, square = square_of(depth, tile);
-    const int side = 64 >> depth, tiles = 64 >> 2 * depth, part = tile % tiles;
+    const int side = 64 >> depth, tiles = 64 >> 2 * depth, part = part_of(depth, tile);
     const int corner = (depth == 1 ? 1 : depth == 2 ? 517 : 1557) + tile / tiles * (4 * side + 1) + 2 * side;
 
     for (int mode = part; mode < MODES; mode += tiles) satds[mode][square] = 0;

@@ -1,5 +1,6 @@
 // Every CUDA kernel, as one module.
 
+#include "bi.cuh"
 #include "ceiling.cuh"
 #include "decide.cuh"
 #include "intra.cuh"

@@ -50,7 +50,7 @@ extern "C" __global__ void __launch_bounds__(refine::THREADS, 2) refine_squares(
             }
         }
         __syncthreads();
-        if (threadIdx.x < 64 && tile % (64 >> 2 * depth) == 0) {
+        if (threadIdx.x < 64 && part_of(depth, tile) == 0) {
             Refined kept = best[square];
             UNROLL for (int candidate = 0; candidate < CANDIDATES; candidate++) {
                 const u32 mv = candidate_mv(candidate, first, around, radius);

@@ -33,7 +33,9 @@ pub enum Shader {
     Refine,
     /// Intra mode ranking.
     Intra,
-    /// Bi-prediction and the proposed tree.
+    /// Bi-prediction.
+    Bi,
+    /// The proposed tree.
     Decide,
     /// Differences alone, to measure the device.
     Ceiling(Float),
@@ -46,18 +48,19 @@ impl Shader {
             Float::Half => include_str!("../wgsl/sad_f16.wgsl"),
             Float::Single => include_str!("../wgsl/sad_f32.wgsl"),
         };
-        let tile = include_str!("../wgsl/tile.wgsl");
-        let (support, kernel) = match self {
-            Self::Search { float, .. } => (arithmetic(float), include_str!("../wgsl/search.wgsl")),
-            Self::Ceiling(float) => (arithmetic(float), include_str!("../wgsl/ceiling.wgsl")),
-            Self::Refine => (tile, include_str!("../wgsl/refine.wgsl")),
-            Self::Intra => (tile, include_str!("../wgsl/intra.wgsl")),
-            Self::Decide => (tile, include_str!("../wgsl/decide.wgsl")),
+        let (tile, lists) = (include_str!("../wgsl/tile.wgsl"), include_str!("../wgsl/lists.wgsl"));
+        let files: &[&str] = match self {
+            Self::Search { float, .. } => &[arithmetic(float), include_str!("../wgsl/search.wgsl")],
+            Self::Ceiling(float) => &[arithmetic(float), include_str!("../wgsl/ceiling.wgsl")],
+            Self::Refine => &[tile, include_str!("../wgsl/refine.wgsl")],
+            Self::Intra => &[tile, include_str!("../wgsl/intra.wgsl")],
+            Self::Bi => &[tile, lists, include_str!("../wgsl/bi.wgsl")],
+            Self::Decide => &[lists, include_str!("../wgsl/decide.wgsl")],
         };
         let constants = self.constants();
         let declarations: String =
             constants.iter().map(|(name, value)| format!("const {name} = {value}u;\n")).collect();
-        unroll::unroll(&[support, include_str!("../wgsl/common.wgsl"), &declarations, kernel].concat(), &constants)
+        unroll::unroll(&(files.concat() + include_str!("../wgsl/common.wgsl") + &declarations), &constants)
     }
 
     fn constants(self) -> Vec<(&'static str, u32)> {

@@ -106,6 +106,7 @@ impl CudaQueue {
             }
             Kernel::Refine => ("refine_squares".into(), 192),
             Kernel::Intra => ("rank_intra".into(), 192),
+            Kernel::Bi => ("score_bi".into(), 128),
             Kernel::Decide => ("decide_tree".into(), 256),
             Kernel::Ceiling(_) => ("ceiling".into(), 256),
         };
@@ -113,7 +114,9 @@ impl CudaQueue {
         let arguments = [(&raw mut launch).cast(), (&raw mut buffers).cast()];
         // SAFETY: every kernel takes these two structs, which the driver copies now. The plan sized the buffers for its
         // tasks, kernels clamp what they read of pictures, and no buffer is freed until the streams are idle.
-        Ok(unsafe { self.kernels.launch(&function, step.tasks, threads, 0, &arguments) }?)
+        Ok(unsafe {
+            self.kernels.launch(&function, (step.tasks, step.kernel.blocks_per_task()), threads, 0, &arguments)
+        }?)
     }
 
     fn wait_until_idle(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The twins of the `refine` and `decide` kernels: from whole-pel matches to hints.
+//! The twins of the `refine`, `bi` and `decide` kernels: from whole-pel matches to hints.
 //!
 //! Squares are refined from the largest down. Each prices its vector from its parent's and also tries that vector, so
 //! that where the picture is flat a whole CTU moves as one.

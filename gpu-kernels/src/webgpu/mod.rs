@@ -77,7 +77,7 @@ impl Queue for WgpuQueue {
             return Ok(());
         }
         let search = Kernel::Search(tuning.large, Subsample::One);
-        self.pipelines.compile(&self.gpu, [search, Kernel::Refine, Kernel::Intra, Kernel::Decide])
+        self.pipelines.compile(&self.gpu, Kernel::REFINEMENT.into_iter().chain([search]))
     }
 
     fn resize_store(&mut self, grid: Grid, layers: u32, kept: u32) -> Result<()> {

@@ -28,6 +28,7 @@ fn shader(kernel: Kernel) -> Shader {
         }
         Kernel::Refine => Shader::Refine,
         Kernel::Intra => Shader::Intra,
+        Kernel::Bi => Shader::Bi,
         Kernel::Decide => Shader::Decide,
         Kernel::Ceiling(variant) => Shader::Ceiling(unpack(variant).0),
     }

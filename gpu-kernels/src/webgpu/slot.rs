@@ -119,7 +119,7 @@ impl Slot {
         pass.set_pipeline(pipelines.get(step.kernel));
         pass.set_bind_group(0, bindings, &[]);
         pass.set_immediates(0, bytemuck::bytes_of(&step.launch));
-        pass.dispatch_workgroups(step.tasks, 1, 1);
+        pass.dispatch_workgroups(step.tasks, step.kernel.blocks_per_task(), 1);
     }
 
     fn encode_download(&self, encoder: &mut wgpu::CommandEncoder, plan: &Plan) {
