@@ -33,6 +33,8 @@ pub struct SearchTimes {
     pub band: Duration,
     /// The device's time in refinement, which does not depend on the share.
     pub refinement: Duration,
+    /// The time of the device's thread in copying and checking. It overlaps the device's own, and can exceed it.
+    pub feeding: Duration,
     /// The CPU's time in the rest of the window, summed over the workers.
     pub rest: Duration,
 }
@@ -59,6 +61,8 @@ pub struct Balancer {
     step: u32,
     pictures_since_trial: u32,
     references: Smoothed,
+    /// Seconds for a picture.
+    feeding: Smoothed,
     /// These three are seconds for one reference; the searches are scaled to the whole window.
     band: Smoothed,
     refinement: Smoothed,
@@ -77,6 +81,7 @@ impl Balancer {
             step: STEPS / 2,
             pictures_since_trial: 0,
             references: Smoothed::default(),
+            feeding: Smoothed::default(),
             band: Smoothed::default(),
             refinement: Smoothed::default(),
             rest: Smoothed::default(),
@@ -104,6 +109,8 @@ impl Balancer {
         // A trial is all there is to know about a resting device.
         let weight = if self.step == 0 { 1.0 } else { SMOOTHING };
         self.references.add(references, 1.0 / CODING_SAMPLES as f64);
+        // One picture of a batch bears the feeding of all.
+        self.feeding.add(times.feeding.as_secs_f64(), weight * weight);
         self.band.add(times.band.as_secs_f64() / references / share, weight);
         self.refinement.add(times.refinement.as_secs_f64() / references, weight);
         if share < 1.0 {
@@ -145,7 +152,8 @@ impl Balancer {
     }
 
     fn device_time(&self, step: u32) -> f64 {
-        self.references.get() * (self.refinement.get() + self.band.get() * f64::from(step) / f64::from(STEPS))
+        let for_reference = self.refinement.get() + self.band.get() * f64::from(step) / f64::from(STEPS);
+        self.feeding.get().max(self.references.get() * for_reference)
     }
 
     fn hinted_coding_time(&self) -> f64 {

@@ -61,7 +61,8 @@ fn measure(
     searchers.iter().try_for_each(|searcher| searcher.wait_for_choice().map(drop))?;
     let (pinned, timed) = (&searchers[..PINNED.len()], &searchers[PINNED.len()]);
 
-    let device_time = Duration::from_secs_f64(Coder::IDLE.drive(clip, &pinned[PINNED.len() - 1], 2, 2)?.0);
+    let device_time =
+        Duration::from_secs_f64(Coder::IDLE.drive(clip, &pinned[PINNED.len() - 1], AHEAD, FEWEST_TIMED)?.0);
     let round_time =
         device_time.mul_f64(LOADS.iter().map(|(_, load)| load + 0.7).sum::<f64>() * searchers.len() as f64);
     let Some(count) =

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use hevc_me_gpu::{self as gpu, Device, PictureId};
 
@@ -28,7 +29,13 @@ pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options)
     let (tasks, arrivals) = mpsc::channel();
     queue.open(choice.clone(), Some(DeviceLink { tasks, software: device.info().software }));
 
-    let mut feeder = Feeder { device, resident: HashMap::new(), running: VecDeque::new() };
+    let mut feeder = Feeder {
+        device,
+        resident: HashMap::new(),
+        running: VecDeque::new(),
+        submitting: Duration::ZERO,
+        reading: Duration::ZERO,
+    };
     if let Err(cause) = contain_panic(|| feeder.serve(&arrivals)).flatten() {
         if queue.settings.backend() == Backend::Auto {
             queue.fall_back(&choice, &cause);
@@ -46,6 +53,10 @@ struct Feeder {
     resident: HashMap<PictureId, Weak<SearchPicture>>,
     /// Oldest first. A task leaves only with a checked result, so that a fault loses none.
     running: VecDeque<Task>,
+    /// The time spent on submissions since the last result.
+    submitting: Duration,
+    /// What it last took to read a result that did not have to be waited for.
+    reading: Duration,
 }
 
 impl Feeder {
@@ -59,7 +70,9 @@ impl Feeder {
             }
             self.running.extend(arrivals.try_iter());
             if self.running.len() > submitted {
+                let start = Instant::now();
                 self.submit_from(submitted)?;
+                self.submitting += start.elapsed();
             }
             self.collect_oldest()?;
             // Taking all that are done lets their successors share a launch.
@@ -84,10 +97,14 @@ impl Feeder {
     }
 
     fn collect_oldest(&mut self) -> Result<()> {
+        let (start, was_ready) = (Instant::now(), self.device.is_ready()?);
         let outcome = self.device.collect()?.ok_or_else(|| SearchError::Device("the GPU lost a job".to_owned()))?;
+        let collecting = start.elapsed();
+        self.reading = if was_ready { collecting } else { self.reading.min(collecting) };
         spot_check(&self.running[0].plan, &outcome)?;
+        let feeding = std::mem::take(&mut self.submitting) + self.reading + (start.elapsed() - collecting);
         if let Some(task) = self.running.pop_front() {
-            task.ticket.succeed(outcome, Searched::OnDevice);
+            task.ticket.succeed(outcome, Searched::OnDevice(feeding));
         }
         Ok(())
     }

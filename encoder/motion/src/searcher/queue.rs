@@ -238,26 +238,28 @@ pub(super) struct Ticket {
 /// Who searched a band. The times in the CPU's outcome are summed over its workers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Searched {
-    OnDevice,
+    /// With the time that the device's thread took.
+    OnDevice(Duration),
     OnCpu,
 }
 
 impl Ticket {
     pub fn succeed(mut self, outcome: gpu::Outcome, searched: Searched) {
         let gpu::Outcome { matches, hints, search_time, refine_time } = outcome;
-        let (device_time, cpu_time, workers) = match searched {
-            Searched::OnDevice => (search_time + refine_time, self.rest_time, 1),
-            Searched::OnCpu => (
-                Duration::ZERO,
-                search_time + refine_time + self.rest_time,
-                self.queue.pool.current_num_threads() as u32,
-            ),
+        let (device_time, band_cpu_time, feeding, workers) = match searched {
+            Searched::OnDevice(feeding) => (search_time + refine_time, feeding, feeding, 1),
+            Searched::OnCpu => {
+                let workers = self.queue.pool.current_num_threads() as u32;
+                (Duration::ZERO, search_time + refine_time, Duration::ZERO, workers)
+            }
         };
         if let Some(share) = self.split.filter(|&share| share > 0.0) {
             let (band, refinement) = (search_time / workers, refine_time / workers);
-            let times = SearchTimes { share, references: matches.len(), band, refinement, rest: self.rest_time };
+            let times =
+                SearchTimes { share, references: matches.len(), band, refinement, feeding, rest: self.rest_time };
             self.queue.state().balancer.record_search(times);
         }
+        let cpu_time = self.rest_time + band_cpu_time;
         let hints = Some(Hints { matches, squares: hints, rectangles: self.rectangles });
         self.finish(Ok(SearchOutcome { hints, split: self.split, device_time, cpu_time }));
     }

@@ -91,6 +91,13 @@ impl VectorSearch {
     }
 }
 
+/// A worker may still hold the searcher, and could not wait for the device to close.
+impl Drop for VectorSearch {
+    fn drop(&mut self) {
+        self.searcher.close();
+    }
+}
+
 impl Finisher {
     fn finish(self, pair: Pair, hints: Option<Hints>, done: impl FnOnce(Result<BlockVectors>) + Send + 'static) {
         let (pool, grid, side) = (Arc::clone(&self.pool), pair.current.grid(), self.blocks.side);

@@ -13,6 +13,7 @@ const IN_FLIGHT: usize = 6;
 struct Machine {
     whole_band: f64,
     refinement: f64,
+    feeding: f64,
     whole_rest: f64,
     hinted_coding: f64,
     unhinted_coding: f64,
@@ -22,6 +23,7 @@ struct Machine {
 const FAST: Machine = Machine {
     whole_band: 3.0,
     refinement: 2.0,
+    feeding: 1.0,
     whole_rest: 40.0,
     hinted_coding: 150.0,
     unhinted_coding: 350.0,
@@ -30,6 +32,7 @@ const FAST: Machine = Machine {
 const MIDDLING: Machine = Machine { whole_band: 20.0, refinement: 3.0, ..FAST };
 const SLOW: Machine = Machine { whole_band: 300.0, refinement: 40.0, ..FAST };
 const SOFTWARE: Machine = Machine { device_is_cpu: true, ..SLOW };
+const SLOW_HOST: Machine = Machine { feeding: 40.0, ..FAST };
 const BUSY_CPU: Machine = Machine { whole_rest: 120.0, hinted_coding: 450.0, unhinted_coding: 1050.0, ..MIDDLING };
 
 impl Machine {
@@ -43,7 +46,10 @@ impl Machine {
         if share == 0.0 {
             return (0.0, self.unhinted_coding / WORKERS as f64);
         }
-        (self.refinement + self.whole_band * share, (self.rest(share) + self.hinted_coding) / WORKERS as f64)
+        (
+            self.feeding.max(self.refinement + self.whole_band * share),
+            (self.rest(share) + self.hinted_coding) / WORKERS as f64,
+        )
     }
 
     /// The mean time of a picture, when the device and the CPU overlap as far as they can.
@@ -72,8 +78,8 @@ fn assert_converges(machines: &[Machine]) {
             balancer.record_coding(noisy(coding * layer), share > 0.0);
             if share > 0.0 {
                 let (band, rest) = (noisy(machine.whole_band * f64::from(share)), noisy(machine.rest(share.into())));
-                let refinement = noisy(machine.refinement);
-                balancer.record_search(SearchTimes { share, references: 2, band, refinement, rest });
+                let (refinement, feeding) = (noisy(machine.refinement), noisy(machine.feeding));
+                balancer.record_search(SearchTimes { share, references: 2, band, refinement, feeding, rest });
             }
         }
         let best = (0..=16).map(|step| machine.picture_time(&[f64::from(step) / 16.0])).fold(f64::MAX, f64::min);
@@ -89,7 +95,7 @@ fn it_starts_at_half() {
 
 #[test]
 fn it_comes_within_five_percent_of_the_best_pinned_split_in_30_pictures() {
-    for machine in [FAST, MIDDLING, SLOW, SOFTWARE, BUSY_CPU] {
+    for machine in [FAST, MIDDLING, SLOW, SOFTWARE, SLOW_HOST, BUSY_CPU] {
         assert_converges(&[machine]);
     }
 }
