@@ -1,49 +1,56 @@
 //! With the `cuda` feature, compiles the CUDA kernels into one fatbin.
 
 use std::env;
-use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
 
 /// Machine code runs on later minor versions too: 80 serves Ampere and Ada. Any other card compiles the PTX of the
-/// first, once.
-const ARCHITECTURES: &str = "75,80,90";
+/// oldest, once.
+const ARCHITECTURES: [u32; 5] = [75, 80, 90, 100, 120];
 
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=cuda");
     println!("cargo::rerun-if-env-changed=HEVC_ME_CUDA_ARCHS");
     println!("cargo::rerun-if-env-changed=NVCC");
-    if env::var_os("CARGO_FEATURE_CUDA").is_none() {
-        return ExitCode::SUCCESS;
+    if env::var_os("CARGO_FEATURE_CUDA").is_some()
+        && let Err(cause) = compile()
+    {
+        eprintln!("{cause}");
+        return ExitCode::FAILURE;
     }
-    match compile() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(cause) => {
-            eprintln!("{cause}");
-            ExitCode::FAILURE
-        }
-    }
+    ExitCode::SUCCESS
 }
 
 fn compile() -> Result<(), String> {
-    let listed = env::var("HEVC_ME_CUDA_ARCHS").unwrap_or_else(|_| ARCHITECTURES.into());
-    let architectures: Result<Vec<u32>, _> = listed.split(',').map(|number| number.trim().parse()).collect();
-    let architectures =
-        architectures.map_err(|_| format!("HEVC_ME_CUDA_ARCHS is {listed:?}; give numbers such as {ARCHITECTURES}"))?;
-    let oldest = architectures.iter().min().expect("splitting gives at least one part");
+    let architectures = architectures()?;
+    let oldest = architectures.iter().min().ok_or("nvcc is too old: the kernels need CUDA 12.4 or later")?;
+    let output = Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("kernels.fatbin");
+    nvcc(|command| {
+        command
+            .args(["--fatbin", "-std=c++17", "--threads=0", "cuda/kernels.cu", "-o"])
+            .arg(output)
+            .args(architectures.iter().map(|number| format!("-gencode=arch=compute_{number},code=sm_{number}")))
+            .arg(format!("-gencode=arch=compute_{oldest},code=compute_{oldest}"))
+    })?;
+    Ok(())
+}
 
-    let program = PathBuf::from(env::var_os("NVCC").unwrap_or_else(|| "nvcc".into()));
-    let output = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")).join("kernels.fatbin");
-    let status = Command::new(&program)
-        .args(["--fatbin", "-std=c++17", "--threads=0", "cuda/kernels.cu", "-o"])
-        .arg(output)
-        .args(architectures.iter().map(|number| format!("-gencode=arch=compute_{number},code=sm_{number}")))
-        .arg(format!("-gencode=arch=compute_{oldest},code=compute_{oldest}"))
-        .status()
-        .map_err(|error| {
-            format!(
-                "the `cuda` feature needs nvcc on PATH or in NVCC, but {} did not start: {error}",
-                program.display()
-            )
-        })?;
-    if status.success() { Ok(()) } else { Err(format!("nvcc failed ({status})")) }
+/// Those asked for, or else the usual ones that this nvcc knows.
+fn architectures() -> Result<Vec<u32>, String> {
+    if let Ok(listed) = env::var("HEVC_ME_CUDA_ARCHS") {
+        let numbers: Result<_, _> = listed.split(',').map(|number| number.trim().parse()).collect();
+        return numbers.map_err(|_| format!("HEVC_ME_CUDA_ARCHS is {listed:?}; give numbers such as 80,90"));
+    }
+    let known = nvcc(|command| command.arg("--list-gpu-code"))?;
+    Ok(ARCHITECTURES.into_iter().filter(|number| known.lines().any(|line| line == format!("sm_{number}"))).collect())
+}
+
+/// Runs nvcc, and returns what it prints.
+fn nvcc(arguments: impl FnOnce(&mut Command) -> &mut Command) -> Result<String, String> {
+    let program = env::var_os("NVCC").unwrap_or_else(|| "nvcc".into());
+    let output = arguments(&mut Command::new(&program)).stderr(Stdio::inherit()).output().map_err(|error| {
+        format!("the `cuda` feature needs nvcc on PATH or in NVCC, but {} did not start: {error}", program.display())
+    })?;
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+    if output.status.success() { Ok(printed) } else { Err(format!("nvcc failed ({}) {printed}", output.status)) }
 }

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use hevc_me_dsp::{Mv, View};
 use hevc_me_gpu::partition::Grid;
-use hevc_me_gpu::{Backend, Device, Job, Options, PictureId, Reference, Result, SadThreads, Subsample, Window};
+use hevc_me_gpu::{
+    Backend, Device, Job, Options, PictureId, Reference, Result, SadThreads, ScoutJob, Subsample, Window,
+};
 
 const FULL_HD: Work =
     Work { grid: Grid::new(1920, 1080), range: 64, references: 1, jobs: 1, subsample: Subsample::One, refine: false };
@@ -30,6 +32,22 @@ struct Times {
     refine: Duration,
     /// By the clock, with every picture uploaded and every result downloaded.
     sustained: Duration,
+}
+
+/// Noise, which is panned by two samples a picture.
+struct Canvas(Vec<u8>, Grid);
+
+impl Canvas {
+    fn new(grid: Grid) -> Self {
+        let mut samples = vec![0; (grid.width + 16) * grid.height];
+        fastrand::Rng::with_seed(1).fill(&mut samples);
+        Self(samples, grid)
+    }
+
+    fn picture(&self, number: usize) -> View<'_, u8> {
+        let Grid { width, height } = self.1;
+        View::new(&self.0[number % 8 * 2..], width + 16, width, height)
+    }
 }
 
 fn main() {
@@ -66,6 +84,8 @@ fn report(backend: Backend) -> Result<()> {
         );
     }
 
+    println!("1080p scout to level 1, a pair: alone {:.0?}, in eights {:.0?}", scout(device, 1)?, scout(device, 8)?);
+
     println!("1080p search, subsampled by 1, 2, 4 and 8");
     for threads in SadThreads::ALL {
         let device = &mut *hevc_me_gpu::open(backend, &Options { sad_threads: Some(threads), ..options.clone() })?;
@@ -84,6 +104,22 @@ fn report(backend: Backend) -> Result<()> {
     Ok(())
 }
 
+/// By the clock, from submitting to having the vectors.
+fn scout(device: &mut dyn Device, jobs: usize) -> Result<Duration> {
+    let (canvas, ids) = (Canvas::new(FULL_HD.grid), [PictureId(0), PictureId(1)]);
+    ids.iter().try_for_each(|&id| device.upload(id, canvas.picture(id.0 as usize)))?;
+    let mut times = Vec::new();
+    for _ in 0..ROUNDS {
+        let start = Instant::now();
+        device.scout(&vec![ScoutJob { picture: ids[0], reference: ids[1], finest_level: 1 }; jobs])?;
+        while device.collect_scout()?.is_some() {}
+        times.push(start.elapsed() / jobs as u32);
+    }
+    ids.into_iter().for_each(|id| device.release(id));
+    times.sort_unstable();
+    Ok(times[ROUNDS / 2])
+}
+
 /// Repeats a run until it gets no faster, since an idle device lowers its clock.
 fn time(device: &mut dyn Device, work: Work) -> Result<Times> {
     let mut best = run(device, work)?;
@@ -98,11 +134,7 @@ fn time(device: &mut dyn Device, work: Work) -> Result<Times> {
 
 /// Searches a run of pictures, each against those before it, as an encoder would.
 fn run(device: &mut dyn Device, work: Work) -> Result<Times> {
-    let Grid { width, height } = work.grid;
-    // One noisy canvas, panned by two samples a picture.
-    let mut canvas = vec![0; (width + 16) * height];
-    fastrand::Rng::with_seed(1).fill(&mut canvas);
-    let picture = |number: usize| View::new(&canvas[number % 8 * 2..], width + 16, width, height);
+    let canvas = Canvas::new(work.grid);
     let id = |number: usize| PictureId(number as u64);
     let job = |number: usize| {
         let reference = |back: usize| {
@@ -113,11 +145,11 @@ fn run(device: &mut dyn Device, work: Work) -> Result<Times> {
         Job { picture: id(number), references, window, lambda_q8: 1024, subsample: work.subsample, refine: work.refine }
     };
 
-    (0..work.references).try_for_each(|number| device.upload(id(number), picture(number)))?;
+    (0..work.references).try_for_each(|number| device.upload(id(number), canvas.picture(number)))?;
     let (mut next, mut start, mut stages) = (work.references, Instant::now(), Vec::new());
     for round in 0..ROUNDS {
         let numbers = next..next + work.jobs;
-        numbers.clone().try_for_each(|number| device.upload(id(number), picture(number)))?;
+        numbers.clone().try_for_each(|number| device.upload(id(number), canvas.picture(number)))?;
         device.submit(&numbers.clone().map(job).collect::<Vec<_>>())?;
         numbers.for_each(|number| device.release(id(number - work.references)));
         next += work.jobs;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use hevc_me_dsp::View;
 
 use crate::engine::Engine;
-use crate::{Error, Job, Outcome, PictureId, Result, cuda, webgpu};
+use crate::{Error, Job, Outcome, PictureId, Result, ScoutBlock, ScoutJob, cuda, webgpu};
 
 /// A way to reach a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,11 +104,17 @@ pub trait Device {
     /// Starts jobs, in as few launches as they allow. It waits only when several submissions are already running.
     fn submit(&mut self, jobs: &[Job]) -> Result<()>;
 
-    /// Whether [`Device::collect`] would return without waiting.
+    /// [`Device::submit`] for the scout. Jobs of both kinds run in the order given.
+    fn scout(&mut self, jobs: &[ScoutJob]) -> Result<()>;
+
+    /// Whether the oldest job of either kind could be collected without waiting.
     fn is_ready(&mut self) -> Result<bool>;
 
     /// Sleeps until the oldest job not yet collected is done. `None` if there is no such job.
     fn collect(&mut self) -> Result<Option<Outcome>>;
+
+    /// [`Device::collect`] for the scout: the blocks of a job, in raster order.
+    fn collect_scout(&mut self) -> Result<Option<Vec<ScoutBlock>>>;
 }
 
 /// A backend's devices, hardware first, or why it has none.

@@ -5,9 +5,10 @@ use std::collections::{HashMap, VecDeque};
 use hevc_me_dsp::View;
 
 use crate::partition::Grid;
-use crate::plan::{self, Plan, Planner, Receipt, StageTimes};
+use crate::plan::{self, BATCH_TASKS, Plan, Planner, Receipt, StageTimes};
 use crate::shape::{Architecture, Tuning, Variant};
-use crate::{Device, DeviceInfo, Error, Job, Options, Outcome, PictureId, Result, cache};
+use crate::wire::BATCH_JOBS;
+use crate::{Device, DeviceInfo, Error, Job, Options, Outcome, PictureId, Result, ScoutBlock, ScoutJob, cache};
 
 /// Batches in flight: one coming back, one running and one waiting.
 pub(crate) const SLOTS: usize = 3;
@@ -53,9 +54,16 @@ pub(crate) enum Staging {
     Pageable,
 }
 
+/// What a batch's download holds.
+enum Contents {
+    Outcomes(Receipt),
+    /// The blocks of this many scout jobs.
+    Fields(usize),
+}
+
 struct Running {
     slot: usize,
-    receipt: Receipt,
+    contents: Contents,
     /// Layers that are free once this batch is done.
     released: Vec<u32>,
 }
@@ -67,7 +75,8 @@ pub(crate) struct Engine {
     free_layers: Vec<u32>,
     capacity: u32,
     running: VecDeque<Running>,
-    finished: VecDeque<Outcome>,
+    outcomes: VecDeque<Outcome>,
+    fields: VecDeque<Vec<ScoutBlock>>,
 }
 
 impl Engine {
@@ -85,7 +94,8 @@ impl Engine {
             free_layers: Vec::new(),
             capacity: 0,
             running: VecDeque::new(),
-            finished: VecDeque::new(),
+            outcomes: VecDeque::new(),
+            fields: VecDeque::new(),
         }
     }
 
@@ -120,29 +130,30 @@ impl Engine {
         Ok(())
     }
 
-    fn check(&self, job: &Job) -> Result<()> {
-        let mut pictures = job.references.iter().map(|reference| reference.picture).chain([job.picture]);
-        match pictures.find(|id| !self.layers.contains_key(id)) {
-            Some(PictureId(id)) => Err(Error::Invalid(format!("picture {id} is not on the device"))),
-            None => plan::check(job, self.planner.grid),
-        }
+    fn check_held(&self, pictures: impl IntoIterator<Item = PictureId>) -> Result<()> {
+        let missing = pictures.into_iter().find(|id| !self.layers.contains_key(id));
+        missing.map_or(Ok(()), |PictureId(id)| Err(Error::Invalid(format!("picture {id} is not on the device"))))
     }
 
-    fn start(&mut self, batch: &[Job]) -> Result<()> {
-        let plan = self.planner.plan(batch, |id| self.layers[&id]);
+    fn start(&mut self, plan: &Plan, contents: Contents) -> Result<()> {
         if self.running.len() == SLOTS {
             self.finish_oldest()?;
         }
         let is_idle = |slot: &usize| self.running.iter().all(|running| running.slot != *slot);
         let slot = (0..SLOTS).find(is_idle).expect("a slot has just been freed");
-        self.queue.start(slot, &plan)?;
-        self.running.push_back(Running { slot, receipt: Receipt::new(batch, self.planner.grid), released: Vec::new() });
+        self.queue.start(slot, plan)?;
+        self.running.push_back(Running { slot, contents, released: Vec::new() });
         Ok(())
     }
 
     fn finish_oldest(&mut self) -> Result<()> {
-        let Some(Running { slot, receipt, released }) = self.running.pop_front() else { return Ok(()) };
-        self.queue.finish(slot, &mut |download, times| self.finished.extend(receipt.outcomes(download, times)))?;
+        let Some(Running { slot, contents, released }) = self.running.pop_front() else { return Ok(()) };
+        self.queue.finish(slot, &mut |download, times| match &contents {
+            Contents::Outcomes(receipt) => self.outcomes.extend(receipt.outcomes(download, times)),
+            Contents::Fields(jobs) => {
+                self.fields.extend(download.chunks(download.len() / jobs).map(bytemuck::pod_collect_to_vec));
+            }
+        })?;
         self.free_layers.extend(released);
         Ok(())
     }
@@ -163,26 +174,49 @@ impl Device for Engine {
     }
 
     fn submit(&mut self, mut jobs: &[Job]) -> Result<()> {
-        jobs.iter().try_for_each(|job| self.check(job))?;
+        for job in jobs {
+            self.check_held(job.references.iter().map(|reference| reference.picture).chain([job.picture]))?;
+            plan::check(job, self.planner.grid)?;
+        }
         while !jobs.is_empty() {
             let (batch, rest) = jobs.split_at(plan::batch_length(jobs, self.planner.grid));
-            self.start(batch)?;
+            let contents = Contents::Outcomes(Receipt::new(batch, self.planner.grid));
+            self.start(&self.planner.plan(batch, |id| self.layers[&id]), contents)?;
             jobs = rest;
+        }
+        Ok(())
+    }
+
+    fn scout(&mut self, jobs: &[ScoutJob]) -> Result<()> {
+        self.check_held(jobs.iter().flat_map(|job| [job.picture, job.reference]))?;
+        if jobs.iter().any(|job| !(1..=3).contains(&job.finest_level)) {
+            return Err(Error::Invalid("the scout's finest level is not 1 to 3".into()));
+        }
+        let most = (BATCH_TASKS / self.planner.grid.ctus().max(1)).clamp(1, BATCH_JOBS);
+        for batch in jobs.chunk_by(|a, b| a.finest_level == b.finest_level).flat_map(|alike| alike.chunks(most)) {
+            self.start(&self.planner.plan_scout(batch, |id| self.layers[&id]), Contents::Fields(batch.len()))?;
         }
         Ok(())
     }
 
     fn is_ready(&mut self) -> Result<bool> {
         match self.running.front() {
-            Some(oldest) if self.finished.is_empty() => self.queue.is_done(oldest.slot),
+            Some(oldest) if self.outcomes.is_empty() && self.fields.is_empty() => self.queue.is_done(oldest.slot),
             _ => Ok(true),
         }
     }
 
     fn collect(&mut self) -> Result<Option<Outcome>> {
-        if self.finished.is_empty() {
+        while self.outcomes.is_empty() && !self.running.is_empty() {
             self.finish_oldest()?;
         }
-        Ok(self.finished.pop_front())
+        Ok(self.outcomes.pop_front())
+    }
+
+    fn collect_scout(&mut self) -> Result<Option<Vec<ScoutBlock>>> {
+        while self.fields.is_empty() && !self.running.is_empty() {
+            self.finish_oldest()?;
+        }
+        Ok(self.fields.pop_front())
     }
 }

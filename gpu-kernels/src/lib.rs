@@ -14,6 +14,7 @@ mod job;
 mod measure;
 pub mod partition;
 mod plan;
+pub mod scout;
 mod shape;
 pub mod twin;
 mod webgpu;
@@ -26,4 +27,5 @@ pub use job::{
     SquareHint, Subsample, Window,
 };
 pub use measure::{Limits, Trial, TuningReport, measure_limits, tune};
+pub use scout::{ScoutBlock, ScoutJob};
 pub use shape::{Shape, Tuning};

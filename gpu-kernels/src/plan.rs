@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A batch stops growing at this many CTUs of pairs: enough to fill any device, while its buffers stay small.
-const BATCH_TASKS: usize = 4096;
+pub(crate) const BATCH_TASKS: usize = 4096;
 /// The least that wgpu allows along one dimension of a dispatch.
 const LAUNCH_TASKS: usize = 65535;
 /// A window is cut into bands sooner than a launch is cut to fewer tasks than this.
@@ -29,6 +29,8 @@ pub(crate) enum Kernel {
     Intra,
     Bi,
     Decide,
+    Halve,
+    Scout,
     Ceiling(Variant),
 }
 
@@ -38,7 +40,13 @@ impl Kernel {
 
     /// Blocks of threads for each task, along the launch's second dimension.
     pub fn blocks_per_task(self) -> u32 {
-        if self == Self::Bi { 4 } else { 1 }
+        match self {
+            // One for each size of square.
+            Self::Bi => 4,
+            // One for each picture.
+            Self::Halve => 2,
+            _ => 1,
+        }
     }
 }
 
@@ -57,14 +65,14 @@ pub(crate) struct Step {
 pub(crate) struct Sizes {
     pub input: usize,
     pub matches: usize,
-    pub refined: usize,
+    pub scratch: usize,
     pub hints: usize,
 }
 
 impl Sizes {
     /// In the order that the kernels bind them.
     pub fn each(self) -> [usize; 4] {
-        [self.input, self.matches, self.refined, self.hints]
+        [self.input, self.matches, self.scratch, self.hints]
     }
 
     /// The matches, then the hints.
@@ -76,8 +84,8 @@ impl Sizes {
     pub fn grown_for(self, needed: Self) -> Option<Self> {
         let (old, new) = (self.each(), needed.each());
         let grown: [usize; 4] = std::array::from_fn(|index| old[index].max(new[index]).max(size_of::<Header>() + 4));
-        let [input, matches, refined, hints] = grown;
-        (grown != old).then_some(Self { input, matches, refined, hints })
+        let [input, matches, scratch, hints] = grown;
+        (grown != old).then_some(Self { input, matches, scratch, hints })
     }
 }
 
@@ -86,7 +94,7 @@ impl Sizes {
 pub(crate) struct Plan {
     pub input: Vec<u8>,
     pub sizes: Sizes,
-    /// The search, and then refinement. They are timed apart.
+    /// The search or scout, and then refinement. They are timed apart.
     pub stages: [Vec<Step>; 2],
 }
 
@@ -140,7 +148,7 @@ impl Planner {
         let mut sizes = Sizes { input: input.len(), matches: pair_tasks * size_of::<CtuMatches>(), ..Sizes::default() };
         let mut stages = [self.search(&jobs[0], pair_tasks), Vec::new()];
         if jobs[0].refine {
-            sizes.refined = pair_tasks * SQUARES * size_of::<wire::Refined>();
+            sizes.scratch = pair_tasks * SQUARES * size_of::<wire::Refined>();
             sizes.hints = job_tasks * SQUARES * size_of::<wire::Hint>();
             for kernel in Kernel::REFINEMENT {
                 let tasks = if kernel == Kernel::Refine { pair_tasks } else { job_tasks };
@@ -150,11 +158,10 @@ impl Planner {
         Plan { input, sizes, stages }
     }
 
-    fn launch(&self) -> Launch {
+    pub fn launch(&self) -> Launch {
         let Grid { width, height } = self.grid;
-        let [width, height, ctu_columns, ctus] =
-            [width, height, self.grid.columns(), self.grid.ctus()].map(|n| n as u32);
-        Launch { width, height, ctu_columns, ctus, ..Launch::default() }
+        let [width, height, across, places] = [width, height, self.grid.columns(), self.grid.ctus()].map(|n| n as u32);
+        Launch { width, height, across, places, ..Launch::default() }
     }
 
     fn search(&self, job: &Job, tasks: usize) -> Vec<Step> {
@@ -175,7 +182,7 @@ impl Planner {
     }
 
     /// Deals tasks evenly into as few launches as the watchdog allows.
-    fn steps(
+    pub fn steps(
         &self,
         kernel: Kernel,
         launch: Launch,
@@ -274,8 +281,8 @@ mod tests {
         assert!(plan.stages.iter().flatten().all(|step| step.work <= planner.launch_work && step.tasks <= 65535));
         let searched: u64 = plan.stages[0].iter().map(|step| u64::from(step.tasks * step.launch.rows)).sum();
         assert_eq!(searched, (MAX_REFERENCES * grid.ctus() * 600) as u64);
-        let Sizes { input, matches, refined, hints } = plan.sizes;
-        assert!((input + matches).max(refined).max(hints) <= 128 << 20);
+        let Sizes { input, matches, scratch, hints } = plan.sizes;
+        assert!((input + matches).max(scratch).max(hints) <= 128 << 20);
     }
 
     #[test]

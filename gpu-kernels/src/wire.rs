@@ -7,24 +7,32 @@ use crate::{MAX_REFERENCES, MotionHint, SquareHint};
 
 /// The most jobs in one batch.
 pub(crate) const BATCH_JOBS: usize = 32;
+/// The most levels in a pyramid, the picture itself included.
+pub(crate) const LEVELS: usize = 6;
 /// Marks a pair without rivals.
 pub(crate) const NO_RIVALS: u32 = u32::MAX;
 
-/// The arguments of one launch. A task is a CTU of a pair, or of a job.
+/// The arguments of one launch. A task is a place in a pair or job: a CTU, or for the scout a block or a row.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Launch {
     pub width: u32,
     pub height: u32,
-    pub ctu_columns: u32,
-    pub ctus: u32,
+    /// Places in a row, and in each pair or job.
+    pub across: u32,
+    pub places: u32,
     pub first_task: u32,
     /// Whether to go on from the matches of an earlier launch, instead of the rivals.
     pub resume: u32,
+    /// The window, or the size of the scout's scan.
     pub left: i32,
     pub top: i32,
     pub columns: u32,
     pub rows: u32,
+    /// The scout's level, the number of its pass, and the distance over which that borrows.
+    pub level: u32,
+    pub number: u32,
+    pub distance: i32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -50,12 +58,26 @@ pub(crate) struct Pair {
     pub nearer: u32,
 }
 
+/// One level of a pyramid. The stride and start are in words.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Level {
+    pub width: u32,
+    pub height: u32,
+    pub stride: u32,
+    pub start: u32,
+}
+
 /// The start of a batch's input. The centres of every pair follow, then the rivals.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Header {
     pub jobs: [Job; BATCH_JOBS],
     pub pairs: [Pair; BATCH_JOBS * MAX_REFERENCES],
+    pub levels: [Level; LEVELS],
+    /// The scratch that one pyramid takes, and one scout job.
+    pub pyramid_words: u32,
+    pub scout_words: u32,
 }
 
 /// The vector, SATD and rate of a square in one reference. It never leaves the device.
@@ -127,12 +149,13 @@ mod tests {
                 assert_eq!(layout(stringify!($name)), (offsets, size_of::<$name>()));
             };
         }
-        check!(Launch: width, height, ctu_columns, ctus, first_task, resume, left, top, columns, rows);
+        check!(Launch: width, height, across, places, first_task, resume, left, top, columns, rows, level, number, distance);
+        check!(Level: width, height, stride, start);
         check!(Job: picture, lambda_q8, first_pair, pairs);
         check!(Pair: picture, reference, lambda_q8, rivals, list, nearer);
         check!(Match: mv, sad);
         check!(Hint: mv, satd, bi_satd, intra_satd, intra_modes, choices);
         assert_eq!(layout("Refined").1, size_of::<Refined>());
-        assert_eq!(layout("Input").0[2], ("words".to_owned(), size_of::<Header>()));
+        assert_eq!(layout("Input").0[5], ("words".to_owned(), size_of::<Header>()));
     }
 }

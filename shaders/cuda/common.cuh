@@ -13,12 +13,14 @@ constexpr int PARENTS = 21;
 constexpr int PARTITIONS = 169;
 constexpr int BATCH_JOBS = 32;
 constexpr int BATCH_PAIRS = 192;
+constexpr int LEVELS = 6;
 constexpr u32 MAX_AXIS_COST = 2047;
 
 struct Launch {
-    int width, height, ctu_columns, ctus;
+    int width, height, across, places;
     int first_task, resume;
     int left, top, columns, rows;
+    int level, number, distance;
 };
 
 struct Job {
@@ -29,9 +31,16 @@ struct Pair {
     u32 picture, reference, lambda_q8, rivals, list, nearer;
 };
 
+struct Level {
+    int width, height;
+    u32 stride, start;
+};
+
 struct Input {
     Job jobs[BATCH_JOBS];
     Pair pairs[BATCH_PAIRS];
+    Level levels[LEVELS];
+    u32 pyramid_words, scout_words;
     u32 words[1];  // The centres of every pair, then the rivals.
 };
 
@@ -51,18 +60,18 @@ struct Buffers {
     const u32* pictures;
     const Input* input;
     Match* matches;
-    Refined* refined;
+    Refined* refined;  // The scout uses it as scratch.
     Hint* hints;
 };
 
-// What one block of threads works on: a CTU of a pair or of a job.
+// What one block of threads works on: a place in a pair or job. `x` and `y` are its position, if it is a CTU.
 struct Task {
-    int index, owner, ctu, x, y;
+    int index, owner, place, x, y;
 };
 
 INLINE Task task_of(const Launch& launch) {
-    const int index = launch.first_task + blockIdx.x, ctu = index % launch.ctus;
-    return {index, index / launch.ctus, ctu, ctu % launch.ctu_columns * 64, ctu / launch.ctu_columns * 64};
+    const int index = launch.first_task + blockIdx.x, place = index % launch.places;
+    return {index, index / launch.places, place, place % launch.across * 64, place / launch.across * 64};
 }
 
 // Each stored row has one more word of its edge sample on either side, so clamping whole words repeats the edges.
@@ -70,10 +79,10 @@ struct Picture {
     const u32* words;
     int last_column, last_row;
 
+    __device__ Picture(const u32* words, int stride, int height) : words(words), last_column(stride - 1), last_row(height - 1) {}
+
     __device__ Picture(const Launch& launch, const Buffers& buffers, u32 layer)
-        : words(buffers.pictures + size_t(layer) * (launch.width / 4 + 2) * launch.height),
-          last_column(launch.width / 4 + 1),
-          last_row(launch.height - 1) {}
+        : Picture(buffers.pictures + size_t(layer) * (launch.width / 4 + 2) * launch.height, launch.width / 4 + 2, launch.height) {}
 
     // Samples `4 * column` to `4 * column + 3` of a row.
     __device__ u32 word(int column, int y) const { return __ldg(find(__vimin_s32_relu(column + 1, last_column), y)); }

@@ -15,8 +15,8 @@ extern "C" __global__ void __launch_bounds__(256) decide_tree(Launch launch, Buf
     const int tile = threadIdx.x % 64, x = task.x + 8 * z_column(tile), y = task.y + 8 * z_column(tile >> 1);
     const int depth = threadIdx.x / 64, square = square_of(depth, tile), side = 64 >> depth;
     const bool visible = x < launch.width && y < launch.height, speaks = part_of(depth, tile) == 0;
-    const Choice first = visible ? best_of_list(launch, buffers, job, task.ctu, square, 0) : NO_CHOICE;
-    const Choice second = visible ? best_of_list(launch, buffers, job, task.ctu, square, 1) : NO_CHOICE;
+    const Choice first = visible ? best_of_list(launch, buffers, job, task.place, square, 0) : NO_CHOICE;
+    const Choice second = visible ? best_of_list(launch, buffers, job, task.place, square, 1) : NO_CHOICE;
 
     Hint* hints = buffers.hints + size_t(task.index) * SQUARES;
     Hint hint = {{first.refined.mv, second.refined.mv}, {first.refined.satd, second.refined.satd}, NONE, NONE, 0, 0};

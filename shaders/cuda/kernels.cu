@@ -5,4 +5,5 @@
 #include "decide.cuh"
 #include "intra.cuh"
 #include "refine.cuh"
+#include "scout.cuh"
 #include "search.cuh"

@@ -243,7 +243,7 @@ INLINE void search(const Launch& launch, const Buffers& buffers) {
         if (launch.resume) {
             best = matches[partition];
         } else if (pair.rivals != NONE) {
-            const u32* rival = &buffers.input->words[pair.rivals + 2 * (task.ctu * PARTITIONS + partition)];
+            const u32* rival = &buffers.input->words[pair.rivals + 2 * (task.place * PARTITIONS + partition)];
             best = {rival[0], rival[1]};
         }
         matches[partition] = best;

@@ -37,6 +37,10 @@ pub enum Shader {
     Bi,
     /// The proposed tree.
     Decide,
+    /// One level of the scout's pyramids.
+    Halve,
+    /// One pass of the scout.
+    Scout,
     /// Differences alone, to measure the device.
     Ceiling(Float),
 }
@@ -49,12 +53,15 @@ impl Shader {
             Float::Single => include_str!("../wgsl/sad_f32.wgsl"),
         };
         let (tile, lists) = (include_str!("../wgsl/tile.wgsl"), include_str!("../wgsl/lists.wgsl"));
+        let pyramid = include_str!("../wgsl/pyramid.wgsl");
         let files: &[&str] = match self {
             Self::Search { float, .. } => &[arithmetic(float), include_str!("../wgsl/search.wgsl")],
             Self::Ceiling(float) => &[arithmetic(float), include_str!("../wgsl/ceiling.wgsl")],
             Self::Refine => &[tile, include_str!("../wgsl/refine.wgsl")],
             Self::Intra => &[tile, include_str!("../wgsl/intra.wgsl")],
             Self::Bi => &[tile, lists, include_str!("../wgsl/bi.wgsl")],
+            Self::Halve => &[pyramid, include_str!("../wgsl/halve.wgsl")],
+            Self::Scout => &[pyramid, include_str!("../wgsl/scout.wgsl")],
             Self::Decide => &[lists, include_str!("../wgsl/decide.wgsl")],
         };
         let constants = self.constants();

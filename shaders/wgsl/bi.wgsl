@@ -14,7 +14,7 @@ fn main(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index
     let at = task.origin + tile_position(tile);
     let square = square_of(workgroup.y, tile);
     let speaks = list == 0 && part_of(workgroup.y, tile) == 0;
-    let choices = best_of_lists(job, task.ctu, square);
+    let choices = best_of_lists(job, task.place, square);
     let has_both = is_visible(at) && all(choices.satd != vec2(NONE));
 
     if speaks {

@@ -6,21 +6,28 @@ const PARENTS = 21u;
 const PARTITIONS = 169u;
 const BATCH_JOBS = 32u;
 const BATCH_PAIRS = 192u;
+const LEVELS = 6u;
 const MAX_AXIS_COST = 2047u;
 
 struct Launch {
-    width: i32, height: i32, ctu_columns: u32, ctus: u32,
+    width: i32, height: i32, across: u32, places: u32,
     first_task: u32, resume: u32,
     left: i32, top: i32, columns: u32, rows: u32,
+    level: u32, number: u32, distance: i32,
 }
 
 struct Job { picture: u32, lambda_q8: u32, first_pair: u32, pairs: u32 }
 
 struct Pair { picture: u32, reference: u32, lambda_q8: u32, rivals: u32, list: u32, nearer: u32 }
 
+struct Level { width: i32, height: i32, stride: u32, start: u32 }
+
 struct Input {
     jobs: array<Job, BATCH_JOBS>,
     pairs: array<Pair, BATCH_PAIRS>,
+    levels: array<Level, LEVELS>,
+    pyramid_words: u32,
+    scout_words: u32,
     // The centres of every pair, then the rivals.
     words: array<u32>,
 }
@@ -39,13 +46,13 @@ var<immediate> launch: Launch;
 @group(0) @binding(3) var<storage, read_write> refined: array<Refined>;
 @group(0) @binding(4) var<storage, read_write> hints: array<Hint>;
 
-// What one workgroup works on: a CTU of a pair or of a job.
-struct Task { index: u32, owner: u32, ctu: u32, origin: vec2i }
+// What one workgroup works on: a place in a pair or job. `origin` is its position, if it is a CTU.
+struct Task { index: u32, owner: u32, place: u32, origin: vec2i }
 
 fn task_of(workgroup: vec3u) -> Task {
     let index = launch.first_task + workgroup.x;
-    let ctu = index % launch.ctus;
-    return Task(index, index / launch.ctus, ctu, 64 * vec2i(vec2(ctu % launch.ctu_columns, ctu / launch.ctu_columns)));
+    let place = index % launch.places;
+    return Task(index, index / launch.places, place, 64 * vec2i(vec2(place % launch.across, place / launch.across)));
 }
 
 fn is_visible(position: vec2i) -> bool {

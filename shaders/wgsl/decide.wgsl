@@ -26,7 +26,7 @@ fn main(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index
     let speaks = part_of(depth, thread & 63) == 0;
     var choices = NO_CHOICES;
     if is_visible(at) {
-        choices = best_of_lists(job, task.ctu, square);
+        choices = best_of_lists(job, task.place, square);
     }
 
     let root = task.index * SQUARES;

@@ -9,7 +9,7 @@ fn best_of_lists(job: Job, ctu: u32, square: u32) -> Choices {
     var best = NO_CHOICES;
     for (var reference = 0u; reference < job.pairs; reference++) {
         let pair = input.pairs[job.first_pair + reference];
-        let tried = refined[((job.first_pair + reference) * launch.ctus + ctu) * SQUARES + square];
+        let tried = refined[((job.first_pair + reference) * launch.places + ctu) * SQUARES + square];
         let price = tried.rate + rate(job.lambda_q8, pair.nearer);
         let wins = (vec2(pair.list) == vec2(0, 1)) & (vec2(tried.satd + price) < best.satd + best.rate);
         best = Choices(

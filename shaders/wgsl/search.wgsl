@@ -244,7 +244,7 @@ fn first_match(task: Task, pair: Pair, number: u32) -> Match {
     if pair.rivals == NONE {
         return Match(NONE, NONE);
     }
-    let rival = pair.rivals + 2 * (task.ctu * PARTITIONS + number);
+    let rival = pair.rivals + 2 * (task.place * PARTITIONS + number);
     return Match(input.words[rival], input.words[rival + 1]);
 }
 

@@ -9,8 +9,6 @@ use hevc_me_gpu::partition::Grid;
 /// Holds a whole CTU and the interpolation margin, so that a block further out equals one inside the padding.
 const FULL_SIZE_PADDING: usize = 96;
 const REDUCED_PADDING: usize = 48;
-/// Pictures with a longer side get one more level, which doubles the scout's reach.
-const LONGEST_SIDE_FOR_FIVE_LEVELS: usize = 2560;
 
 /// Padded 8-bit luma at full size (level 0), half size (level 1), and so on to level 4 at least.
 ///
@@ -24,9 +22,9 @@ pub struct SearchPicture {
 impl SearchPicture {
     /// Takes the top eight bits of `luma`. Its edges repeat to make each side a multiple of 8.
     pub fn new<S: Sample>(luma: View<S>) -> Self {
-        let coarsest = if luma.width().max(luma.height()) > LONGEST_SIDE_FOR_FIVE_LEVELS { 5 } else { 4 };
+        let coarsest = hevc_me_gpu::scout::coarsest_level(luma.width(), luma.height());
         let mut levels = vec![top_eight_bits(luma)];
-        for finer in 0..coarsest {
+        for finer in 0..coarsest as usize {
             levels.push(halved(&levels[finer]));
         }
         Self { id: next_id(), levels: levels.into() }

@@ -86,7 +86,7 @@ impl UploadRing {
 pub(super) struct BatchMemory {
     capacity: Sizes,
     used: Sizes,
-    /// The input, matches, refined squares and hints.
+    /// The input, matches, scratch and hints.
     device: [DeviceBuffer<u8>; 4],
     /// The input on its way up, and later the download.
     host: LockedBuffer<u8>,
@@ -98,9 +98,9 @@ impl BatchMemory {
     }
 
     fn with_capacity(capacity: Sizes) -> Result<Self> {
-        let [input, matches, refined, hints] = capacity.each().map(device_buffer);
+        let [input, matches, scratch, hints] = capacity.each().map(device_buffer);
         let host = LockedBuffer::new(&0, capacity.input.max(capacity.download()))?;
-        Ok(Self { capacity, used: Sizes::default(), device: [input?, matches?, refined?, hints?], host })
+        Ok(Self { capacity, used: Sizes::default(), device: [input?, matches?, scratch?, hints?], host })
     }
 
     /// Starts copying a plan's input. The last batch here is done.
@@ -117,8 +117,8 @@ impl BatchMemory {
 
     /// The kernels' `Buffers`.
     pub fn pointers(&self, store: &DeviceBuffer<u8>) -> [DevicePointer<u8>; 5] {
-        let [input, matches, refined, hints] = &self.device;
-        [store, input, matches, refined, hints].map(|buffer| buffer.as_device_ptr())
+        let [input, matches, scratch, hints] = &self.device;
+        [store, input, matches, scratch, hints].map(|buffer| buffer.as_device_ptr())
     }
 
     /// Starts copying the results. `stream` already waits for the kernels.

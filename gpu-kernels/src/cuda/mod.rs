@@ -108,6 +108,8 @@ impl CudaQueue {
             Kernel::Intra => ("rank_intra".into(), 192),
             Kernel::Bi => ("score_bi".into(), 128),
             Kernel::Decide => ("decide_tree".into(), 256),
+            Kernel::Halve => ("halve".into(), 64),
+            Kernel::Scout => ("scout_pass".into(), 32),
             Kernel::Ceiling(_) => ("ceiling".into(), 256),
         };
         let (function, mut launch) = (self.module.get_function(name)?, step.launch);

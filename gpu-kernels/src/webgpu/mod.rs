@@ -77,7 +77,7 @@ impl Queue for WgpuQueue {
             return Ok(());
         }
         let search = Kernel::Search(tuning.large, Subsample::One);
-        self.pipelines.compile(&self.gpu, Kernel::REFINEMENT.into_iter().chain([search]))
+        self.pipelines.compile(&self.gpu, Kernel::REFINEMENT.into_iter().chain([search, Kernel::Halve, Kernel::Scout]))
     }
 
     fn resize_store(&mut self, grid: Grid, layers: u32, kept: u32) -> Result<()> {
@@ -116,5 +116,41 @@ impl Queue for WgpuQueue {
 
     fn finish_uploads(&mut self) -> Result<()> {
         self.gpu.poll(wgpu::PollType::wait_indefinitely())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Engine;
+    use crate::{Device, Error, Job, PictureId, Window};
+
+    fn open() -> (Engine, wgpu::Device) {
+        let options = Options { allow_software: true, ..Options::default() };
+        let queue = WgpuQueue::open(&options).unwrap();
+        let device = queue.gpu.device.clone();
+        (Engine::new(Box::new(queue), &options), device)
+    }
+
+    #[test]
+    fn a_lost_device_gives_an_error_from_every_call() {
+        let (mut engine, device) = open();
+        let (picture, luma) = (PictureId(0), View::new(&[0; 64], 8, 8, 8));
+        let (references, window) = (Vec::new(), Window::around(1));
+        let job = [Job { picture, references, window, lambda_q8: 0, subsample: Subsample::One, refine: false }];
+        engine.upload(picture, luma).unwrap();
+        engine.submit(&job).unwrap();
+        device.destroy();
+        assert!(matches!(engine.collect(), Err(Error::Lost(_))));
+        assert!(matches!(engine.submit(&job), Err(Error::Lost(_))));
+        assert!(matches!(engine.upload(picture, luma), Err(Error::Lost(_))));
+    }
+
+    #[test]
+    fn work_over_the_limits_is_out_of_memory() {
+        let (mut engine, _) = open();
+        assert!(matches!(engine.queue.resize_store(Grid::new(8, 1 << 20), 1, 0), Err(Error::OutOfMemory(_))));
+        let plan = Plan { sizes: Sizes { matches: usize::MAX / 2, ..Sizes::default() }, ..Plan::default() };
+        assert!(matches!(engine.queue.start(0, &plan), Err(Error::OutOfMemory(_))));
     }
 }

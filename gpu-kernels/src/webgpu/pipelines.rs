@@ -30,6 +30,8 @@ fn shader(kernel: Kernel) -> Shader {
         Kernel::Intra => Shader::Intra,
         Kernel::Bi => Shader::Bi,
         Kernel::Decide => Shader::Decide,
+        Kernel::Halve => Shader::Halve,
+        Kernel::Scout => Shader::Scout,
         Kernel::Ceiling(variant) => Shader::Ceiling(unpack(variant).0),
     }
 }

@@ -17,7 +17,7 @@ const STAMP_BYTES: usize = STAMPS as usize * size_of::<u64>();
 /// The buffers grow to the largest batch seen.
 pub(super) struct Slot {
     pub capacity: Sizes,
-    /// The input, matches, refined squares and hints.
+    /// The input, matches, scratch and hints.
     buffers: [wgpu::Buffer; 4],
     /// The timestamps, then the download.
     readback: wgpu::Buffer,
@@ -44,7 +44,7 @@ impl Flight {
 impl Slot {
     pub fn new(gpu: &Gpu, capacity: Sizes) -> Result<Self> {
         let storage = |bytes| gpu.buffer(bytes, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST);
-        let [input, matches, refined, hints] = capacity.each().map(storage);
+        let [input, matches, scratch, hints] = capacity.each().map(storage);
         let readback = gpu.buffer(STAMP_BYTES + capacity.download(), Usage::MAP_READ | Usage::COPY_DST)?;
         let mut stamps = None;
         if gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
@@ -52,7 +52,7 @@ impl Slot {
             let resolved = gpu.buffer(STAMP_BYTES, Usage::QUERY_RESOLVE | Usage::COPY_SRC)?;
             stamps = Some((gpu.device.create_query_set(&queries), resolved));
         }
-        Ok(Self { capacity, buffers: [input?, matches?, refined?, hints?], readback, stamps })
+        Ok(Self { capacity, buffers: [input?, matches?, scratch?, hints?], readback, stamps })
     }
 
     /// Submits a plan. A watchdog sees whole submissions, so none holds more than `launch_work`.

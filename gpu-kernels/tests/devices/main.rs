@@ -3,6 +3,7 @@
 
 mod cases;
 mod scene;
+mod shaders;
 mod twins;
 
 macro_rules! on_backend {

@@ -3,20 +3,15 @@
 //! The coarsest level is scanned exhaustively. Each finer level inherits from its parents and scans a small window.
 //! At every level, blocks then borrow their neighbours' vectors. The last pass refines to quarter samples.
 //!
-//! Everything is inlined, so that it takes on the instruction set of its caller.
+//! The GPU's scout kernels must equal this. Everything is inlined, so that it takes on the instruction set of
+//! its caller.
 
 use hevc_me_dsp::{Mv, Plane, QpelMv, Rect};
+use hevc_me_gpu::scout::{BORROWED_SCAN, BORROWING, first_scan};
 
 use super::matcher::{Matcher, TILE_HEIGHT, TILE_WIDTH};
 use super::{BLOCK, CoarseField};
 use crate::{SearchPicture, Window};
-
-/// Candidates across and down in the scan of the coarsest level.
-const COARSEST_SCAN: (i16, i16) = (64, 64);
-/// The same for the levels that inherit, by level. Wide scans find the small objects that the level above missed.
-const SCANS: [(i16, i16); 5] = [(8, 4), (8, 4), (8, 8), (16, 12), (16, 12)];
-/// The distances over which vectors are borrowed, one pass for each, by level.
-const BORROWING: [&[isize]; 6] = [&[1], &[1], &[2, 1], &[3, 1], &[2, 1], &[2, 1]];
 
 /// A difference from the predictor beyond this costs no more.
 const FARTHEST: usize = 64;
@@ -50,7 +45,7 @@ pub(super) fn scout<M: Matcher>(current: &SearchPicture, reference: &SearchPictu
     let mut field = Grid { columns: 1, rows: 1, vectors: vec![Mv::ZERO] };
     for number in (finest_level..=current.coarsest_level()).rev() {
         let level = Level::new(current, reference, number);
-        let scan = if number == current.coarsest_level() { COARSEST_SCAN } else { SCANS[number as usize] };
+        let scan = first_scan(number, current.coarsest_level());
         field = inherit::<M>(&level, &field, scan);
         for &distance in BORROWING[number as usize] {
             field = borrow::<M>(&level, &field, distance);
@@ -265,7 +260,7 @@ fn borrow<M: Matcher>(level: &Level, previous: &Grid, distance: isize) -> Grid {
         // A vector from another object is only roughly right here.
         let change = search.best - own;
         if change.x.abs().max(change.y.abs()) > 1 {
-            search.scan(SCANS[0]);
+            search.scan(BORROWED_SCAN);
         }
         vectors.push(search.best);
     }

@@ -5,7 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use hevc_me_dsp::{Plane, Sample, Simd, View};
 use hevc_me_gpu::twin::{self, Inputs};
-use hevc_me_gpu::{Backend, Device, DeviceInfo, Error, Job, Outcome, PictureId, Result};
+use hevc_me_gpu::{Backend, Device, DeviceInfo, Error, Job, Outcome, PictureId, Result, ScoutBlock, ScoutJob};
+use hevc_me_motion::{SearchPicture, scout};
+
+use crate::scouting::blocks;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -39,6 +42,7 @@ pub struct FakeDevice {
     pub fault: Option<Fault>,
     pub usage: Arc<Mutex<Usage>>,
     pictures: HashMap<PictureId, Plane<u8>>,
+    fields: VecDeque<Vec<ScoutBlock>>,
     outcomes: VecDeque<Result<Outcome>>,
 }
 
@@ -46,7 +50,14 @@ impl FakeDevice {
     pub fn new(backend: Backend) -> Self {
         let (name, driver) = ("Fake 1".to_owned(), "1.0".to_owned());
         let info = DeviceInfo { backend, index: 0, name, driver, software: false, nvidia: false };
-        Self { info, fault: None, usage: Arc::default(), pictures: HashMap::new(), outcomes: VecDeque::new() }
+        Self {
+            info,
+            fault: None,
+            usage: Arc::default(),
+            pictures: HashMap::new(),
+            fields: VecDeque::new(),
+            outcomes: VecDeque::new(),
+        }
     }
 }
 
@@ -86,6 +97,19 @@ impl Device for FakeDevice {
             self.outcomes.push_back(outcome);
         }
         Ok(())
+    }
+
+    fn scout(&mut self, jobs: &[ScoutJob]) -> Result<()> {
+        for job in jobs {
+            let [picture, reference] = [job.picture, job.reference].map(|id| &self.pictures[&id]);
+            let [picture, reference] = [picture, reference].map(|plane| SearchPicture::new(plane.view(plane.bounds())));
+            self.fields.push_back(blocks(&scout(&picture, &reference, job.finest_level)));
+        }
+        Ok(())
+    }
+
+    fn collect_scout(&mut self) -> Result<Option<Vec<ScoutBlock>>> {
+        Ok(self.fields.pop_front())
     }
 
     fn is_ready(&mut self) -> Result<bool> {

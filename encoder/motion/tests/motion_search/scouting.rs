@@ -2,7 +2,8 @@
 
 use hevc_me_dsp::inter::luma_window;
 use hevc_me_dsp::{Mv, QpelMv, Rect, Simd, View};
-use hevc_me_motion::{SearchPicture, scout, scout_with};
+use hevc_me_gpu::{Backend, Options, PictureId, ScoutBlock, ScoutJob};
+use hevc_me_motion::{CoarseField, SearchPicture, scout, scout_with};
 
 use crate::scene::{noise, picture, shifted, texture};
 
@@ -59,4 +60,53 @@ fn simd_equals_plain_and_every_vector_stays_in_the_padding() {
             }
         }
     }
+}
+
+/// A field as a device gives it.
+pub fn blocks(field: &CoarseField) -> Vec<ScoutBlock> {
+    let places = (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| (column, row)));
+    places.map(|(column, row)| ScoutBlock { mv: field.vector(column, row), sad: field.sad(column, row) }).collect()
+}
+
+fn the_device_equals_the_cpu(backend: Backend) {
+    let mut device = hevc_me_gpu::open(backend, &Options { allow_software: true, ..Options::default() }).unwrap();
+    let large = if device.info().software { (200, 120) } else { (1920, 1080) };
+    for (width, height) in [(8, 8), (24, 136), (2568, 16), large] {
+        let objects =
+            picture(
+                width,
+                height,
+                |x, y| if (x / 40 + y / 56) % 3 == 0 { texture(x - 21, y + 9) } else { texture(x + 3, y) },
+            );
+        let pictures = [shifted(width, height, 0, 0), objects, noise(width, height, 1)];
+        for (id, luma) in (0..).zip(pictures.iter().map(|picture| picture.level(0))) {
+            device.upload(PictureId(id), luma.view(luma.bounds())).unwrap();
+        }
+        let jobs = [(1, 0, 1), (2, 1, 1), (0, 1, 2), (1, 2, 3)];
+        let job = |(picture, reference, finest_level)| ScoutJob {
+            picture: PictureId(picture),
+            reference: PictureId(reference),
+            finest_level,
+        };
+        device.scout(&jobs.map(job)).unwrap();
+        (0..3).for_each(|id| device.release(PictureId(id)));
+        for (picture, reference, level) in jobs {
+            let expected = blocks(&scout(&pictures[picture as usize], &pictures[reference as usize], level));
+            assert!(
+                device.collect_scout().unwrap() == Some(expected),
+                "{width}x{height}, picture {picture}, level {level}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_wgpu_scout_equals_the_cpu() {
+    the_device_equals_the_cpu(Backend::Wgpu);
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+fn the_cuda_scout_equals_the_cpu() {
+    the_device_equals_the_cpu(Backend::Cuda);
 }
