@@ -6,9 +6,7 @@ use std::sync::{Arc, Mutex};
 use hevc_me_dsp::{Plane, Sample, Simd, View};
 use hevc_me_gpu::twin::{self, Inputs};
 use hevc_me_gpu::{Backend, Device, DeviceInfo, Error, Job, Outcome, PictureId, Result, ScoutBlock, ScoutJob};
-use hevc_me_motion::{SearchPicture, scout};
-
-use crate::scouting::blocks;
+use hevc_me_motion::{CoarseField, SearchPicture, scout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -119,4 +117,10 @@ impl Device for FakeDevice {
     fn collect(&mut self) -> Result<Option<Outcome>> {
         self.outcomes.pop_front().transpose()
     }
+}
+
+/// A field as a device gives it.
+pub fn blocks(field: &CoarseField) -> Vec<ScoutBlock> {
+    let places = (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| (column, row)));
+    places.map(|(column, row)| ScoutBlock { mv: field.vector(column, row), sad: field.sad(column, row) }).collect()
 }

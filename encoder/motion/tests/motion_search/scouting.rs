@@ -2,9 +2,10 @@
 
 use hevc_me_dsp::inter::luma_window;
 use hevc_me_dsp::{Mv, QpelMv, Rect, Simd, View};
-use hevc_me_gpu::{Backend, Options, PictureId, ScoutBlock, ScoutJob};
-use hevc_me_motion::{CoarseField, SearchPicture, scout, scout_with};
+use hevc_me_gpu::{Backend, Options, PictureId, ScoutJob};
+use hevc_me_motion::{SearchPicture, scout, scout_with};
 
+use crate::fake_device::blocks;
 use crate::scene::{noise, picture, shifted, texture};
 
 #[test]
@@ -60,12 +61,6 @@ fn simd_equals_plain_and_every_vector_stays_in_the_padding() {
             }
         }
     }
-}
-
-/// A field as a device gives it.
-pub fn blocks(field: &CoarseField) -> Vec<ScoutBlock> {
-    let places = (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| (column, row)));
-    places.map(|(column, row)| ScoutBlock { mv: field.vector(column, row), sad: field.sad(column, row) }).collect()
 }
 
 fn the_device_equals_the_cpu(backend: Backend) {
