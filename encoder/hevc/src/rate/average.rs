@@ -4,22 +4,25 @@ use std::collections::VecDeque;
 
 use super::governor::lowest_qp;
 use super::model::{Forecast, Model};
+use crate::settings::Settings;
 
 /// The frames over which a debt is repaid, where the end is known and where it is not. Long clips take longer.
 const HORIZON: f64 = 250.0;
 const OPEN_HORIZON: f64 = 40.0;
 /// Where the end is not known, the rate stays this near its target from [`HORIZON`] frames on.
-const CORRIDOR: f64 = 0.025;
+const CORRIDOR: f64 = 0.015;
 /// The past pictures that stand for those not yet seen.
 const HISTORY: std::ops::RangeInclusive<usize> = 100..=2000;
-/// Before any is seen, an inter picture is taken to cost this share of an intra one.
-const INTER_SHARE: f64 = 0.08;
+/// Before any is seen, an inter picture is taken to have this share of an intra one's scale.
+const INTER_SHARE: f64 = 0.04;
 /// The most that the QP falls from one mini-GOP to the next.
 const STEEPEST_FALL: f32 = 6.0;
 
 pub(super) struct Average {
     /// The target, for each frame.
     frame_bits: f64,
+    /// What a buffer lets through for each frame, in the long run.
+    most_frame_bits: f64,
     frame_count: Option<u64>,
     /// The frames whose mini-GOPs have been given a QP.
     seen: u64,
@@ -28,22 +31,46 @@ pub(super) struct Average {
     history: VecDeque<Forecast>,
     /// The sum of the first pass's scales from each frame on.
     measured_from: Vec<f64>,
+    /// The scale of a typical frame against that of the first.
+    opening_share: f64,
     last_qp: f32,
 }
 
 impl Average {
-    pub fn new(frame_bits: f64, frame_count: Option<u64>, model: &Model) -> Self {
+    pub fn new(kilobit_rate: u32, settings: &Settings, model: &Model) -> Self {
         let mut measured_from = vec![0.0; model.first_pass.len() + 1];
         for (index, frame) in model.first_pass.iter().enumerate().rev() {
             measured_from[index] = measured_from[index + 1] + model.scale_of(frame);
         }
-        let frame_count = Some(model.first_pass.len() as u64).filter(|&count| count > 0).or(frame_count);
-        Self { frame_bits, frame_count, seen: 0, spent: 0.0, history: VecDeque::new(), measured_from, last_qp: 0.0 }
+        let frame_count = Some(model.first_pass.len() as u64).filter(|&count| count > 0).or(settings.frame_count);
+        let rates = [kilobit_rate, settings.vbv.map_or(u32::MAX, |vbv| vbv.max_rate)];
+        let [frame_bits, most_frame_bits] = rates.map(|rate| 1000.0 * f64::from(rate) / settings.fps());
+        let opening_share = INTER_SHARE.max(settings.keyint.map_or(0.0, |keyint| f64::from(keyint).recip()));
+        Self {
+            frame_bits,
+            most_frame_bits,
+            frame_count,
+            seen: 0,
+            spent: 0.0,
+            history: VecDeque::new(),
+            measured_from,
+            opening_share,
+            last_qp: 0.0,
+        }
     }
 
     /// The frames expected after the first `frames`.
     pub fn frames_after(&self, frames: u64) -> Option<u64> {
         self.frame_count?.checked_sub(frames)
+    }
+
+    /// The size past which a picture that was expected to take `bits` puts the average at risk.
+    pub fn limit(&self, forecast: Forecast, bits: f64, is_base: bool) -> f64 {
+        let error = if forecast.is_measured() { 0.4 * bits } else { bits };
+        let slack = self.frame_bits * if is_base { 2.0 } else { 0.5 };
+        // Near the end few frames are left to make up for it.
+        let patience = self.frames_after(self.seen).map_or(1.0, |left| (0.25 + left as f64 / 80.0).min(1.0));
+        bits + patience * (error + slack)
     }
 
     pub fn record(&mut self, bytes: usize) {
@@ -60,7 +87,7 @@ impl Average {
         let spending = |ahead: f64, later_bits: &dyn Fn(f32) -> f64| {
             let frames = ahead + group.len() as f64;
             let budget = (credit + ahead * self.frame_bits).max(0.2 * frames * self.frame_bits);
-            lowest_qp(|qp| group_bits(qp) + later_bits(qp) <= budget)
+            lowest_qp(|qp| group_bits(qp) + later_bits(qp).min(ahead * self.most_frame_bits) <= budget)
         };
         let like_history = |ahead: f64| spending(ahead, &|qp| ahead * self.typical_bits(model, qp));
         let qp = match (self.frames_after(self.seen), self.measured_from.get(self.seen as usize)) {
@@ -93,7 +120,8 @@ impl Average {
     }
 
     fn typical_bits(&self, model: &Model, qp: f32) -> f64 {
-        let total: f64 = self.history.iter().map(|&picture| model.bits(picture, qp)).sum();
-        total / self.history.len() as f64 * if self.seen == 1 { INTER_SHARE } else { 1.0 }
+        let share = if self.seen == 1 { self.opening_share } else { 1.0 };
+        let total: f64 = self.history.iter().map(|picture| model.bits(picture.times(share), qp)).sum();
+        total / self.history.len() as f64
     }
 }

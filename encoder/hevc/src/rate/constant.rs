@@ -3,9 +3,9 @@
 use crate::gop::Role;
 use crate::knob::knob;
 
-/// The QP, at a CRF, of a block that nothing is predicted from.
-pub(super) fn nominal_qp(crf: f32) -> f32 {
-    crf + knob!("CRF", 7.0)
+/// The QP, at a CRF, of a block that nothing is predicted from. As in x265, a frame that is shown briefly gets less.
+pub(super) fn nominal_qp(crf: f32, fps: f64) -> f32 {
+    crf + knob!("CRF", 9.0) + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
 }
 
 /// What a picture's role adds to its QP, where blocks have offsets of their own.

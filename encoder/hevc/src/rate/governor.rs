@@ -1,23 +1,23 @@
 //! Steers the base QP by the sizes of coded pictures, to meet a bit rate or to keep to a buffer.
 //!
 //! Sizes come back at a delay that depends on the settings and the picture's place alone, so timing changes nothing.
-//! Under a buffer each picture also gets a size limit, and is coded again if it passes it. The limits of all pictures
-//! in flight fit the buffer together, so a wrong prediction costs time and never an underflow.
+//! Each picture also gets a size limit, and is coded again if it passes it. The limits of all pictures
+//! in flight fit a buffer together, so a wrong prediction costs time and never an underflow.
 
 use std::collections::VecDeque;
 
 use super::Estimate;
 use super::average::Average;
 use super::buffer::Buffer;
-use super::model::{Forecast, HALVING_QP, Model};
+use super::model::{Forecast, Model};
 use crate::sequence::Sequence;
 use crate::settings::{MeasuredFrame, RateControl, Tune};
 
 /// Past QP 51 only lambda rises, and by this base QP it has made a picture code next to nothing.
 const HIGHEST_QP: f32 = 78.0;
-/// The most pictures in flight, and the fewest that nearing the end brings that down to.
+/// The most pictures in flight, and the fewest, near the start and the end.
 const LONGEST_DELAY: u64 = 40;
-const CLOSING_DELAY: u64 = 6;
+const SHORTEST_DELAY: u64 = 6;
 /// A picture's limit is at least this many times its expected size.
 const MARGIN: f64 = 1.4;
 /// The share of the buffer that the pictures in flight divide among them as a further margin.
@@ -38,10 +38,8 @@ impl Allowance {
     /// The rise in QP for another attempt, if a picture of `bytes` is too large and can still shrink.
     pub fn rise_for(self, bytes: usize) -> Option<f32> {
         let limit = self.limit.filter(|&limit| bytes > limit && self.base_qp < HIGHEST_QP)?;
-        Some(
-            (1.0 + HALVING_QP as f32 * (bytes as f32 / limit.max(1) as f32).log2())
-                .min(HIGHEST_QP - self.base_qp + 0.01),
-        )
+        // Noise gives up its bits late and then all at once, so steps are short.
+        Some((1.0 + 4.0 * (bytes as f32 / limit.max(1) as f32).log2()).min(6.0))
     }
 }
 
@@ -69,9 +67,7 @@ impl Governor {
     pub fn new(sequence: &Sequence) -> Option<Self> {
         let (settings, model) = (&sequence.settings, Model::new(sequence));
         let average = match settings.rate_control {
-            RateControl::Bitrate(rate) => {
-                Some(Average::new(1000.0 * f64::from(rate) / settings.fps(), settings.frame_count, &model))
-            }
+            RateControl::Bitrate(rate) => Some(Average::new(rate, settings, &model)),
             _ => None,
         };
         let buffer = settings.vbv.map(|vbv| Buffer::new(vbv, settings.fps()));
@@ -95,12 +91,12 @@ impl Governor {
     /// How many pictures may be in flight once the next is. An average needs early news at the start and at the end.
     pub fn delay(&self) -> u64 {
         let Some(average) = &self.average else { return self.longest_delay };
-        let closing = average.frames_after(self.planned).map_or(u64::MAX, |left| CLOSING_DELAY + left / 3);
-        self.longest_delay.min(1 + self.planned / 2 + self.planned.min(2) * 4).min(closing)
+        let closing = average.frames_after(self.planned).map_or(u64::MAX, |left| SHORTEST_DELAY + left / 3);
+        self.longest_delay.min(if self.planned < 2 { 1 } else { SHORTEST_DELAY + self.planned / 3 }).min(closing)
     }
 
     /// Takes in the next mini-GOP, and returns its QP if that follows a bit rate.
-    pub fn preview(&mut self, group: impl Iterator<Item = Estimate>) -> Option<f32> {
+    pub fn preview<'a>(&mut self, group: impl Iterator<Item = Estimate<'a>>) -> Option<f32> {
         self.upcoming = group.map(|estimate| self.model.forecast(&estimate)).collect();
         let in_flight = self.expected_in_flight().sum();
         Some(self.average.as_mut()?.choose(&self.model, self.upcoming.make_contiguous(), in_flight))
@@ -110,9 +106,11 @@ impl Governor {
     pub fn plan(&mut self, wanted: f32, is_base: bool) -> Allowance {
         let (qp, limit) = self.buffer.map_or((wanted, f64::INFINITY), |buffer| self.fit(buffer, wanted, is_base));
         let forecast = self.upcoming.pop_front().expect("the mini-GOP was previewed");
+        let bits = self.model.bits(forecast, qp);
+        let limit = self.average.as_ref().map_or(limit, |average| average.limit(forecast, bits, is_base).min(limit));
         self.in_flight.push_back(InFlight { forecast, qp, limit });
         self.planned += 1;
-        Allowance { base_qp: qp, limit: self.buffer.map(|_| ((limit - FRAMING_BITS) / 8.0) as usize) }
+        Allowance { base_qp: qp, limit: Some(((limit - FRAMING_BITS) / 8.0) as usize) }
     }
 
     /// The oldest picture in flight came back, with the base QP of its last attempt.

@@ -6,6 +6,8 @@ mod constant;
 mod governor;
 mod model;
 
+use hevc_me_motion::SearchPicture;
+
 pub(crate) use self::governor::Allowance;
 use self::governor::Governor;
 use crate::geometry::CodedSize;
@@ -19,9 +21,10 @@ use crate::settings::{MeasuredFrame, RateControl};
 const OPENING_QP: f32 = 35.0;
 
 /// What is known of a picture before it is coded.
-struct Estimate {
+struct Estimate<'a> {
     number: u64,
     role: Role,
+    pyramid: &'a SearchPicture,
     /// The lookahead's SATD of the whole picture.
     cost: u64,
     /// The mean of its blocks' QPs, less its base QP.
@@ -38,7 +41,7 @@ pub(crate) struct RateController {
 impl RateController {
     pub fn new(sequence: &Sequence) -> Self {
         let nominal_qp = match sequence.settings.rate_control {
-            RateControl::Crf(crf) => constant::nominal_qp(crf),
+            RateControl::Crf(crf) => constant::nominal_qp(crf, sequence.settings.fps()),
             RateControl::Qp(qp) => qp as f32,
             RateControl::Bitrate(_) => OPENING_QP,
         };
@@ -62,6 +65,7 @@ impl RateController {
         let estimates = group.iter().map(|picture| Estimate {
             number: picture.number,
             role: picture.role,
+            pyramid: &picture.source.survey.search,
             cost: picture.costs.total(),
             qp_offset: picture.qp_offsets.mean() + constant::role_offset(picture.role),
         });
