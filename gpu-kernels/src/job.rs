@@ -98,7 +98,8 @@ pub struct Reference {
     pub centres: Vec<Mv>,
     /// 0 or 1. Within a list, earlier references are cheaper.
     pub list: u8,
-    /// Matches found elsewhere, for each CTU. They compete with the window's by [`crate::cost::rank`].
+    /// Matches found elsewhere, for each CTU, within twice [`MAX_OFFSET`]. They compete with the window's by
+    /// [`crate::cost::rank`].
     pub rivals: Option<Vec<CtuMatches>>,
 }
 

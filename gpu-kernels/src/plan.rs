@@ -80,10 +80,11 @@ impl Sizes {
         self.matches + self.hints
     }
 
-    /// Sizes that hold both, if these do not already. No buffer is empty.
+    /// Sizes that hold both, if these do not already. They at least double, since pinning memory is slow.
     pub fn grown_for(self, needed: Self) -> Option<Self> {
         let (old, new) = (self.each(), needed.each());
-        let grown: [usize; 4] = std::array::from_fn(|index| old[index].max(new[index]).max(size_of::<Header>() + 4));
+        let least = size_of::<Header>() + 4;
+        let grown: [usize; 4] = std::array::from_fn(|index| old[index].max(new[index]).max(least).next_power_of_two());
         let [input, matches, scratch, hints] = grown;
         (grown != old).then_some(Self { input, matches, scratch, hints })
     }

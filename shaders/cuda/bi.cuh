@@ -16,7 +16,8 @@ extern "C" __global__ void __launch_bounds__(128) score_bi(Launch launch, Buffer
     const bool speaks = list == 0 && part_of(blockIdx.y, tile) == 0;
     const Choice own = best_of_list(launch, buffers, job, task.place, square, list);
     const Choice other = best_of_list(launch, buffers, job, task.place, square, 1 - list);
-    const bool has_both = x < launch.width && y < launch.height && own.refined.satd != NONE && other.refined.satd != NONE;
+    const bool has_both =
+        x < launch.width && y < launch.height && own.refined.satd != NONE && other.refined.satd != NONE;
 
     if (speaks) satds[square] = has_both ? 0 : NONE;
     Tile prediction;

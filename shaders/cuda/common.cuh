@@ -6,6 +6,7 @@ typedef unsigned long long u64;
 
 #define INLINE static __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 
 constexpr u32 NONE = 0xffffffff;
 constexpr int SQUARES = 85;
@@ -79,10 +80,12 @@ struct Picture {
     const u32* words;
     int last_column, last_row;
 
-    __device__ Picture(const u32* words, int stride, int height) : words(words), last_column(stride - 1), last_row(height - 1) {}
+    __device__ Picture(const u32* words, int stride, int height)
+        : words(words), last_column(stride - 1), last_row(height - 1) {}
 
     __device__ Picture(const Launch& launch, const Buffers& buffers, u32 layer)
-        : Picture(buffers.pictures + size_t(layer) * (launch.width / 4 + 2) * launch.height, launch.width / 4 + 2, launch.height) {}
+        : Picture(buffers.pictures + size_t(layer) * (launch.width / 4 + 2) * launch.height, launch.width / 4 + 2,
+                  launch.height) {}
 
     // Samples `4 * column` to `4 * column + 3` of a row.
     __device__ u32 word(int column, int y) const { return __ldg(find(__vimin_s32_relu(column + 1, last_column), y)); }
@@ -99,7 +102,9 @@ struct Picture {
     __device__ const u32* find(u32 stored_column, int y) const {
         const u32* address = words + stored_column;
         // One instruction, where the compiler would spend three.
-        asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(address) : "r"(__vimin_s32_relu(y, last_row)), "r"(4 * last_column + 4));
+        asm("mad.wide.u32 %0, %1, %2, %0;"
+            : "+l"(address)
+            : "r"(__vimin_s32_relu(y, last_row)), "r"(4 * last_column + 4));
         return address;
     }
 };

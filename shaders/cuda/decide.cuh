@@ -34,7 +34,8 @@ extern "C" __global__ void __launch_bounds__(256) decide_tree(Launch launch, Buf
         __syncthreads();
         if (!speaks || depth != settling) continue;
         u32 split_cost = NONE;
-        if (depth < 3) split_cost = costs[4 * square + 1] + costs[4 * square + 2] + costs[4 * square + 3] + costs[4 * square + 4];
+        if (depth < 3)
+            split_cost = costs[4 * square + 1] + costs[4 * square + 2] + costs[4 * square + 3] + costs[4 * square + 4];
         costs[square] = visible ? min(whole_cost, split_cost) : 0;
         hint.choices = first.reference | second.reference << 8 | (visible && split_cost < whole_cost) << 16;
         hints[square] = hint;

@@ -43,7 +43,8 @@ INLINE bool is_coded_before(int x, int y, int first) {
 INLINE int neighbour(const Picture& picture, const Task& task, int first, int side, int index) {
     const int column = 8 * z_column(first), row = 8 * z_column(first >> 1), x = task.x + column, y = task.y + row;
     if (x == 0 && y == 0) return 128;
-    const bool far = index > 0 ? is_coded_before(column + side, row - 1, first) : is_coded_before(column - 1, row + side, first);
+    const bool far =
+        index > 0 ? is_coded_before(column + side, row - 1, first) : is_coded_before(column - 1, row + side, first);
     const int distance = min(abs(index), far ? 2 * side : side);
     return picture.sample(x - 1 + (index > 0 && y > 0 ? distance : 0), y - 1 + (index < 0 && x > 0 ? distance : 0));
 }
@@ -120,7 +121,7 @@ extern "C" __global__ void __launch_bounds__(intra::THREADS, 3) rank_intra(Launc
     __syncthreads();
 
     PackedTile source(picture, task.x + 8 * z_column(tile), task.y + 8 * z_column(tile >> 1));
-    _Pragma("unroll 1") for (int mode = 0; mode < MODES; mode++) {
+    NO_UNROLL for (int mode = 0; mode < MODES; mode++) {
         const bool vertical = mode >= 18;
         if (mode == 0 || mode == 18) source.transpose();
         const int turn = vertical ? mode - 26 : 10 - mode;

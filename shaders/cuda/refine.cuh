@@ -44,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(refine::THREADS, 2) refine_squares(
         const u32 predictor = depth == 0 ? to_quarters(centre) : best[(square - 1) / 4].mv;
         const u32 around = best[square].mv, first = radius == 2 ? around : predictor;
         if (x < launch.width && y < launch.height) {
-            _Pragma("unroll 1") for (int candidate = threadIdx.x / 64; candidate < CANDIDATES; candidate += THREADS / 64) {
+            NO_UNROLL for (int candidate = threadIdx.x / 64; candidate < CANDIDATES; candidate += THREADS / 64) {
                 const u32 mv = candidate_mv(candidate, first, around, radius);
                 atomicAdd(&satds[candidate][square], satd(source, predict(reference, x, y, mv)));
             }

@@ -1,6 +1,6 @@
 // The SATD of bi-prediction from the best of each list: one workgroup for each CTU and size of square.
 //
-// Two threads predict each 8x8 tile, one from each list. A loop over the lists takes NVIDIA's driver seconds to compile.
+// Two threads predict each 8x8 tile, one from each list. NVIDIA's driver takes seconds to compile a loop over them.
 
 var<workgroup> second_predictions: array<array<u32, 64>, 16>;
 var<workgroup> satds: array<atomic<u32>, SQUARES>;

@@ -180,7 +180,8 @@ fn fold_round(thread: u32, unit: Unit, passes: Passes, round: u32) {
         let old = folds[i];
         let folded = fold(old, index, penalties);
         let counts = folded_round < passes.rounds;
-        folds[i] = Fold(select(old.whole, folded.whole, counts), select(old.halves, folded.halves, counts), folded.sums);
+        let halves = select(old.halves, folded.halves, counts);
+        folds[i] = Fold(select(old.whole, folded.whole, counts), halves, folded.sums);
     }
 }
 

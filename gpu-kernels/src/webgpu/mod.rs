@@ -150,7 +150,7 @@ mod tests {
     fn work_over_the_limits_is_out_of_memory() {
         let (mut engine, _) = open();
         assert!(matches!(engine.queue.resize_store(Grid::new(8, 1 << 20), 1, 0), Err(Error::OutOfMemory(_))));
-        let plan = Plan { sizes: Sizes { matches: usize::MAX / 2, ..Sizes::default() }, ..Plan::default() };
+        let plan = Plan { sizes: Sizes { matches: 1 << 50, ..Sizes::default() }, ..Plan::default() };
         assert!(matches!(engine.queue.start(0, &plan), Err(Error::OutOfMemory(_))));
     }
 }
