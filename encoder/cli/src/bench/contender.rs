@@ -163,6 +163,11 @@ impl Contender {
         matches!(self.program, Program::Ours { .. })
     }
 
+    /// The usual build of x265 writes only the top eight bits of a reconstruction.
+    pub fn writes_reconstruction(self, depth: u32) -> bool {
+        self.program != Program::X265 || depth == 8
+    }
+
     /// The least is the anchor: x265 before our own encoder on the CPU, and the default preset before the others.
     fn rank_as_anchor(self) -> (u8, bool) {
         let program = match self.program {

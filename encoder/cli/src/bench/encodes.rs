@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use hevc_me::Frame;
 use rayon::prelude::*;
 
 use super::clip::Staged;
@@ -16,6 +17,7 @@ use crate::input::{Input, Layout};
 use crate::log;
 use crate::quality::Quality;
 
+const STREAM: &str = "stream.hevc";
 /// The CRF of each point of a curve.
 const SETTINGS: [f64; 4] = [20.0, 24.0, 28.0, 32.0];
 /// The anchor's point whose PSNR every timed run matches.
@@ -62,11 +64,15 @@ impl Contest<'_> {
     }
 
     fn point(&self, contender: Contender, metric: Metric, setting: f64) -> Result<Point> {
-        let path = self.folder.join("reconstruction.yuv");
-        let bytes = self.encode(contender, self.clip, (metric, setting), Some(&path))?.bytes;
-        let quality = self.quality(&path);
-        fs::remove_file(path).context("it wrote no reconstruction")?;
-        let quality = quality?;
+        let (raw, depth) = (self.folder.join("reconstruction.yuv"), self.clip.video.depth);
+        let reconstruction = contender.writes_reconstruction(depth).then_some(raw.as_path());
+        let bytes = self.encode(contender, self.clip, (metric, setting), reconstruction)?.bytes;
+        let quality = match reconstruction {
+            Some(raw) => self.quality(raw)?,
+            None => {
+                self.quality(&self.folder.join(STREAM)).context("its quality at 10 bits is measured through ffmpeg")?
+            }
+        };
         Ok(Point {
             setting,
             bytes,
@@ -76,7 +82,8 @@ impl Contest<'_> {
         })
     }
 
-    fn quality(&self, reconstruction: &Path) -> Result<Quality> {
+    /// Measures raw frames or a stream.
+    fn quality(&self, path: &Path) -> Result<Quality> {
         let video = self.clip.video;
         let raw = InputFlags {
             input_res: Some(video.size),
@@ -85,19 +92,22 @@ impl Contest<'_> {
             fps: Some(video.frame_rate),
             ..InputFlags::default()
         };
-        let mut decoded = Input::open(reconstruction, &raw, None)?;
-        let frames = decoded.video().frames.unwrap_or_default();
-        ensure!(frames == self.clip.frames, "it coded {frames} frames of {}", self.clip.frames);
-        let mut pairs = Input::open(&self.clip.path, &InputFlags::default(), None)?.zip(&mut decoded).peekable();
-        let mut total = Quality::default();
+        let (source, decoded) =
+            (Input::open(&self.clip.path, &InputFlags::default(), None)?, Input::open(path, &raw, None)?);
+        let mut pairs = source.zip(decoded).peekable();
+        let (mut total, mut frames) = (Quality::default(), 0);
         while pairs.peek().is_some() {
             // Few frames at once, because this process's peak memory is a floor under that of its children.
             let batch = pairs.by_ref().take(rayon::current_num_threads().min(4)).map(|(a, b)| Ok((a?, b?)));
             let batch: Vec<_> = batch.collect::<Result<_>>()?;
+            let shape = |frame: &Frame| (frame.width(), frame.height(), frame.bit_depth());
+            ensure!(batch.iter().all(|(a, b)| shape(a) == shape(b)), "it changed the size or the depth");
             let qualities: Vec<_> =
                 batch.par_iter().map(|(source, decoded)| Quality::between(source, decoded)).collect();
             qualities.into_iter().for_each(|quality| total += quality);
+            frames += batch.len() as u64;
         }
+        ensure!(frames == self.clip.frames, "it coded {frames} frames of {}", self.clip.frames);
         Ok(total)
     }
 
@@ -138,11 +148,14 @@ impl Contest<'_> {
         (metric, setting): (Metric, f64),
         reconstruction: Option<&Path>,
     ) -> Result<Run> {
-        let (stream, summary) = (&self.folder.join("stream.hevc"), &self.folder.join("summary.json"));
+        let (stream, summary) = (&self.folder.join(STREAM), &self.folder.join("summary.json"));
+        // What an earlier encoder wrote must not pass for this one's.
+        for stale in [Some(stream.as_path()), reconstruction].into_iter().flatten().filter(|path| path.exists()) {
+            fs::remove_file(stale)?;
+        }
         let process =
             process::run(contender.command(&Job { clip, metric, setting, stream, reconstruction, summary })?, &[])?;
         let bytes = fs::metadata(stream).context("it wrote no stream")?.len();
-        fs::remove_file(stream)?;
         Ok(Run {
             process,
             bytes,

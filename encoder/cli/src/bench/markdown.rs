@@ -51,7 +51,7 @@ fn summary(report: &Report) -> String {
     let classes = report.classes();
     let groups = (classes.len() > 1).then_some(None).into_iter().chain(classes.into_iter().map(Some));
     let rows = groups.flat_map(|class| {
-        report.overall(class).into_iter().map(move |row| {
+        report.overall(class).into_iter().filter(|row| row.speed.is_some()).map(move |row| {
             let name = class.map_or("**all**", |class| class.name());
             format!("{name} | {} | {} | {}", row.encoder, times(row.speed), row.bd_rates.map(percent).join(" | "))
         })
@@ -134,7 +134,7 @@ fn table(labels: usize, headings: &str, rows: impl Iterator<Item = String>) -> S
 
 /// Three significant digits, or more before the point.
 fn figure(value: f64) -> String {
-    let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 3.0) } else { 0.0 };
+    let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 5.0) } else { 0.0 };
     format!("{value:.*}", decimals as usize)
 }
 

@@ -14,11 +14,10 @@ pub const FILES: [&str; 4] = ["speed.svg", "rate-distortion.svg", "split.svg", "
 
 const PANEL: (u32, u32) = (440, 320);
 const PANELS_ACROSS: usize = 3;
-const LEGEND_WIDTH: u32 = 230;
 const FONT: &str = "sans-serif";
 /// Okabe and Ito's colours, which most colour-blind readers can tell apart.
 const COLOURS: [(u8, u8, u8); 8] = [
-    (0, 0, 0),
+    (80, 80, 80),
     (230, 159, 0),
     (86, 180, 233),
     (0, 158, 115),
@@ -144,9 +143,10 @@ impl Figure {
         let names = distinct(self.panels.iter().flat_map(|panel| &panel.series).map(|(name, _)| name.as_str()));
         let grid = (self.panels.len().div_ceil(PANELS_ACROSS), self.panels.len().min(PANELS_ACROSS));
         let (width, height) = (grid.1 as u32 * PANEL.0, (grid.0 as u32 * PANEL.1).max(20 * names.len() as u32 + 40));
+        let legend_width = 40 + 7 * names.iter().map(|name| name.len() as u32).max().unwrap_or_default();
         let mut svg = String::new();
         {
-            let page = SVGBackend::with_string(&mut svg, (width + LEGEND_WIDTH, height + 40)).into_drawing_area();
+            let page = SVGBackend::with_string(&mut svg, (width + legend_width, height + 40)).into_drawing_area();
             page.fill(&WHITE)?;
             let (panels, legend) = page.margin(10, 0, 0, 0).titled(self.title, (FONT, 22))?.split_horizontally(width);
             for (panel, area) in self.panels.iter().zip(panels.split_evenly(grid)) {
@@ -179,6 +179,9 @@ impl Figure {
             .max_light_lines(0);
         if self.mark == Mark::Bars {
             mesh.disable_y_mesh().disable_y_axis();
+        }
+        if self.mark == Mark::Line {
+            mesh.x_label_formatter(&|picture| picture.to_string());
         }
         mesh.bold_line_style(BLACK.mix(0.1)).draw()?;
 
@@ -223,9 +226,10 @@ impl Figure {
 
 /// Adds a length to each row's bar, which lies under the row's label.
 fn draw_bars(chart: &mut Chart, points: &[(f64, f64)], starts: &mut [f64], style: ShapeStyle) -> Result<()> {
+    let label_height = (0.07 * starts.len() as f64).min(0.6);
     chart.draw_series(points.iter().zip(starts).map(|(&(length, row), start)| {
         let from = std::mem::replace(start, *start + length);
-        Rectangle::new([(from, -row - 0.4), (*start, -row - 0.85)], style.filled())
+        Rectangle::new([(from, -row - label_height), (*start, -row - 0.9)], style.filled())
     }))?;
     Ok(())
 }

@@ -48,6 +48,19 @@ fn the_curves_are_what_ffmpeg_measures_on_the_same_encodes() {
 }
 
 #[test]
+fn x265_is_the_anchor_and_is_measured_at_ten_bits() {
+    let scratch = Scratch::with_clip(4);
+    scratch.tool("ffmpeg", "-v error -i in.y4m -vf scale=96:72 -pix_fmt yuv420p10le -strict -1 deep.y4m");
+    scratch.run("bench deep.y4m --backends cpu --peers x265 --presets ultrafast --tables encode --runs 1").succeeds();
+    let report = scratch.json("bench-report/report.json");
+    assert_eq!(report["not_run"], Value::Array(Vec::new()));
+    assert_eq!(report["anchor"], "x265 ultrafast");
+    for encode in report["clips"][0]["encodes"].as_array().unwrap() {
+        assert!(number(&encode["curve"][0]["psnr"]) > 30.0, "{encode}");
+    }
+}
+
+#[test]
 fn with_no_clip_there_is_a_synthetic_one_of_each_class() {
     let scratch = Scratch::new();
     scratch.run("bench --backends cpu --peers none --runs 1 --presets ultrafast --tables encode --frames 2").succeeds();

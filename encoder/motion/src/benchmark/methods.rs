@@ -19,8 +19,8 @@ use crate::{
 };
 
 const MOST_PICTURES: usize = 2000;
-/// A software device's kernel is taken to reach this much of its ceiling, to foresee what would overrun the budget.
-const EXPECTED_CEILING_SHARE: f64 = 0.5;
+/// A hardware and a software device's kernel reach about this much of their ceiling: it foretells an overrun.
+const EXPECTED_CEILING_SHARES: [f64; 2] = [0.5, 0.02];
 /// About what the patterns take for the squares of a CTU.
 const PATTERN_TIME: Duration = Duration::from_micros(50);
 
@@ -144,7 +144,10 @@ fn empty_cpu_job(pool: &ThreadPool) -> Fact {
 /// Leaves out a device's rows that would take over twice their part of the budget.
 fn drop_the_slow(cases: &mut Vec<Case>, clip: &Clip, plan: &Plan, report: &mut Report) {
     let allowed = 2.0 * plan.budget.as_secs_f64() / (cases.len() * (plan.runs + 1)) as f64;
-    let seconds = |case: &Case| case.ideal_seconds(clip).unwrap_or(0.0) / EXPECTED_CEILING_SHARE;
+    let seconds = |case: &Case| {
+        let is_software = case.limits.as_ref().is_some_and(|limits| limits.device.software);
+        case.ideal_seconds(clip).unwrap_or(0.0) / EXPECTED_CEILING_SHARES[usize::from(is_software)]
+    };
     let slow: Vec<_> = cases.extract_if(.., |case| seconds(case) > allowed).collect();
     for group in slow.chunk_by(|a, b| a.table == b.table && a.settings.backend() == b.settings.backend()) {
         let names: Vec<_> = group.iter().map(|case| case.name.as_str()).collect();
