@@ -16,6 +16,7 @@ use crate::flags::InputFlags;
 use crate::input::{Input, Layout};
 use crate::log;
 use crate::quality::Quality;
+use crate::signals::Signals;
 
 const STREAM: &str = "stream.hevc";
 /// The CRF of each point of a curve.
@@ -33,6 +34,7 @@ pub struct Contest<'a> {
     pub runs: u32,
     /// For streams and reconstructions.
     pub folder: &'a Path,
+    pub signals: &'a Signals,
 }
 
 impl Contest<'_> {
@@ -52,6 +54,7 @@ impl Contest<'_> {
     }
 
     fn curves(&self, contender: Contender) -> Result<Encode> {
+        self.signals.check()?;
         log::info(format_args!("{}: measuring the quality of {contender}", self.name));
         let curve =
             |metric| SETTINGS.iter().map(|&setting| self.point(contender, metric, setting)).collect::<Result<_>>();
@@ -114,7 +117,7 @@ impl Contest<'_> {
     /// Each round runs every contender once, so that a change in the machine's load falls on all alike.
     fn time_all(&self, contenders: &[Contender], results: &mut [Result<Encode>]) {
         let mut runs: Vec<Vec<Run>> = contenders.iter().map(|_| Vec::new()).collect();
-        for round in 1..=self.runs {
+        for round in (1..=self.runs).take_while(|_| self.signals.check().is_ok()) {
             log::info(format_args!("{}: timing, round {round} of {}", self.name, self.runs));
             for ((&contender, result), runs) in contenders.iter().zip(&mut *results).zip(&mut runs) {
                 let Ok(encode) = result else { continue };
@@ -125,7 +128,7 @@ impl Contest<'_> {
             }
         }
         for (result, runs) in results.iter_mut().zip(runs) {
-            if let Ok(encode) = result {
+            if let (Ok(encode), false) = (result, runs.is_empty()) {
                 self.record(encode, runs);
             }
         }
@@ -148,6 +151,7 @@ impl Contest<'_> {
         (metric, setting): (Metric, f64),
         reconstruction: Option<&Path>,
     ) -> Result<Run> {
+        self.signals.check()?;
         let (stream, summary) = (&self.folder.join(STREAM), &self.folder.join("summary.json"));
         // What an earlier encoder wrote must not pass for this one's.
         for stale in [Some(stream.as_path()), reconstruction].into_iter().flatten().filter(|path| path.exists()) {

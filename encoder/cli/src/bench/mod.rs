@@ -27,6 +27,7 @@ use crate::flags::coding::PresetName;
 use crate::flags::values::one_of;
 use crate::log;
 use crate::output::{OutputFile, Outputs};
+use crate::signals::Signals;
 
 const JSON: &str = "report.json";
 const MARKDOWN: &str = "report.md";
@@ -96,7 +97,7 @@ pub struct Args {
     input: InputFlags,
 }
 
-/// Measures, and writes the report. What was measured before a failure is written too.
+/// Measures, and writes the report. What was measured before a failure or a signal is written too.
 pub fn run(args: &Args) -> Result<()> {
     let mut report = Report::new();
     let clips = Clip::find(&args.clips, &args.input, &mut report)?;
@@ -104,8 +105,9 @@ pub fn run(args: &Args) -> Result<()> {
     report.clips = clips.iter().map(blank_results).collect();
 
     // Encodes come first, while this process is small and holds no GPU.
-    let encoded = measure_encodes(args, &clips, &mut report);
-    let searched = measure_searches(args, &clips, &mut report);
+    let mut bench = Bench { args, clips: &clips, signals: Signals::watch()?, report: &mut report };
+    let (encoded, searched) = (bench.encode_all(), bench.search_all());
+    let stopped = bench.signals.check();
 
     let plots = plots::render(&report)?;
     let (json, markdown) = (serde_json::to_string_pretty(&report)? + "\n", markdown::render(&report, &plots));
@@ -114,6 +116,7 @@ pub fn run(args: &Args) -> Result<()> {
         files.remove(name).context("a plot has no file")?.append(text.as_bytes())?;
     }
     log::info(format_args!("wrote {}", args.out.join(MARKDOWN).display()));
+    stopped?;
     encoded.and(searched)
 }
 
@@ -143,69 +146,82 @@ fn blank_results(clip: &Clip) -> ClipResults {
     }
 }
 
-/// A peer's failure is only listed; any other also fails the command, after the remaining clips.
-fn measure_encodes(args: &Args, clips: &[Clip], report: &mut Report) -> Result<()> {
-    if !args.tables.iter().any(|table| matches!(table, Table::Encode | Table::Ssim)) {
-        return Ok(());
-    }
-    let folder =
-        tempfile::Builder::new().prefix("hevc-me-bench").tempdir().context("cannot make a temporary folder")?;
-    let entries = Entries { presets: &args.presets, peers: &args.peers, backends: &args.backends, device: args.device };
-    let contenders = entries.available(folder.path(), report);
-    report.anchor = Some(contenders.first().context("none of the encoders can run here")?.to_string());
-    let mut outcome = Ok(());
-    for (index, clip) in clips.iter().enumerate() {
-        let measured = encode_clip(args, (index, clip), &contenders, folder.path(), report);
-        outcome =
-            outcome.and(measured.inspect_err(|error| report.skip(format!("some encodes of {}", clip.name), error)));
-    }
-    outcome
+/// A benchmark in progress. A clip that fails is listed and fails the command, but only after the other clips.
+struct Bench<'a> {
+    args: &'a Args,
+    clips: &'a [Clip],
+    signals: Signals,
+    report: &'a mut Report,
 }
 
-fn encode_clip(
-    args: &Args,
-    (index, clip): (usize, &Clip),
-    contenders: &[Contender],
-    folder: &Path,
-    report: &mut Report,
-) -> Result<()> {
-    let staged = clip.stage(folder.join("clip.y4m"))?;
-    let looped = args.speed_frames.map(|frames| staged.looped(frames, folder.join("looped.y4m"))).transpose()?;
-    let (timed, with_ssim) = (looped.as_ref().unwrap_or(&staged), args.tables.contains(&Table::Ssim));
-    (report.clips[index].frames, report.clips[index].timed_frames) = (staged.frames, timed.frames);
-    let contest = Contest { name: &clip.name, clip: &staged, timed, with_ssim, runs: args.runs, folder };
-    let mut has_failed = false;
-    for (contender, result) in contenders.iter().zip(contest.run(contenders)) {
-        match result {
-            Ok(encode) => report.clips[index].encodes.push(encode),
-            Err(error) => {
-                has_failed |= contender.is_ours();
-                report.skip(format!("{contender} on {}", clip.name), error);
+impl Bench<'_> {
+    fn each_clip(&mut self, what: &str, measure: impl Fn(&mut Self, usize) -> Result<()>) -> Result<()> {
+        let mut outcome = Ok(());
+        for (index, clip) in self.clips.iter().enumerate() {
+            let measured = self.signals.check().map_err(Into::into).and_then(|()| measure(self, index));
+            outcome =
+                outcome.and(measured.inspect_err(|error| self.report.skip(format!("{what} of {}", clip.name), error)));
+        }
+        outcome
+    }
+
+    fn wants(&self, tables: &[Table]) -> bool {
+        tables.iter().any(|table| self.args.tables.contains(table))
+    }
+
+    fn encode_all(&mut self) -> Result<()> {
+        if !self.wants(&[Table::Encode, Table::Ssim]) {
+            return Ok(());
+        }
+        let folder =
+            tempfile::Builder::new().prefix("hevc-me-bench").tempdir().context("cannot make a temporary folder")?;
+        let Args { presets, peers, backends, device, .. } = self.args;
+        let contenders = Entries { presets, peers, backends, device: *device }.available(folder.path(), self.report);
+        self.report.anchor = Some(contenders.first().context("none of the encoders can run here")?.to_string());
+        self.each_clip("encodes", |bench, index| bench.encode(index, &contenders, folder.path()))
+    }
+
+    /// A peer's failure is only listed.
+    fn encode(&mut self, index: usize, contenders: &[Contender], folder: &Path) -> Result<()> {
+        let (name, clip) = (&self.clips[index].name, &self.clips[index].stage(folder.join("clip.y4m"))?);
+        let looped = self.args.speed_frames.map(|frames| clip.looped(frames, folder.join("looped.y4m"))).transpose()?;
+        let (timed, with_ssim) = (looped.as_ref().unwrap_or(clip), self.wants(&[Table::Ssim]));
+        (self.report.clips[index].frames, self.report.clips[index].timed_frames) = (clip.frames, timed.frames);
+        let contest = Contest { name, clip, timed, with_ssim, runs: self.args.runs, folder, signals: &self.signals };
+        let results = contest.run(contenders);
+        self.signals.check()?;
+        let mut has_failed = false;
+        for (contender, result) in contenders.iter().zip(results) {
+            match result {
+                Ok(encode) => self.report.clips[index].encodes.push(encode),
+                Err(error) => {
+                    has_failed |= contender.is_ours();
+                    self.report.skip(format!("{contender} on {name}"), error);
+                }
             }
         }
+        ensure!(!has_failed, "hevc-me failed on {name}");
+        Ok(())
     }
-    ensure!(!has_failed, "hevc-me failed on {}", clip.name);
-    Ok(())
-}
 
-fn measure_searches(args: &Args, clips: &[Clip], report: &mut Report) -> Result<()> {
-    let mut outcome = Ok(());
-    for (index, clip) in clips.iter().enumerate() {
-        let is_largest = index + 1 == clips.len();
-        let plan = searches::Plan {
-            methods: args.tables.contains(&Table::Search),
-            ablations: args.tables.contains(&Table::Ablations) && is_largest,
-            balancer: args.tables.contains(&Table::Balancer) && is_largest,
-            runs: args.runs,
-            time: Duration::from_secs(args.search_seconds.into()),
-            device: args.device,
-        };
-        if plan.methods || plan.ablations || plan.balancer {
-            log::info(format_args!("{}: timing the motion search", clip.name));
-            let measured = searches::measure(clip, &plan, index, report);
-            let what = format!("the search of {}", clip.name);
-            outcome = outcome.and(measured.inspect_err(|error| report.skip(what, error)));
+    fn search_all(&mut self) -> Result<()> {
+        if !self.wants(&[Table::Search, Table::Ablations, Table::Balancer]) {
+            return Ok(());
         }
+        self.each_clip("searches", Self::search)
     }
-    outcome
+
+    fn search(&mut self, index: usize) -> Result<()> {
+        let is_largest = index + 1 == self.clips.len();
+        let plan = searches::Plan {
+            methods: self.wants(&[Table::Search]),
+            ablations: self.wants(&[Table::Ablations]) && is_largest,
+            balancer: self.wants(&[Table::Balancer]) && is_largest,
+            runs: self.args.runs,
+            time: Duration::from_secs(self.args.search_seconds.into()),
+            device: self.args.device,
+        };
+        log::info(format_args!("{}: timing the motion search", self.clips[index].name));
+        searches::measure(&self.clips[index], &plan, index, self.report)
+    }
 }

@@ -71,17 +71,33 @@ fn with_no_clip_there_is_a_synthetic_one_of_each_class() {
     }
 }
 
+/// Puts a program in the scratch folder that gives a version, and otherwise runs `script`.
+#[cfg(unix)]
+fn mock_peer(scratch: &Scratch, name: &str, script: &str) {
+    scratch.write(name, format!("#!/bin/sh\n[ $1 = --version ] && echo 9 && exit\n{script}"));
+    std::fs::set_permissions(scratch.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_leaves_a_report_and_no_temporary_files() {
+    let scratch = Scratch::with_clip(3);
+    mock_peer(&scratch, "x265", "kill -INT $PPID");
+    std::fs::create_dir(scratch.path("temporary")).unwrap();
+    let mut command = scratch.command(BINARY, "bench in.y4m --backends cpu");
+    run(command.env("PATH", scratch.path("")).env("TMPDIR", scratch.path("temporary")), &[]).exits(130, "stopped");
+    assert!(text(&scratch, "report.md").contains("encodes of in: stopped by signal"));
+    assert_eq!(std::fs::read_dir(scratch.path("temporary")).unwrap().count(), 0);
+}
+
 #[cfg(unix)]
 #[test]
 fn what_cannot_run_is_listed_and_names_stay_text() {
-    use std::os::unix::fs::PermissionsExt;
-
     let scratch = Scratch::new();
     std::fs::create_dir(scratch.path("clips")).unwrap();
     scratch.write("clips/large-<b>|&.y4m", y4m_clip(3));
     scratch.write("clips/broken.y4m", "no video");
-    scratch.write("kvazaar", "#!/bin/sh\n[ $1 = --version ] && echo Kvazaar 9 && exit\necho 'out of order'; exit 3");
-    std::fs::set_permissions(scratch.path("kvazaar"), PermissionsExt::from_mode(0o755)).unwrap();
+    mock_peer(&scratch, "kvazaar", "echo 'out of order'; exit 3");
     let arguments = "bench clips --presets ultrafast --tables encode --runs 1 --backends cuda,cpu --device 99";
     run(scratch.command(BINARY, arguments).env("PATH", scratch.path("")), &[]).succeeds();
 
