@@ -85,10 +85,9 @@ impl Jobs {
         priority: Priority,
         job: impl FnOnce() -> T + Send + 'static,
     ) -> Task<T> {
-        let (sender, receiver) = mpsc::sync_channel(1);
-        // Nobody listens once the encode has stopped.
-        self.spawn(priority, move || drop(sender.send(guarded(job))));
-        Task(receiver)
+        let (reply, task) = Task::pending();
+        self.spawn(priority, move || reply(guarded(job)));
+        task
     }
 
     /// Whether a long job of this priority should make way.
@@ -142,6 +141,13 @@ impl Jobs {
 pub(crate) struct Task<T>(mpsc::Receiver<Result<T>>);
 
 impl<T> Task<T> {
+    /// A task, and the call that ends it.
+    pub fn pending() -> (impl FnOnce(Result<T>), Self) {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        // Nobody listens once the encode has stopped.
+        (move |result| drop(sender.send(result)), Self(receiver))
+    }
+
     pub fn wait(self) -> Result<T> {
         self.0.recv().unwrap_or_else(|_| Err(Error::Worker("the encode was stopped".to_owned())))
     }

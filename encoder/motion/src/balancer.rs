@@ -11,8 +11,8 @@ use std::time::Duration;
 const STEPS: u32 = 16;
 /// The weight of the newest search time.
 const SMOOTHING: f64 = 0.35;
-/// Coding times differ by layer, so they are averaged over a whole pyramid.
-const CODING_SAMPLES: usize = 16;
+/// Coding and feeding times differ by layer, so they are averaged over a whole pyramid.
+const SAMPLES: usize = 16;
 /// A smaller share must promise this much before the split moves down.
 const HYSTERESIS: f64 = 0.02;
 /// How much slower the coder is taken to be without hints until that is measured. It is low, so that it gets measured.
@@ -61,8 +61,8 @@ pub struct Balancer {
     step: u32,
     pictures_since_trial: u32,
     references: Smoothed,
-    /// Seconds for a picture.
-    feeding: Smoothed,
+    /// The latest feeding times. They come in bursts, since one picture of a batch bears the feeding of all.
+    feeding: VecDeque<f64>,
     /// These three are seconds for one reference; the searches are scaled to the whole window.
     band: Smoothed,
     refinement: Smoothed,
@@ -81,7 +81,7 @@ impl Balancer {
             step: STEPS / 2,
             pictures_since_trial: 0,
             references: Smoothed::default(),
-            feeding: Smoothed::default(),
+            feeding: VecDeque::new(),
             band: Smoothed::default(),
             refinement: Smoothed::default(),
             rest: Smoothed::default(),
@@ -103,14 +103,19 @@ impl Balancer {
         self.step.max(1) as f32 / STEPS as f32
     }
 
+    /// Whether the device is worth giving other work: it is neither the CPU nor too slow for any share.
+    pub fn device_helps(&self) -> bool {
+        !self.device_is_cpu && self.step > 0
+    }
+
     /// Learns from a finished search.
     pub fn record_search(&mut self, times: SearchTimes) {
         let (share, references) = (f64::from(times.share), times.references as f64);
         // A trial is all there is to know about a resting device.
         let weight = if self.step == 0 { 1.0 } else { SMOOTHING };
-        self.references.add(references, 1.0 / CODING_SAMPLES as f64);
-        // One picture of a batch bears the feeding of all.
-        self.feeding.add(times.feeding.as_secs_f64(), weight * weight);
+        self.references.add(references, 1.0 / SAMPLES as f64);
+        self.feeding.push_front(times.feeding.as_secs_f64());
+        self.feeding.truncate(if self.step == 0 { 2 } else { SAMPLES });
         self.band.add(times.band.as_secs_f64() / references / share, weight);
         self.refinement.add(times.refinement.as_secs_f64() / references, weight);
         if share < 1.0 {
@@ -121,11 +126,11 @@ impl Balancer {
     /// Learns what the coder spent on one inter picture, summed over the workers.
     pub fn record_coding(&mut self, time: Duration, hinted: bool) {
         self.coding.push_front((time.as_secs_f64(), hinted));
-        self.coding.truncate(CODING_SAMPLES);
+        self.coding.truncate(SAMPLES);
         let recent_mean = |wanted: bool| {
             let times = self.coding.iter().filter(|sample| sample.1 == wanted).map(|sample| sample.0);
             let (sum, count) = times.fold((0.0, 0), |(sum, count), time| (sum + time, count + 1));
-            (count >= CODING_SAMPLES * 3 / 8 && sum > 0.0).then(|| sum / count as f64)
+            (count >= SAMPLES * 3 / 8 && sum > 0.0).then(|| sum / count as f64)
         };
         if let (Some(with), Some(without)) = (recent_mean(true), recent_mean(false)) {
             self.slowdown = (without / with).max(1.0);
@@ -135,7 +140,7 @@ impl Balancer {
     /// Of equally fast shares the largest wins, since it searches best and leaves the CPU most.
     fn best_step(&self) -> u32 {
         // Until the coder has reported, nothing says what giving up the hints would cost.
-        let lowest = if self.coding.len() < CODING_SAMPLES / 4 { 1 } else { 0 };
+        let lowest = if self.coding.len() < SAMPLES / 4 { 1 } else { 0 };
         let steps = (lowest..=STEPS).rev();
         let best = steps.min_by(|&a, &b| self.picture_time(a).total_cmp(&self.picture_time(b))).unwrap_or(self.step);
         let clear_gain = self.picture_time(best) < self.picture_time(self.step) * (1.0 - HYSTERESIS);
@@ -153,7 +158,13 @@ impl Balancer {
 
     fn device_time(&self, step: u32) -> f64 {
         let for_reference = self.refinement.get() + self.band.get() * f64::from(step) / f64::from(STEPS);
-        self.feeding.get().max(self.references.get() * for_reference)
+        self.feeding_time().max(self.references.get() * for_reference)
+    }
+
+    /// The mean without the longest, which may be a shader's compilation or the upload of the whole lookahead.
+    fn feeding_time(&self) -> f64 {
+        let longest = self.feeding.iter().copied().fold(0.0, f64::max);
+        (self.feeding.iter().sum::<f64>() - longest) / (self.feeding.len().max(2) - 1) as f64
     }
 
     fn hinted_coding_time(&self) -> f64 {

@@ -20,13 +20,25 @@ pub(crate) struct Link {
     pub target: Arc<SearchPicture>,
 }
 
-impl Link {
-    fn new(sequence: &Sequence, current: &Survey, reference: &Survey) -> Self {
+/// A [`Link`] that has not been scouted yet.
+pub(super) struct Target {
+    weights: Option<[Weight; 3]>,
+    pub picture: Arc<SearchPicture>,
+}
+
+impl Target {
+    pub fn new(sequence: &Sequence, current: &Survey, reference: &Survey) -> Self {
         let weights =
             sequence.tools.weighted_prediction.then(|| current.thumbnail.fade_from(&reference.thumbnail)).flatten();
-        let target = weights
+        let picture = weights
             .map_or_else(|| Arc::clone(&reference.search), |weights| Arc::new(weighted(&reference.search, weights[0])));
-        Self { field: Arc::new(scout(&current.search, &target, sequence.tools.scout_level)), weights, target }
+        Self { weights, picture }
+    }
+
+    /// Scouts here, unless the device has found the `field`.
+    fn link(self, sequence: &Sequence, current: &Survey, field: Option<CoarseField>) -> Link {
+        let field = field.unwrap_or_else(|| scout(&current.search, &self.picture, sequence.tools.scout_level));
+        Link { field: Arc::new(field), weights: self.weights, target: self.picture }
     }
 }
 
@@ -55,10 +67,17 @@ impl Costs {
         }
     }
 
-    /// The costs against the first reference alone, and against all.
-    pub(super) fn measure(sequence: &Sequence, current: &Survey, references: &[Arc<Survey>]) -> [Self; 2] {
+    /// The costs against the first reference alone, and against all. `fields` are the device's, if it has scouted.
+    pub(super) fn measure(
+        sequence: &Sequence,
+        current: &Survey,
+        targets: Vec<Target>,
+        fields: Option<Vec<CoarseField>>,
+    ) -> [Self; 2] {
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
-        let links: Vec<Link> = references.iter().map(|reference| Link::new(sequence, current, reference)).collect();
+        let mut fields = fields.into_iter().flatten();
+        let links: Vec<Link> =
+            targets.into_iter().map(|target| target.link(sequence, current, fields.next())).collect();
         let [mut forward, mut all] = [Self::intra(current), Self::intra(current)];
         let mut predictions = [[0; BLOCK * BLOCK]; 3];
         for ((place, forward), best) in grid.places().zip(&mut forward.blocks).zip(&mut all.blocks) {

@@ -17,6 +17,7 @@ use std::sync::mpsc::Receiver;
 
 use hevc_me_dsp::Sample;
 use hevc_me_dsp::inter::Weight;
+use hevc_me_motion::Searcher;
 
 pub(crate) use self::costs::Costs;
 use self::importance::Inherited;
@@ -52,6 +53,7 @@ impl Survey {
 pub(crate) struct Lookahead<S> {
     sequence: Arc<Sequence>,
     jobs: Arc<Jobs>,
+    searcher: Arc<Searcher>,
     clocks: Arc<Clocks>,
     grid: Grid,
     input: Receiver<Task<Source<S>>>,
@@ -74,6 +76,7 @@ impl<S: Sample> Lookahead<S> {
     pub fn new(
         sequence: Arc<Sequence>,
         jobs: Arc<Jobs>,
+        searcher: Arc<Searcher>,
         clocks: Arc<Clocks>,
         input: Receiver<Task<Source<S>>>,
     ) -> Self {
@@ -81,6 +84,7 @@ impl<S: Sample> Lookahead<S> {
             grid: Grid::of(&sequence),
             sequence,
             jobs,
+            searcher,
             clocks,
             input,
             frames: VecDeque::new(),
@@ -206,12 +210,28 @@ impl<S: Sample> Lookahead<S> {
         let span = Span { start: self.next_frame.saturating_sub(1), end };
         self.next_frame = end + 1;
         let window = Window::start(span, role, |number, references| {
-            let (sequence, current) = (Arc::clone(&self.sequence), Arc::clone(&self.frame(number).survey));
-            let references: Vec<_> = references.iter().map(|&other| Arc::clone(&self.frame(other).survey)).collect();
-            self.task(span.start, move || Costs::measure(&sequence, &current, &references))
+            let survey = |number: &u64| Arc::clone(&self.frame(*number).survey);
+            self.measure(Priority::Lookahead(span.start), survey(&number), references.iter().map(survey).collect())
         });
         self.windows.push_back(window);
         Ok(true)
+    }
+
+    /// Measures a frame in two jobs. Between them the device scouts, if there is one.
+    fn measure(&self, priority: Priority, current: Arc<Survey>, references: Vec<Arc<Survey>>) -> Task<[Costs; 2]> {
+        let (sequence, searcher) = (Arc::clone(&self.sequence), Arc::clone(&self.searcher));
+        let (jobs, clocks) = (Arc::clone(&self.jobs), Arc::clone(&self.clocks));
+        let (reply, task) = Task::pending();
+        self.jobs.spawn(priority, move || {
+            let target = |reference: &Arc<Survey>| costs::Target::new(&sequence, &current, reference);
+            let targets: Vec<_> = clocks.scout.time(|| references.iter().map(target).collect());
+            let pictures = targets.iter().map(|target| Arc::clone(&target.picture)).collect();
+            searcher.submit_scout(Arc::clone(&current.search), pictures, sequence.tools.scout_level, move |fields| {
+                let measure = move || Costs::measure(&sequence, &current, targets, fields);
+                jobs.spawn(priority, move || reply(Ok(clocks.scout.time(measure))));
+            });
+        });
+        task
     }
 
     /// What the waiting mini-GOPs pass, along the chain of base pictures, to the base picture before them.

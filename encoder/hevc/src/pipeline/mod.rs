@@ -93,6 +93,7 @@ impl Pipeline {
             let lookahead = Lookahead::new(
                 Arc::clone(&shared.sequence),
                 Arc::clone(&shared.jobs),
+                Arc::clone(&shared.searcher),
                 Arc::clone(&shared.clocks),
                 receiver,
             );

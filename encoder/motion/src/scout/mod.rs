@@ -5,13 +5,21 @@
 mod avx2;
 mod matcher;
 mod passes;
+mod received;
 
-use hevc_me_dsp::{QpelMv, Simd};
+use hevc_me_dsp::{Plane, QpelMv, Rect, Simd};
 
 use crate::SearchPicture;
 
 /// Side of a scout block, in samples of its level.
 const BLOCK: usize = 8;
+
+/// A block that the edge cuts is moved inside, since padding does not move with the scene.
+#[inline(always)]
+fn block_at(level: &Plane<u8>, column: usize, row: usize) -> Rect {
+    let start = |index: usize, side: usize| (index * BLOCK).min(side.saturating_sub(BLOCK)) as i32;
+    Rect::square(start(column, level.width()), start(row, level.height()), BLOCK)
+}
 
 /// A vector for each 8x8 block of one pyramid level.
 #[derive(Clone, Debug, PartialEq, Eq)]

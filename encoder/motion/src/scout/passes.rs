@@ -10,7 +10,7 @@ use hevc_me_dsp::{Mv, Plane, QpelMv, Rect};
 use hevc_me_gpu::scout::{BORROWED_SCAN, BORROWING, first_scan};
 
 use super::matcher::{Matcher, TILE_HEIGHT, TILE_WIDTH};
-use super::{BLOCK, CoarseField};
+use super::{BLOCK, CoarseField, block_at};
 use crate::{SearchPicture, Window};
 
 /// A difference from the predictor beyond this costs no more.
@@ -101,13 +101,12 @@ impl<'a> Level<'a> {
         Grid { columns: self.columns, rows: self.rows, vectors }
     }
 
-    /// A search for one block. A block that the edge cuts is moved inside, since padding does not move with the scene.
+    /// A search for one block.
     #[inline(always)]
     fn search<M: Matcher>(&self, column: isize, row: isize, predictor: Mv) -> Search<'a, M> {
         let (width, height, padding) = (self.current.width(), self.current.height(), self.current.padding());
-        let x = (column as usize * BLOCK).min(width.saturating_sub(BLOCK));
-        let y = (row as usize * BLOCK).min(height.saturating_sub(BLOCK));
-        let source = self.current.view(Rect::square(x as i32, y as i32, BLOCK));
+        let block = block_at(self.current, column as usize, row as usize);
+        let (x, y, source) = (block.x as usize, block.y as usize, self.current.view(block));
         Search {
             matcher: M::new(source.samples(), self.stride),
             reference: self.reference,

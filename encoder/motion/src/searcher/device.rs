@@ -9,13 +9,29 @@ use hevc_me_gpu::{self as gpu, Device, PictureId};
 
 use super::choice::open_device;
 use super::queue::{DeviceLink, Queue, Searched, Task};
-use super::spot_check::spot_check;
+use super::scouting::ScoutTask;
+use super::spot_check::{spot_check, wrong_result};
 use crate::error::contain_panic;
 use crate::{Backend, Result, SearchError, SearchPicture};
 
 impl From<gpu::Error> for SearchError {
     fn from(error: gpu::Error) -> Self {
         Self::Device(error.to_string())
+    }
+}
+
+/// What a device is given.
+pub(super) enum Work {
+    Search(Task),
+    Scout(ScoutTask),
+}
+
+impl Work {
+    fn pictures(&self) -> Vec<&Arc<SearchPicture>> {
+        match self {
+            Self::Search(task) => task.plan.source.pictures().collect(),
+            Self::Scout(task) => task.references.iter().chain([&task.current]).collect(),
+        }
     }
 }
 
@@ -33,7 +49,7 @@ pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options)
         device,
         resident: HashMap::new(),
         running: VecDeque::new(),
-        submitting: Duration::ZERO,
+        feeding: Duration::ZERO,
         reading: Duration::ZERO,
     };
     if let Err(cause) = contain_panic(|| feeder.serve(&arrivals)).flatten() {
@@ -43,7 +59,11 @@ pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options)
             queue.fail(cause);
         }
         // Either call closed the way here, so these go to the CPU or fail, and the arrivals end.
-        feeder.running.drain(..).chain(arrivals).for_each(Task::search_band);
+        for work in feeder.running.drain(..).chain(arrivals) {
+            if let Work::Search(task) = work {
+                task.search_band();
+            }
+        }
     }
 }
 
@@ -52,27 +72,27 @@ struct Feeder {
     /// Each picture is uploaded once, and stays for as long as anyone holds it on the host.
     resident: HashMap<PictureId, Weak<SearchPicture>>,
     /// Oldest first. A task leaves only with a checked result, so that a fault loses none.
-    running: VecDeque<Task>,
-    /// The time spent on submissions since the last result.
-    submitting: Duration,
-    /// What it last took to read a result that did not have to be waited for.
+    running: VecDeque<Work>,
+    /// This thread's time since the last search ended, less its waiting.
+    feeding: Duration,
+    /// What it last took to read a search's result that did not have to be waited for.
     reading: Duration,
 }
 
 impl Feeder {
     /// Returns when the searcher is gone and nothing runs.
-    fn serve(&mut self, arrivals: &Receiver<Task>) -> Result<()> {
+    fn serve(&mut self, arrivals: &Receiver<Work>) -> Result<()> {
         loop {
             let submitted = self.running.len();
             if submitted == 0 {
-                let Ok(task) = arrivals.recv() else { return Ok(()) };
-                self.running.push_back(task);
+                let Ok(work) = arrivals.recv() else { return Ok(()) };
+                self.running.push_back(work);
             }
             self.running.extend(arrivals.try_iter());
             if self.running.len() > submitted {
                 let start = Instant::now();
                 self.submit_from(submitted)?;
-                self.submitting += start.elapsed();
+                self.feeding += start.elapsed();
             }
             self.collect_oldest()?;
             // Taking all that are done lets their successors share a launch.
@@ -86,25 +106,45 @@ impl Feeder {
         for (id, _) in self.resident.extract_if(|_, picture| picture.strong_count() == 0) {
             self.device.release(id);
         }
-        for picture in self.running.range(first..).flat_map(|task| task.plan.source.pictures()) {
-            let (id, luma) = (PictureId(picture.id()), picture.level(0));
-            if self.resident.insert(id, Arc::downgrade(picture)).is_none() {
-                self.device.upload(id, luma.view(luma.bounds()))?;
+        // The scouts go first, since they are short and everything else waits on them.
+        let fresh = &mut self.running.make_contiguous()[first..];
+        fresh.sort_by_key(|work| matches!(work, Work::Search(_)));
+        let (mut scouts, mut searches) = (Vec::new(), Vec::new());
+        for work in fresh.iter() {
+            for picture in work.pictures() {
+                let (id, luma) = (PictureId(picture.id()), picture.level(0));
+                if self.resident.insert(id, Arc::downgrade(picture)).is_none() {
+                    self.device.upload(id, luma.view(luma.bounds()))?;
+                }
+            }
+            match work {
+                Work::Scout(task) => scouts.extend(task.jobs()),
+                Work::Search(task) => searches.push(task.plan.job.clone()),
             }
         }
-        let jobs: Vec<_> = self.running.range(first..).map(|task| task.plan.job.clone()).collect();
-        Ok(self.device.submit(&jobs)?)
+        self.device.scout(&scouts)?;
+        Ok(self.device.submit(&searches)?)
     }
 
     fn collect_oldest(&mut self) -> Result<()> {
         let (start, was_ready) = (Instant::now(), self.device.is_ready()?);
-        let outcome = self.device.collect()?.ok_or_else(|| SearchError::Device("the GPU lost a job".to_owned()))?;
-        let collecting = start.elapsed();
-        self.reading = if was_ready { collecting } else { self.reading.min(collecting) };
-        spot_check(&self.running[0].plan, &outcome)?;
-        let feeding = std::mem::take(&mut self.submitting) + self.reading + (start.elapsed() - collecting);
-        if let Some(task) = self.running.pop_front() {
-            task.ticket.succeed(outcome, Searched::OnDevice(feeding));
+        match &mut self.running[0] {
+            Work::Scout(task) => {
+                let fields = task.collect(self.device.as_mut())?;
+                task.answer(Some(fields));
+                self.running.pop_front();
+                self.feeding += if was_ready { start.elapsed() } else { Duration::ZERO };
+            }
+            Work::Search(task) => {
+                let outcome = self.device.collect()?.ok_or_else(wrong_result)?;
+                let collecting = start.elapsed();
+                self.reading = if was_ready { collecting } else { self.reading.min(collecting) };
+                spot_check(&task.plan, &outcome)?;
+                let feeding = std::mem::take(&mut self.feeding) + self.reading + (start.elapsed() - collecting);
+                if let Some(Work::Search(task)) = self.running.pop_front() {
+                    task.ticket.succeed(outcome, Searched::OnDevice(feeding));
+                }
+            }
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ mod choice;
 mod cpu;
 mod device;
 mod queue;
+mod scouting;
 mod spot_check;
 
 use std::sync::{Arc, Mutex};
@@ -19,8 +20,9 @@ use rayon::ThreadPool;
 
 pub use choice::SearchChoice;
 use queue::{Queue, Request};
+use scouting::ScoutTask;
 
-use crate::{Result, SearchError, SearchJob, SearchOutcome, SearchSettings};
+use crate::{CoarseField, Result, SearchError, SearchJob, SearchOutcome, SearchPicture, SearchSettings};
 
 /// The video that will be searched.
 #[derive(Clone, Copy, Debug)]
@@ -90,6 +92,20 @@ impl Searcher {
         done: impl FnOnce(Result<SearchOutcome>) + Send + 'static,
     ) {
         self.queue.push(Request { purpose, job, done: Box::new(done) });
+    }
+
+    /// Offers the device [`crate::scout`] of `current` in each of `references`, without waiting.
+    ///
+    /// `done` is called exactly once, on the device's thread or inside this call, so keep it short. It gets `None` if no
+    /// fast device is open, or if it fails: the caller then scouts for itself, with the same result.
+    pub fn submit_scout(
+        &self,
+        current: Arc<SearchPicture>,
+        references: Vec<Arc<SearchPicture>>,
+        finest_level: u32,
+        done: impl FnOnce(Option<Vec<CoarseField>>) + Send + 'static,
+    ) {
+        self.queue.offer_scout(ScoutTask { current, references, finest_level, done: Some(Box::new(done)) });
     }
 
     /// Tells the balancer the CPU time that the coder spent on one inter picture, and whether it had hints.

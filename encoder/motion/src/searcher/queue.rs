@@ -9,6 +9,8 @@ use hevc_me_gpu as gpu;
 use hevc_me_gpu::partition::Grid;
 use rayon::ThreadPool;
 
+use super::device::Work;
+use super::scouting::ScoutTask;
 use super::{Purpose, SearchChoice, cpu};
 use crate::error::contain_panic;
 use crate::job::Plan;
@@ -37,7 +39,7 @@ pub(super) struct Task {
 
 /// The way to an open device's thread.
 pub(super) struct DeviceLink {
-    pub tasks: Sender<Task>,
+    pub tasks: Sender<Work>,
     pub software: bool,
 }
 
@@ -52,7 +54,7 @@ pub(super) struct Queue {
 struct State {
     choice: Option<SearchChoice>,
     failure: Option<SearchError>,
-    device: Option<Sender<Task>>,
+    device: Option<Sender<Work>>,
     balancer: Balancer,
     waiting: VecDeque<Request>,
     in_flight: usize,
@@ -87,6 +89,16 @@ impl Queue {
 
     pub fn push(self: &Arc<Self>, request: Request) {
         self.update(|state| state.waiting.push_back(request));
+    }
+
+    /// A task that is not taken says so as it is dropped, which is outside the lock.
+    pub fn offer_scout(&self, task: ScoutTask) {
+        let state = self.state();
+        let device = state.device.clone().filter(|_| state.balancer.device_helps() && !task.references.is_empty());
+        drop(state);
+        if let Some(device) = device {
+            drop(device.send(Work::Scout(task)));
+        }
     }
 
     /// Lets jobs start, on `device` or else on the CPU.
@@ -219,7 +231,7 @@ impl Task {
         match (failure, device) {
             (Some(error), _) => self.ticket.fail(error),
             // If the thread is gone, the task's ticket reports that as it is dropped.
-            (None, Some(device)) => drop(device.send(self)),
+            (None, Some(device)) => drop(device.send(Work::Search(self))),
             (None, None) => cpu::search_band(self),
         }
     }

@@ -25,7 +25,11 @@ pub(super) fn spot_check(plan: &Plan, outcome: &Outcome) -> Result<()> {
             sampled.all(|ctu| (0..inputs.references.len()).all(|index| match_is_right(inputs, outcome, index, ctu)))
                 && (!plan.job.refine || hints_are_right(inputs, outcome, turn.wrapping_mul(7919) % ctus))
         });
-    if right { Ok(()) } else { Err(SearchError::Device("the GPU returned a wrong result".to_owned())) }
+    right.then_some(()).ok_or_else(wrong_result)
+}
+
+pub(super) fn wrong_result() -> SearchError {
+    SearchError::Device("the GPU returned a wrong result".to_owned())
 }
 
 /// Whether the CTU's first 8x8 square has the SAD of its vector, and is no worse than the window's centre.

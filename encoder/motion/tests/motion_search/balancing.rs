@@ -104,3 +104,14 @@ fn it_comes_within_five_percent_of_the_best_pinned_split_in_30_pictures() {
 fn it_follows_the_load_to_either_end_and_back() {
     assert_converges(&[FAST, MIDDLING, BUSY_CPU, MIDDLING, SLOW, FAST, SLOW, MIDDLING]);
 }
+
+#[test]
+fn a_slow_start_does_not_rest_a_fast_device() {
+    let (mut balancer, millisecond) = (Balancer::new(WORKERS, false), Duration::from_millis(1));
+    (0..8).for_each(|_| balancer.record_coding(150 * millisecond, true));
+    for feeding in [2500 * millisecond, millisecond, millisecond] {
+        let (band, refinement, rest) = (millisecond, millisecond, millisecond);
+        balancer.record_search(SearchTimes { share: 0.5, references: 2, band, refinement, feeding, rest });
+        assert_eq!(balancer.next_share(), 1.0);
+    }
+}

@@ -15,9 +15,11 @@ pub enum Fault {
     ZeroMatches,
     WrongHints,
     Panic,
+    ZeroField,
+    WildField,
 }
 
-/// Each fault, and what the user is told of it.
+/// Each fault of a search, and what the user is told of it.
 pub const FAULTS: [(Fault, &str); 5] = [
     (Fault::Lost, "was lost"),
     (Fault::OutOfMemory, "out of memory"),
@@ -36,12 +38,18 @@ pub struct Usage {
 
 pub struct FakeDevice {
     pub info: DeviceInfo,
-    /// Strikes from the third job on.
+    /// Strikes every scout, or from the third search on.
     pub fault: Option<Fault>,
     pub usage: Arc<Mutex<Usage>>,
     pictures: HashMap<PictureId, Plane<u8>>,
     fields: VecDeque<Vec<ScoutBlock>>,
     outcomes: VecDeque<Result<Outcome>>,
+}
+
+/// A field as a device gives it.
+pub fn blocks(field: &CoarseField) -> Vec<ScoutBlock> {
+    let places = (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| (column, row)));
+    places.map(|(column, row)| ScoutBlock { mv: field.vector(column, row), sad: field.sad(column, row) }).collect()
 }
 
 impl FakeDevice {
@@ -101,7 +109,13 @@ impl Device for FakeDevice {
         for job in jobs {
             let [picture, reference] = [job.picture, job.reference].map(|id| &self.pictures[&id]);
             let [picture, reference] = [picture, reference].map(|plane| SearchPicture::new(plane.view(plane.bounds())));
-            self.fields.push_back(blocks(&scout(&picture, &reference, job.finest_level)));
+            let mut field = blocks(&scout(&picture, &reference, job.finest_level));
+            match self.fault {
+                Some(Fault::ZeroField) => field.fill(bytemuck::Zeroable::zeroed()),
+                Some(Fault::WildField) => field[1].mv.x = i16::MAX,
+                _ => {}
+            }
+            self.fields.push_back(field);
         }
         Ok(())
     }
@@ -117,10 +131,4 @@ impl Device for FakeDevice {
     fn collect(&mut self) -> Result<Option<Outcome>> {
         self.outcomes.pop_front().transpose()
     }
-}
-
-/// A field as a device gives it.
-pub fn blocks(field: &CoarseField) -> Vec<ScoutBlock> {
-    let places = (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| (column, row)));
-    places.map(|(column, row)| ScoutBlock { mv: field.vector(column, row), sad: field.sad(column, row) }).collect()
 }

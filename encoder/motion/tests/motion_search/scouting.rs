@@ -3,9 +3,10 @@
 use hevc_me_dsp::inter::luma_window;
 use hevc_me_dsp::{Mv, QpelMv, Rect, Simd, View};
 use hevc_me_gpu::{Backend, Options, PictureId, ScoutJob};
-use hevc_me_motion::{SearchPicture, scout, scout_with};
+use hevc_me_motion::{CoarseField, SearchPicture, Searcher, scout, scout_with};
 
-use crate::fake_device::blocks;
+use crate::fake_device::{Fault, blocks};
+use crate::rig::{WORKLOAD, on_fake_device, small_range};
 use crate::scene::{noise, picture, shifted, texture};
 
 #[test]
@@ -104,4 +105,26 @@ fn the_wgpu_scout_equals_the_cpu() {
 #[test]
 fn the_cuda_scout_equals_the_cpu() {
     the_device_equals_the_cpu(Backend::Cuda);
+}
+
+/// What the searcher answers when it is offered a scout in two references, and what it should find.
+fn offer(searcher: &Searcher) -> (Option<Vec<CoarseField>>, Vec<CoarseField>) {
+    let [current, references @ ..] = [1, 2, 3].map(|seed| noise(WORKLOAD.width, WORKLOAD.height, seed));
+    let expected = references.iter().map(|reference| scout(&current, reference, 1)).collect();
+    let (sender, receiver) = std::sync::mpsc::channel();
+    searcher.wait_for_choice().unwrap();
+    searcher.submit_scout(current, references.into(), 1, move |fields| sender.send(fields).unwrap());
+    (receiver.recv().unwrap(), expected)
+}
+
+#[test]
+fn only_a_sound_hardware_device_answers_an_offer() {
+    let (found, expected) = offer(&on_fake_device(&small_range(), |_| ()));
+    assert_eq!(found, Some(expected));
+    assert_eq!(offer(&on_fake_device(&small_range(), |device| device.info.software = true)).0, None);
+    for fault in [Fault::ZeroField, Fault::WildField] {
+        let searcher = on_fake_device(&small_range(), move |device| device.fault = Some(fault));
+        assert_eq!(offer(&searcher).0, None);
+        assert!(searcher.take_notices()[0].contains("wrong result"));
+    }
 }
