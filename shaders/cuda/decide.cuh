@@ -9,7 +9,8 @@ constexpr u32 HEADER_BITS = 4;
 constexpr u32 INTRA_BITS = 12;
 
 extern "C" __global__ void __launch_bounds__(256) decide_tree(Launch launch, Buffers buffers) {
-    __shared__ u32 costs[SQUARES];
+    // The children of a square are one aligned load, which reaches nothing that is being written.
+    __shared__ __align__(16) u32 child_costs[PARENTS][4];
     const Task task = task_of(launch);
     const Job& job = buffers.input->jobs[task.owner];
     const int tile = threadIdx.x % 64, x = task.x + 8 * z_column(tile), y = task.y + 8 * z_column(tile >> 1);
@@ -34,9 +35,11 @@ extern "C" __global__ void __launch_bounds__(256) decide_tree(Launch launch, Buf
         __syncthreads();
         if (!speaks || depth != settling) continue;
         u32 split_cost = NONE;
-        if (depth < 3)
-            split_cost = costs[4 * square + 1] + costs[4 * square + 2] + costs[4 * square + 3] + costs[4 * square + 4];
-        costs[square] = visible ? min(whole_cost, split_cost) : 0;
+        if (depth < 3) {
+            const u32* children = child_costs[square];
+            split_cost = children[0] + children[1] + children[2] + children[3];
+        }
+        if (depth > 0) child_costs[(square - 1) / 4][(square - 1) % 4] = visible ? min(whole_cost, split_cost) : 0;
         hint.choices = first.reference | second.reference << 8 | (visible && split_cost < whole_cost) << 16;
         hints[square] = hint;
     }
