@@ -1,4 +1,33 @@
 //! An HEVC encoder whose motion search runs on the GPU.
+//!
+//! Build [`Settings`], then send [`Frame`]s to an [`Encoder`] and receive [`Packet`]s, which end to end are a `.hevc`
+//! file. [`MotionEstimator`] gives motion vectors with no stream. The library prints nothing and writes no files.
+//!
+//! With [`Tune::ZeroLatency`], each frame's packet can be had at once:
+//!
+//! ```
+//! use hevc_me::{Backend, Encoder, Frame, SearchSettings, Settings, Tune};
+//!
+//! let search = SearchSettings::default().with_backend(Backend::Cpu);
+//! let mut encoder = Encoder::new(Settings::builder(64, 48).tune(Tune::ZeroLatency).search(search).build()?)?;
+//! let (luma, chroma) = (vec![90; 80 * 48], vec![128; 40 * 24]);
+//! for number in 0..3 {
+//!     encoder.send(Frame::from_planes(64, 48, [&luma, &chroma, &chroma], [80, 40, 40])?)?;
+//!     let packet = encoder.receive()?.expect("zero latency holds nothing back");
+//!     assert_eq!((packet.pts(), packet.is_keyframe()), (number, number == 0));
+//! }
+//! # Ok::<(), hevc_me::Error>(())
+//! ```
+//!
+//! # Devices
+//!
+//! By default the search uses a hardware GPU through wgpu if there is one, and else the CPU. The cargo feature `cuda`
+//! adds a faster backend for NVIDIA cards; it needs a CUDA toolkit to build, and the driver to start.
+//!
+//! # Reproducibility
+//!
+//! On a GPU the search divides its window by measured times, so two runs differ slightly. With [`Split::Pinned`] or
+//! [`Split::Replay`] the bytes are the same on every backend and thread count. They may change between versions.
 
 mod blocks;
 mod coder;

@@ -5,7 +5,7 @@ mod description;
 mod nal;
 mod order;
 #[cfg(test)]
-mod properties;
+pub mod properties;
 mod sps;
 
 pub use description::Description;

@@ -9,7 +9,8 @@ use proptest::prelude::*;
 use super::*;
 use crate::flags::values::Size;
 
-fn headers(width: u32, height: u32, rate: u32) -> Vec<u8> {
+/// The parameter sets that the encoder writes.
+pub fn headers(width: u32, height: u32, rate: u32) -> Vec<u8> {
     let search = hevc_me::SearchSettings::default().with_backend(hevc_me::Backend::Cpu);
     let settings = Settings::builder(width, height).frame_rate(rate, 1).threads(1).search(search).build().unwrap();
     Encoder::new(settings).unwrap().headers().to_vec()

@@ -139,3 +139,23 @@ fn bands(frame: &Frame) -> [u8; BANDS] {
         (places.clone().map(luma).sum::<usize>() / places.len()) as u8
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn stats_are_read_back_and_any_truncation_is_refused(bytes: u32, qp in 0_f32..84.0, cut: prop::sample::Index) {
+            let frames = vec![FrameStats { bytes, qp, bands: [0; BANDS] }];
+            let text = serde_json::to_vec(&Stats { version: VERSION, settings: BTreeMap::new(), frames }).unwrap();
+            let frame = Stats::parse(&text).unwrap().frames.remove(0);
+            prop_assert_eq!((frame.bytes, frame.qp), (bytes, qp));
+            prop_assert!(Stats::parse(&text[..cut.index(text.len())]).is_err());
+        }
+    }
+}

@@ -8,6 +8,7 @@ use super::*;
 use crate::seeded;
 
 fn read_all(bytes: Vec<u8>, flags: &InputFlags) -> Result<Vec<Frame>> {
+    log::set_level(log::Level::None);
     let opened = Stream::open(Path::new("-"), Source::pipe(Cursor::new(bytes))?, flags)?;
     Input::new(String::new(), opened, flags, None)?.collect()
 }

@@ -37,6 +37,19 @@ fn one_pass_is_within_five_percent_whether_or_not_the_length_is_known() {
 }
 
 #[test]
+fn a_black_opening_does_not_make_the_rest_overspend() {
+    let mut frames = scenes();
+    frames.rotate_right(60);
+    frames[..60].iter_mut().for_each(|frame| frame.fill(16));
+    let scratch = with_frames(&frames);
+    assert_rate(&scratch.encode("in.y4m -o - --bitrate 100 --csv frames.csv").succeeds().stdout, 100.0, 0.05);
+    let csv = String::from_utf8(scratch.read("frames.csv")).unwrap();
+    let sizes = csv.lines().skip(1).map(|row| row.split(',').nth(5).unwrap().parse::<f64>().unwrap());
+    let last_hundred = sizes.skip(FRAMES - 100).sum::<f64>() * 8e-3 * 25.0 / 100.0;
+    assert!(last_hundred > 75.0, "only {last_hundred} kb/s are left for the end");
+}
+
+#[test]
 fn two_passes_are_within_two_percent_and_deterministic() {
     let scratch = with_frames(&scenes());
     scratch.encode("in.y4m --bitrate 100 --pass 1").succeeds();

@@ -146,3 +146,27 @@ fn inlet<S: Sample>(shared: &Arc<Shared<S>>, sender: SyncSender<Task<Source<S>>>
         sender.send(survey).map_err(drop)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Backend, SearchSettings, Settings};
+
+    #[test]
+    fn a_worker_that_panics_ends_the_encode_with_its_message() {
+        let search = SearchSettings::default().with_backend(Backend::Cpu);
+        let sequence = Sequence::new(Settings::builder(64, 64).threads(2).search(search).build().unwrap()).unwrap();
+        let open = Box::new(|_, _: &_| unreachable!("the CPU needs no device"));
+        let mut pipeline = Pipeline::start::<u8>(Arc::new(sequence), open).unwrap();
+        let outcome = (0..).try_for_each(|number| {
+            if number == 40 {
+                pipeline.jobs.spawn(Priority::Base(0), || panic!("a slip"));
+            }
+            pipeline.send(number, Frame::from_i420(64, 64, vec![number as u8; 64 * 96])?)
+        });
+        assert!(matches!(outcome, Err(Error::Worker(message)) if message == "a slip"));
+        let last =
+            std::iter::repeat_with(|| pipeline.outbox.next_packet(u64::MAX)).find(|next| !matches!(next, Ok(Some(_))));
+        assert!(matches!(last, Some(Err(Error::Worker(_)))));
+    }
+}

@@ -9,12 +9,16 @@ use crate::settings::Settings;
 /// The frames over which a debt is repaid, where the end is known and where it is not. Long clips take longer.
 const HORIZON: f64 = 250.0;
 const OPEN_HORIZON: f64 = 40.0;
-/// Where the end is not known, the rate stays this near its target from [`HORIZON`] frames on.
+/// The rate is held this near its target at the end or, where that is not known, from [`HORIZON`] frames on.
 const CORRIDOR: f64 = 0.015;
 /// The past pictures that stand for those not yet seen.
 const HISTORY: std::ops::RangeInclusive<usize> = 100..=2000;
-/// Before any is seen, an inter picture is taken to have this share of an intra one's scale.
+/// An inter picture not yet seen is taken to have this share of an intra one's scale.
 const INTER_SHARE: f64 = 0.04;
+/// The least that later frames cost against the present scene's, so that a black opening does not set the QP of a film.
+const SCENE_WEIGHT: f64 = 0.7;
+/// Whatever the debt, frames get this share of the rate.
+const STARVED_SHARE: f64 = 0.2;
 /// The most that the QP falls from one mini-GOP to the next.
 const STEEPEST_FALL: f32 = 6.0;
 
@@ -31,8 +35,8 @@ pub(super) struct Average {
     history: VecDeque<Forecast>,
     /// The sum of the first pass's scales from each frame on.
     measured_from: Vec<f64>,
-    /// The scale of a typical frame against that of the first.
-    opening_share: f64,
+    /// The scale of a typical frame against that of an intra picture.
+    inter_share: f64,
     last_qp: f32,
 }
 
@@ -45,7 +49,7 @@ impl Average {
         let frame_count = Some(model.first_pass.len() as u64).filter(|&count| count > 0).or(settings.frame_count);
         let rates = [kilobit_rate, settings.vbv.map_or(u32::MAX, |vbv| vbv.max_rate)];
         let [frame_bits, most_frame_bits] = rates.map(|rate| 1000.0 * f64::from(rate) / settings.fps());
-        let opening_share = INTER_SHARE.max(settings.keyint.map_or(0.0, |keyint| f64::from(keyint).recip()));
+        let inter_share = INTER_SHARE.max(settings.keyint.map_or(0.0, |keyint| f64::from(keyint).recip()));
         Self {
             frame_bits,
             most_frame_bits,
@@ -54,7 +58,7 @@ impl Average {
             spent: 0.0,
             history: VecDeque::new(),
             measured_from,
-            opening_share,
+            inter_share,
             last_qp: 0.0,
         }
     }
@@ -73,6 +77,14 @@ impl Average {
         bits + patience * (error + slack)
     }
 
+    /// The most that picture number `index` in coding order can take, if the whole clip is still to meet its target.
+    /// `in_flight` is the sum of the limits of earlier pictures that have not come back.
+    pub fn remainder(&self, index: u64, in_flight: f64) -> f64 {
+        let Some(left) = self.frames_after(index + 1) else { return f64::INFINITY };
+        let frames = (1.0 + CORRIDOR) * (index + 1 + left) as f64 - STARVED_SHARE * left as f64;
+        (frames * self.frame_bits - self.spent - in_flight).max(2.0 * STARVED_SHARE * self.frame_bits)
+    }
+
     pub fn record(&mut self, bytes: usize) {
         self.spent += 8.0 * bytes as f64;
     }
@@ -86,10 +98,10 @@ impl Average {
         let group_bits = |qp| group.iter().map(|&picture| model.bits(picture, qp)).sum::<f64>();
         let spending = |ahead: f64, later_bits: &dyn Fn(f32) -> f64| {
             let frames = ahead + group.len() as f64;
-            let budget = (credit + ahead * self.frame_bits).max(0.2 * frames * self.frame_bits);
+            let budget = (credit + ahead * self.frame_bits).max(STARVED_SHARE * frames * self.frame_bits);
             lowest_qp(|qp| group_bits(qp) + later_bits(qp).min(ahead * self.most_frame_bits) <= budget)
         };
-        let like_history = |ahead: f64| spending(ahead, &|qp| ahead * self.typical_bits(model, qp));
+        let like_history = |ahead: f64| spending(ahead, &|qp| ahead * self.typical_bits(model, group, qp));
         let qp = match (self.frames_after(self.seen), self.measured_from.get(self.seen as usize)) {
             (Some(left), Some(&scale)) => {
                 let overheads = (left as f64 - 1.0) * model.overhead;
@@ -110,18 +122,22 @@ impl Average {
 
     fn remember(&mut self, group: &[Forecast]) {
         // The first keyframe says little of the frames after it.
-        if self.seen == 1 {
-            self.history.clear();
+        if self.seen > 0 {
+            self.history.extend(group);
         }
         self.seen += group.len() as u64;
-        self.history.extend(group);
         let kept = (self.seen as usize / 2).clamp(*HISTORY.start(), *HISTORY.end());
         self.history.drain(..self.history.len().saturating_sub(kept));
     }
 
-    fn typical_bits(&self, model: &Model, qp: f32) -> f64 {
-        let share = if self.seen == 1 { self.opening_share } else { 1.0 };
-        let total: f64 = self.history.iter().map(|picture| model.bits(picture.times(share), qp)).sum();
-        total / self.history.len() as f64
+    /// What a frame not yet seen is taken to cost: as those before, unless the present scene is far harder.
+    fn typical_bits(&self, model: &Model, group: &[Forecast], qp: f32) -> f64 {
+        let as_inter = |picture: &Forecast| picture.times(if picture.is_intra() { self.inter_share } else { 1.0 });
+        let scene = group.iter().map(|picture| model.bits(as_inter(picture), qp)).sum::<f64>() / group.len() as f64;
+        if self.history.is_empty() {
+            return scene;
+        }
+        let past = self.history.iter().map(|&picture| model.bits(picture, qp)).sum::<f64>() / self.history.len() as f64;
+        past.max(SCENE_WEIGHT * scene)
     }
 }

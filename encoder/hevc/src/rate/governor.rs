@@ -99,15 +99,21 @@ impl Governor {
     pub fn preview<'a>(&mut self, group: impl Iterator<Item = Estimate<'a>>) -> Option<f32> {
         self.upcoming = group.map(|estimate| self.model.forecast(&estimate)).collect();
         let in_flight = self.expected_in_flight().sum();
+        let was_inter = self.in_flight.back().is_some_and(|picture| !picture.forecast.is_intra());
+        if was_inter && self.upcoming.len() == 1 && self.upcoming[0].is_intra() {
+            self.model.doubt();
+        }
         Some(self.average.as_mut()?.choose(&self.model, self.upcoming.make_contiguous(), in_flight))
     }
 
     /// Plans the next picture of the mini-GOP, at the `wanted` QP or as near above it as the buffer allows.
     pub fn plan(&mut self, wanted: f32, is_base: bool) -> Allowance {
-        let (qp, limit) = self.buffer.map_or((wanted, f64::INFINITY), |buffer| self.fit(buffer, wanted, is_base));
+        let (qp, mut limit) = self.buffer.map_or((wanted, f64::INFINITY), |buffer| self.fit(buffer, wanted, is_base));
         let forecast = self.upcoming.pop_front().expect("the mini-GOP was previewed");
-        let bits = self.model.bits(forecast, qp);
-        let limit = self.average.as_ref().map_or(limit, |average| average.limit(forecast, bits, is_base).min(limit));
+        if let Some(average) = &self.average {
+            let remainder = average.remainder(self.planned, self.in_flight.iter().map(|picture| picture.limit).sum());
+            limit = limit.min(remainder).min(average.limit(forecast, self.model.bits(forecast, qp), is_base));
+        }
         self.in_flight.push_back(InFlight { forecast, qp, limit });
         self.planned += 1;
         Allowance { base_qp: qp, limit: Some(((limit - FRAMING_BITS) / 8.0) as usize) }

@@ -41,12 +41,14 @@ pub(super) struct Forecast {
     class: Class,
     /// At a base QP of 0: the bits if measured, else the residual over the step, to the power [`EXPONENT`].
     scale: f64,
+    /// Whether it has too little residual to say anything of other pictures.
+    is_blank: bool,
 }
 
 impl Forecast {
     /// Any number of measured frames, as one.
     pub fn measured(scale: f64) -> Self {
-        Self { class: Class::Measured, scale }
+        Self { class: Class::Measured, scale, is_blank: false }
     }
 
     pub fn times(self, share: f64) -> Self {
@@ -120,7 +122,7 @@ impl Model {
         let [full, reduced] = [0, self.scout_level].map(|level| roughness(estimate.pyramid.level(level)));
         let scouted_samples = self.samples / f64::from(1 << (2 * self.scout_level));
         let satd = estimate.cost as f64 / scouted_samples * full / reduced + LEAST_SATD;
-        Forecast { class, scale: satd.powf(EXPONENT) * fineness(estimate.qp_offset) }
+        Forecast { class, scale: satd.powf(EXPONENT) * fineness(estimate.qp_offset), is_blank: satd < 2.0 * LEAST_SATD }
     }
 
     pub fn scale_of(&self, frame: &MeasuredFrame) -> f64 {
@@ -135,6 +137,9 @@ impl Model {
 
     /// Moves a gain towards the one that would have predicted a picture, by that picture's share of the evidence.
     pub fn learn(&mut self, forecast: Forecast, qp: f32, bytes: usize) {
+        if forecast.is_blank {
+            return;
+        }
         let (actual, expected) = (self.payload(bytes), self.bits(forecast, qp) - self.overhead);
         let load = if forecast.is_measured() { actual } else { (actual / (self.samples * SATURATED_BITS)).exp_m1() };
         let gain = &mut self.gains[forecast.class as usize];
@@ -148,6 +153,13 @@ impl Model {
         let value = gain.value;
         if !forecast.is_measured() {
             self.gains.iter_mut().filter(|other| other.evidence == 0.0).for_each(|other| other.value = value);
+        }
+    }
+
+    /// Trusts the gains less, since a new scene begins.
+    pub fn doubt(&mut self) {
+        for gain in &mut self.gains[..Class::Measured as usize] {
+            (gain.value, gain.evidence) = ((gain.value * USUAL_GAIN).sqrt(), gain.evidence / 2.0);
         }
     }
 

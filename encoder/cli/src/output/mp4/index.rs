@@ -135,3 +135,21 @@ fn sample_entry(description: &Description) -> Codec {
     };
     Codec::Hvc1(entry)
 }
+
+#[cfg(test)]
+mod tests {
+    use mp4_atom::Decode;
+
+    use super::*;
+
+    #[test]
+    fn samples_past_four_gigabytes_keep_their_offsets() {
+        let description = Description::parse(&crate::bitstream::properties::headers(64, 48, 25)).unwrap();
+        let samples: Vec<_> = (0..70).map(|pts| Sample { size: 100 << 20, pts, is_keyframe: true }).collect();
+        let bytes = encode(&description, &samples, 999).unwrap();
+        let mut rest = bytes.as_slice();
+        Ftyp::decode(&mut rest).unwrap();
+        let offsets = Moov::decode(&mut rest).unwrap().trak.remove(0).mdia.minf.stbl.co64.unwrap().entries;
+        assert_eq!(offsets, [999, 999 + (3200 << 20), 999 + (6400 << 20)]);
+    }
+}
