@@ -10,6 +10,8 @@ pub mod deblock;
 mod distortion;
 pub mod inter;
 pub mod intra;
+#[allow(unsafe_code)]
+mod isa;
 mod kernels;
 mod plain;
 mod plane;

@@ -12,6 +12,8 @@ pub(crate) struct Tools {
     pub scout_level: u32,
     /// Frames on each side that base pictures are denoised with.
     pub denoise_radius: u64,
+    /// Pyramid layers below this one are denoised.
+    pub denoise_layers: u32,
     /// The most references in the past and in the future.
     pub references: [usize; 2],
     pub bi_anchors: bool,
@@ -20,13 +22,13 @@ pub(crate) struct Tools {
     /// Pyramid layers below this one use SAO.
     pub sao_layers: u32,
 
+    /// log2 of the bits that a trial must be expected to save in a microsecond.
+    pub least_return: f32,
     pub merge_candidates: usize,
+    /// With hints, merging gets a full trial if its SATD cost is within this factor of the hinted motion's.
+    pub merge_margin: f32,
     /// Merge candidates that are tried with a residual.
     pub merge_trials: usize,
-    /// A skip cheaper than this, a sample, ends the trials at once.
-    pub skip_below: f32,
-    /// A skip that beats its residual and is cheaper than this, a sample, spares the motion search.
-    pub early_skip: f32,
     /// A motion gets a full trial if its SATD cost is within this factor of the best so far.
     pub trial_margin: f32,
     /// A whole-pel match dearer than this, a sample, calls for TZ or star search.
@@ -44,8 +46,6 @@ pub(crate) struct Tools {
     /// A pair is refined if it is within this factor of the best single vector.
     pub bi_margin: f32,
     pub rectangles: bool,
-    /// Units dearer than this, a sample, are tried in two parts.
-    pub rectangles_from: f32,
     pub asymmetric: bool,
 
     /// The gap between the angles of the first intra pass: a power of two.
@@ -55,8 +55,6 @@ pub(crate) struct Tools {
     pub intra_margin: f32,
     /// In an inter picture, intra gets a trial if its SATD cost is within this factor of inter's.
     pub intra_limit: f32,
-    /// An 8x8 intra unit dearer than this many bits is tried as four 4x4 blocks.
-    pub quarter_from: f32,
     /// Whether chroma may have an intra mode of its own.
     pub chroma_modes: bool,
 
@@ -72,15 +70,16 @@ const MEDIUM: Tools = Tools {
     lookahead: 32,
     scout_level: 1,
     denoise_radius: 2,
+    denoise_layers: 1,
     references: [2, 1],
     bi_anchors: true,
     weighted_prediction: true,
     temporal_vectors: true,
     sao_layers: 3,
+    least_return: -4.0,
+    merge_margin: 1.1,
     merge_candidates: 4,
     merge_trials: 1,
-    skip_below: 0.03,
-    early_skip: 0.5,
     trial_margin: 1.05,
     wide_search_from: 1.0,
     reference_margin: 1.0,
@@ -90,13 +89,11 @@ const MEDIUM: Tools = Tools {
     bi_rounds: 0,
     bi_margin: 1.1,
     rectangles: false,
-    rectangles_from: 0.2,
     asymmetric: false,
     intra_step: 4,
     intra_trials: 2,
     intra_margin: 1.15,
     intra_limit: 1.1,
-    quarter_from: 40.0,
     chroma_modes: true,
     intra_tree_depth: 0,
     inter_tree_depth: 0,
@@ -128,6 +125,9 @@ impl Tools {
         };
         macro_rules! num { ($($f:ident),*) => {$( if let Ok(v) = std::env::var(concat!("K_", stringify!($f))) { t.$f = v.parse().unwrap(); } )*} }
         num!(
+            denoise_layers,
+            least_return,
+            merge_margin,
             lookahead,
             scout_level,
             denoise_radius,
@@ -137,8 +137,6 @@ impl Tools {
             sao_layers,
             merge_candidates,
             merge_trials,
-            skip_below,
-            early_skip,
             trial_margin,
             wide_search_from,
             reference_margin,
@@ -148,13 +146,11 @@ impl Tools {
             bi_rounds,
             bi_margin,
             rectangles,
-            rectangles_from,
             asymmetric,
             intra_step,
             intra_trials,
             intra_margin,
             intra_limit,
-            quarter_from,
             chroma_modes,
             intra_tree_depth,
             inter_tree_depth,

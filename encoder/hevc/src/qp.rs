@@ -76,8 +76,8 @@ impl Prices {
     pub fn new(qp: f32, chroma_offset: i32, depth: u32) -> Self {
         let luma = lambda(qp, depth).recip();
         let whole = MAX_QP.min(qp.round() as i32);
-        let chroma = luma * ((whole - chroma_qp(whole + chroma_offset)) as f32 / 3.0).exp2() * knob!("CHROMA_W", 1.0);
-        Self { sse: [luma, chroma], satd: luma.sqrt() * knob!("SATD_W", 1.0) }
+        let chroma = luma * ((whole - chroma_qp(whole + chroma_offset)) as f32 / 3.0).exp2() * knob!("CHROMA_W", 1.2);
+        Self { sse: [luma, chroma], satd: luma.sqrt() * knob!("SATD_W", 0.65) }
     }
 
     #[inline]

@@ -2,20 +2,15 @@
 
 use arrayvec::ArrayVec;
 use hevc_me_dsp::Sample;
-use hevc_me_motion::{Half, SquareHint};
+use hevc_me_motion::Half;
 
+use super::prospects::{Clue, Trial, log};
 use super::search::{Leads, PricedPart, Target};
+use super::tree::{Node, Verdict};
 use super::{Choice, CtuCoder};
-use crate::geometry::{MIN_CU_LOG2, Shape, Square};
+use crate::geometry::{MAX_TU_LOG2, MIN_CU_LOG2, Shape, Square};
 use crate::knob::knob;
 use crate::unit::{InterPart, MotionCode, Prediction};
-
-/// The best inter coding of a square.
-pub(super) struct InterResult {
-    pub choice: Choice,
-    /// The lowest SATD cost of its predictions, unless it was skipped at once.
-    pub satd_cost: Option<f32>,
-}
 
 impl<S: Sample> CtuCoder<'_, S> {
     /// The different merge candidates of a block.
@@ -43,35 +38,81 @@ impl<S: Sample> CtuCoder<'_, S> {
         ranked
     }
 
-    pub(super) fn try_inter(&mut self, square: Square, hint: Option<&SquareHint>, leads: &mut Leads) -> InterResult {
-        let (tools, target) = (self.tools, self.target(square, square.rect()));
+    /// Tries skip, and then whatever else is worth it.
+    pub(super) fn best_inter_picture_unit(&mut self, node: &mut Node) -> Verdict {
+        let (square, target) = (node.square, self.target(node.square, node.square.rect()));
         let merges = self.rank_merges(&target);
-        let mut best = self.try_without_residual(square, merges[0].part);
-        if best.cost < knob!("SKIP0", 8.0) + tools.skip_below * square.area() {
-            return InterResult { choice: best, satd_cost: None };
-        }
-        let bar = merges[0].cost * knob!("MERGE_BAR", 1.3);
-        for merge in merges.iter().take(tools.merge_trials).filter(|merge| merge.cost <= bar) {
-            best.keep_cheaper(self.try_with_residual(square, Shape::Whole, [merge.part; 2], false));
-        }
-        if best.unit.is_skipped() && hint.is_none() && best.cost < tools.early_skip * square.area() {
-            return InterResult { choice: best, satd_cost: None };
+        let (mut best, imbalance) = self.try_without_residual(square, merges[0].part);
+        let skip_cost = best.cost;
+        node.evidence.note_best(&best, skip_cost);
+        node.evidence.note(Clue::Imbalance, log(imbalance));
+        self.note_disagreement(&mut node.evidence, square, merges[0].part.motion, node.hint);
+        if !self.is_worth(&mut node.evidence, Trial::BeyondSkip, best.cost) {
+            return Verdict::Final(best);
         }
 
+        let satd_cost = self.try_whole_motions(node, &target, &merges, &mut best);
+        node.evidence.note_best(&best, skip_cost);
+        if self.tools.rectangles
+            && square.log2 > MIN_CU_LOG2
+            && self.is_worth(&mut node.evidence, Trial::TwoParts, best.cost)
+        {
+            self.try_two_parts(square, &node.leads, satd_cost).into_iter().for_each(|choice| best.keep_cheaper(choice));
+        }
+        if let Prediction::Inter { shape, parts } = best.unit.prediction
+            && self.tools.inter_tree_depth > 0
+            && self.is_worth(&mut node.evidence, Trial::TransformSplit, best.cost)
+        {
+            best.keep_cheaper(self.try_with_residual(square, shape, parts, true));
+        }
+        if square.log2 <= MAX_TU_LOG2 && self.is_worth(&mut node.evidence, Trial::Intra, best.cost) {
+            let leads = node.hint.map_or(&[][..], |hint| &hint.intra_modes);
+            self.try_intra(square, leads, satd_cost * self.tools.intra_limit)
+                .into_iter()
+                .for_each(|choice| best.keep_cheaper(choice));
+        }
+        node.evidence.note_best(&best, skip_cost);
+        self.refine_intra(node, &mut best);
+        Verdict::Open(best)
+    }
+
+    /// Tries merging and the square's own motion with a residual, and returns their lowest SATD cost.
+    fn try_whole_motions(
+        &mut self,
+        node: &mut Node,
+        target: &Target<S>,
+        merges: &[PricedPart],
+        best: &mut Choice,
+    ) -> f32 {
+        let (square, tools, skip_cost) = (node.square, self.tools, best.cost);
         let merge_satd = self.prediction_satd(merges[0].part.motion, target.block);
         let merged = self.priced_part(square, merges[0].part, merge_satd);
-        let own = match hint {
-            Some(hint) => self.hinted_motion(&target, hint),
-            None => self.search_motion(&target, leads),
+        // A hint is cheap to look at, and may spare the trial of the merge. A search is dear, and that trial may spare it.
+        let hinted = node.hint.map(|hint| self.hinted_motion(target, hint));
+        if hinted.is_none_or(|own| merged.cost < own.cost * tools.merge_margin || own.part.motion == merged.part.motion)
+        {
+            let bar = merges[0].cost * knob!("MERGE_BAR", 1.3);
+            for merge in merges.iter().take(tools.merge_trials).filter(|merge| merge.cost <= bar) {
+                best.keep_cheaper(self.try_with_residual(square, Shape::Whole, [merge.part; 2], false));
+            }
+            node.evidence.note_best(best, skip_cost);
+        }
+        let own = match hinted {
+            Some(own) => own,
+            None if self.is_worth(&mut node.evidence, Trial::OwnMotion, best.cost) => {
+                self.search_motion(target, &mut node.leads)
+            }
+            None => return merged.cost,
         };
+        node.evidence.note(Clue::MotionSaving, log(merged.cost - own.cost));
         if own.cost < merged.cost * tools.trial_margin && own.part.motion != merged.part.motion {
             best.keep_cheaper(self.try_with_residual(square, Shape::Whole, [own.part; 2], false));
         }
-        InterResult { choice: best, satd_cost: Some(own.cost.min(merged.cost)) }
+        own.cost.min(merged.cost)
     }
 
     /// Tries the most promising way to cut a square in two, if it may beat `satd_cost`.
-    pub(super) fn try_two_parts(&mut self, square: Square, leads: &Leads, satd_cost: f32) -> Option<Choice> {
+    fn try_two_parts(&mut self, square: Square, leads: &Leads, satd_cost: f32) -> Option<Choice> {
         let mut halves =
             [Shape::Stacked(2), Shape::SideBySide(2)].map(|shape| (shape, self.search_parts(square, shape, leads)));
         halves.sort_by(|a, b| a.1.1.total_cmp(&b.1.1));
@@ -115,15 +156,5 @@ impl<S: Sample> CtuCoder<'_, S> {
             (searched < self.picture.searched.len())
                 .then(|| hints.half(self.address, searched, square.search_index(), half).0)
         }))
-    }
-
-    /// Tries the winner again with smaller transform blocks.
-    pub(super) fn try_transform_splits(&mut self, best: &mut Choice) {
-        if let Prediction::Inter { shape, parts } = best.unit.prediction
-            && self.tools.inter_tree_depth > 0
-            && !best.unit.leaves.is_empty()
-        {
-            best.keep_cheaper(self.try_with_residual(best.unit.square, shape, parts, true));
-        }
     }
 }

@@ -6,22 +6,53 @@ use hevc_me_dsp::{Rect, Sample};
 
 use super::quantise::{BlockTrial, CodedTrial};
 use super::{Choice, CtuCoder};
-use crate::geometry::{CTU_SIZE, MIN_CU_LOG2, Square, in_plane};
+use crate::geometry::{CTU_SIZE, Square, in_plane};
 use crate::knob::knob;
 use crate::syntax::coding_unit::{cbf_context, write_chroma_mode, write_luma_mode_flag, write_luma_mode_index};
 use crate::unit::{CHROMA_FROM_LUMA, CodedBlock, IntraModes, Leaf, LumaMode, Prediction, Unit};
 
-/// The luma modes measured so far, each with its SATD cost.
+/// The most modes that get a full trial.
+const LEADERS: usize = 8;
+
+/// A mode and its SATD cost in one number that sorts by cost: the mode takes the last bits of the float.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct RankedMode(u32);
+
+impl RankedMode {
+    const NONE: Self = Self(f32::MAX.to_bits());
+
+    fn new(mode: u8, cost: f32) -> Self {
+        Self(cost.to_bits() & !63 | u32::from(mode))
+    }
+
+    fn mode(self) -> u8 {
+        self.0 as u8 & 63
+    }
+
+    fn cost(self) -> f32 {
+        f32::from_bits(self.0)
+    }
+}
+
+/// The luma modes measured so far.
 struct Ranking {
     probable: [u8; 3],
+    /// The bits of each probable mode, and of any other.
+    bits: [f32; 4],
     tried: u64,
-    modes: ArrayVec<(f32, u8), MODES>,
+    /// The best first.
+    leaders: [RankedMode; LEADERS],
+    best_angle: RankedMode,
 }
 
 impl Ranking {
-    fn best_of(&self, eligible: impl Fn(u8) -> bool) -> (f32, u8) {
-        let modes = self.modes.iter().filter(|&&(_, mode)| eligible(mode));
-        modes.fold((f32::INFINITY, VERTICAL), |best, &other| if other.0 < best.0 { other } else { best })
+    fn enter(&mut self, mode: u8, distortion_cost: f32) {
+        let place = (0..3).fold(3, |place, index| if self.probable[index] == mode { index } else { place });
+        let mut entry = RankedMode::new(mode, distortion_cost + self.bits[place]);
+        self.best_angle = self.best_angle.min(if mode > DC { entry } else { RankedMode::NONE });
+        for leader in &mut self.leaders {
+            (*leader, entry) = (entry.min(*leader), entry.max(*leader));
+        }
     }
 }
 
@@ -115,19 +146,21 @@ impl<S: Sample> CtuCoder<'_, S> {
         self.picture.kernels.intra_costs(source, &self.scratch.edges, &fresh, &mut satds[..fresh.len()]);
         let price = self.pricing.prices(square).satd;
         for (&mode, satd) in fresh.iter().zip(satds) {
-            let bits = self.mode_bits(LumaMode { mode, probable: ranking.probable });
-            ranking.modes.push((price * satd as f32 + bits, mode));
+            ranking.enter(mode, price * satd as f32);
         }
     }
 
     /// Ranks the luma modes by SATD, best first, unless a first look shows that none will cost less than `limit`.
     fn rank_modes(&self, square: Square, probable: [u8; 3], leads: &[u8], limit: f32) -> Option<Ranking> {
-        let mut ranking = Ranking { probable, tried: 0, modes: ArrayVec::new() };
+        let bits = |mode| self.mode_bits(LumaMode { mode, probable });
+        let bits = [bits(probable[0]), bits(probable[1]), bits(probable[2]), bits(MODES as u8)];
+        let mut ranking =
+            Ranking { probable, bits, tried: 0, leaders: [RankedMode::NONE; _], best_angle: RankedMode::NONE };
         self.measure_modes(square, &mut ranking, probable.into_iter().chain([PLANAR]).chain(leads.iter().copied()));
         if leads.is_empty() {
             if limit.is_finite() {
                 self.measure_modes(square, &mut ranking, [HORIZONTAL, VERTICAL]);
-                if ranking.best_of(|_| true).0 > limit * knob!("INTRA_LOOK", 1.15) {
+                if ranking.leaders[0].cost() > limit * knob!("INTRA_LOOK", 1.15) {
                     return None;
                 }
             }
@@ -135,12 +168,12 @@ impl<S: Sample> CtuCoder<'_, S> {
             self.measure_modes(square, &mut ranking, (2..MODES as u8).step_by(step.into()).chain([DC]));
             while step > 1 {
                 step /= 2;
-                let angle = ranking.best_of(|mode| mode > DC).1;
+                let angle = ranking.best_angle.mode();
                 self.measure_modes(square, &mut ranking, [angle.saturating_sub(step), angle + step]);
             }
         }
-        ranking.modes.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        (ranking.modes[0].0 <= limit).then_some(ranking)
+
+        (ranking.leaders[0].cost() <= limit).then_some(ranking)
     }
 
     /// Predicts and codes one block from the gathered edges. The stripe is left with the prediction alone.
@@ -158,10 +191,10 @@ impl<S: Sample> CtuCoder<'_, S> {
 
     /// Codes the leading modes of a ranking, and returns the cheapest.
     fn choose_luma(&mut self, square: Square, ranking: &Ranking, depth: u32) -> (LumaMode, CodedTrial) {
-        let bar = ranking.modes[0].0 * self.tools.intra_margin;
+        let bar = ranking.leaders[0].cost() * self.tools.intra_margin;
         let mut best: Option<(f32, LumaMode, CodedTrial)> = None;
-        for &(_, mode) in ranking.modes.iter().take(self.tools.intra_trials).filter(|(cost, _)| *cost <= bar) {
-            let luma = LumaMode { mode, probable: ranking.probable };
+        for leader in ranking.leaders.iter().take(self.tools.intra_trials).take_while(|leader| leader.cost() <= bar) {
+            let luma = LumaMode { mode: leader.mode(), probable: ranking.probable };
             let modes = IntraModes { luma: [luma; 4], quartered: false, chroma: CHROMA_FROM_LUMA };
             let coded = self.code_intra_block(&modes, square, 0, depth);
             let cost = coded.cost + self.mode_bits(luma) + self.costs.of(cbf_context(0, depth), coded.block.is_coded());
@@ -226,21 +259,11 @@ impl<S: Sample> CtuCoder<'_, S> {
         let start = self.scratch.residuals.leaves.len();
         self.push_luma_leaf(square, coded.block);
         let modes = IntraModes { luma: [luma; 4], quartered: false, chroma: CHROMA_FROM_LUMA };
-        let mut best = self.finish_intra(square, modes, start, coded.cost);
-        if let (true, Prediction::Intra(modes)) =
-            (self.tools.intra_tree_depth > 0 && coded.block.is_coded(), best.unit.prediction)
-        {
-            best.keep_cheaper(self.try_split_transform(square, modes));
-        }
-        if square.log2 == MIN_CU_LOG2 && coded.block.is_coded() && best.cost > self.tools.quarter_from {
-            let bound = best.cost;
-            self.try_quartered(square, bound).into_iter().for_each(|choice| best.keep_cheaper(choice));
-        }
-        Some(best)
+        Some(self.finish_intra(square, modes, start, coded.cost))
     }
 
     /// The same modes over four transform blocks, each predicted from the one before.
-    fn try_split_transform(&mut self, square: Square, modes: IntraModes) -> Choice {
+    pub(super) fn try_split_transform(&mut self, square: Square, modes: IntraModes) -> Choice {
         let (start, mut cost) = (self.scratch.residuals.leaves.len(), 0.0);
         for child in square.children() {
             let mut leaf = Leaf { square: child, blocks: [CodedBlock::default(); 3] };
@@ -257,7 +280,7 @@ impl<S: Sample> CtuCoder<'_, S> {
     }
 
     /// PART_NxN: a mode for each 4x4 quarter. Gives up once it costs `bound`.
-    fn try_quartered(&mut self, square: Square, bound: f32) -> Option<Choice> {
+    pub(super) fn try_quartered(&mut self, square: Square, bound: f32) -> Option<Choice> {
         let mut modes = IntraModes { luma: [LumaMode::default(); 4], quartered: true, chroma: CHROMA_FROM_LUMA };
         let (start, mut cost, mut bits) = (self.scratch.residuals.leaves.len(), 0.0, 0.0);
         for (index, quarter) in square.children().into_iter().enumerate() {

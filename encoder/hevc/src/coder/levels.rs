@@ -1,7 +1,10 @@
 //! Choosing levels by rate and distortion, and adjusting them so that signs can be hidden.
 
+use std::hint::select_unpredictable;
+
 use hevc_me_dsp::quant::Levels;
 
+use super::level_costs::{GroupCosts, LevelCosts};
 use crate::knob::knob;
 use crate::syntax::residual::{BlockKind, CodedGroups, LevelState, descending, hides_sign};
 use crate::syntax::sink::BinCosts;
@@ -10,6 +13,7 @@ use crate::syntax::sink::BinCosts;
 pub(super) struct LevelChooser<'a> {
     pub kind: BlockKind,
     pub costs: &'a BinCosts,
+    pub level_costs: &'a LevelCosts,
     /// In raster order.
     pub coefficients: &'a [i16; 1024],
     /// Turns a coefficient into quantiser steps.
@@ -45,6 +49,7 @@ impl LevelChooser<'_> {
         self.price * magnitude as f32 * (magnitude as f32 - 2.0 * steps)
     }
 
+    #[inline(always)]
     pub fn distortion_change(&self, levels: &Levels) -> f32 {
         let mut change = 0.0;
         for group in descending(levels.coded_groups) {
@@ -56,6 +61,7 @@ impl LevelChooser<'_> {
     }
 
     /// Lowers levels, empties groups and moves the last position where that pays. Returns the block's cost.
+    #[inline(always)]
     pub fn optimise(&self, levels: &mut Levels) -> f32 {
         let last_group = levels.coded_groups.ilog2() as usize;
         let mut ending = Ending { position: 0, cost: f32::INFINITY, open: true };
@@ -73,7 +79,7 @@ impl LevelChooser<'_> {
             let significant = if had_levels { levels.significant[group] } else { 0 };
             let mut trial = GroupTrial {
                 index: group,
-                contexts: self.kind.significance_contexts(group, pattern),
+                flags: self.level_costs.group(self.costs, self.kind, group, pattern),
                 state: LevelState::new(self.kind.level_contexts(group, after_greater1)),
                 significant,
                 ending,
@@ -100,51 +106,53 @@ impl LevelChooser<'_> {
     }
 
     /// Returns the group's cost without its flag. `after` is the cost of the groups that follow it in the scan.
-    #[inline]
+    #[inline(always)]
     fn optimise_group(&self, trial: &mut GroupTrial, values: &mut [i16; 16], after: f32) -> f32 {
-        let flag = |position: usize, bin| self.costs.of(trial.contexts[position % 16].into(), bin);
-        // zeros[n]: the flags of the positions below n, were they all zero.
-        let mut zeros = [0.0; 17];
-        for position in 0..16 {
-            zeros[position + 1] = zeros[position] + flag(position, false);
-        }
+        let GroupCosts { zeros, significance } = trial.flags;
         let mut change = 0.0;
         for position in descending(trial.significant) {
             let position = position % 16;
             let (steps, largest) = (self.steps(trial.index, position), u32::from(values[position].unsigned_abs()));
-            let cost_of = |magnitude: u32| {
-                self.gain(steps, magnitude)
-                    + 1.0
-                    + self.costs.count(|sink| trial.state.write_magnitude(sink, magnitude))
-            };
-            let (mut magnitude, mut cost) = (largest, cost_of(largest));
-            if largest > 1 && steps < largest as f32 && cost_of(largest - 1) < cost {
-                (magnitude, cost) = (largest - 1, cost_of(largest - 1));
+            let (mut magnitude, mut cost) = (1, self.level_cost(trial.state, steps, 1));
+            if largest > 1 {
+                let lower = if largest == 2 { cost } else { self.level_cost(trial.state, steps, largest - 1) };
+                let upper = self.level_cost(trial.state, steps, largest);
+                (magnitude, cost) = (largest - u32::from(lower < upper), if lower < upper { lower } else { upper });
+                values[position] = values[position].signum() * magnitude as i16;
             }
-            let significance = flag(position, true) - flag(position, false);
-            if largest <= 2 && cost + significance >= 0.0 {
+            cost += significance[position];
+            if cost >= 0.0 {
                 values[position] = 0;
                 trial.significant &= !(1 << position);
                 continue;
             }
             if trial.ending.open {
-                let place = 16 * trial.index + position;
-                let own_flag = if trial.index == 0 { 0.0 } else { knob!("LASTFLAG", 1.0) };
-                let dropped = after + change + zeros[16] - zeros[position + 1] + flag(position, true) + own_flag;
-                let ending = self.costs.count(|sink| self.kind.write_last_position(sink, place)) - dropped;
-                if ending < trial.ending.cost {
-                    (trial.ending.position, trial.ending.cost) = (place, ending);
-                }
-                trial.ending.open = magnitude == 1;
+                // The last level has no flag of its own, nor has its group.
+                let unflagged = significance[position] + if trial.index == 0 { 0.0 } else { 1.0 };
+                let (place, dropped) =
+                    (16 * trial.index + position, after + change + zeros[16] - zeros[position] + unflagged);
+                let ending = self.level_costs.last_position(self.costs, self.kind, place) - dropped;
+                let is_better = ending < trial.ending.cost;
+                trial.ending = Ending {
+                    position: select_unpredictable(is_better, place, trial.ending.position),
+                    cost: if is_better { ending } else { trial.ending.cost },
+                    open: magnitude == 1,
+                };
             }
-            values[position] = values[position].signum() * magnitude as i16;
             trial.state.advance(magnitude);
-            change += cost + significance;
+            change += cost;
         }
         zeros[16] + change
     }
 
+    /// A level's change in distortion, its magnitude and its sign.
+    #[inline(always)]
+    fn level_cost(&self, state: LevelState, steps: f32, magnitude: u32) -> f32 {
+        self.gain(steps, magnitude) + 1.0 + self.costs.count(|sink| state.write_magnitude(sink, magnitude))
+    }
+
     /// Gives each group that hides a sign the parity of that sign, by its cheapest change. Returns the change in cost.
+    #[inline(always)]
     pub fn hide_signs(&self, levels: &mut Levels) -> f32 {
         let last_group = levels.coded_groups.ilog2() as usize;
         let mut total = 0.0;
@@ -155,43 +163,67 @@ impl LevelChooser<'_> {
             }
             total -= knob!("SDH_CREDIT", 0.5);
             let first = significant.trailing_zeros() as usize;
-            let is_negative = values[first] < 0;
-            if (values.iter().fold(0, |parity, value| parity ^ value) & 1 == 1) == is_negative {
-                continue;
+            if (values.iter().fold(0, |parity, value| parity ^ value) & 1 == 1) != (values[first] < 0) {
+                let last = if group == last_group { significant.ilog2() as usize } else { 15 };
+                let (position, cost) = self.change_parity(group, values, first, last);
+                levels.significant[group] =
+                    significant & !(1 << position) | u16::from(values[position] != 0) << position;
+                total += cost * knob!("SDH_CHARGE", 0.5);
             }
-            let end = if group == last_group { significant.ilog2() as usize + 1 } else { 16 };
-            let (mut best_cost, mut best) = (f32::INFINITY, (first, 0));
-            for (position, &value) in values[..end].iter().enumerate() {
-                let coefficient = self.coefficient(group, position);
-                let magnitude = value.unsigned_abs();
-                let excess = 2.0 * (f32::from(coefficient.unsigned_abs()) * self.per_step - f32::from(magnitude));
-                let rates = [knob!("SDH_R0", 3.5), knob!("SDH_R1", 2.0), 1.0];
-                let up = self.price * (1.0 - excess) + rates[usize::from(magnitude.min(2))];
-                let direction = if coefficient < 0 { -1 } else { 1 };
-                // A new first level would have to carry the same sign.
-                if up < best_cost && (position >= first || (coefficient < 0) == is_negative) && magnitude < 32767 {
-                    (best_cost, best) = (up, (position, direction));
-                }
-                if magnitude > u16::from(position == first) {
-                    let down = self.price * (1.0 + excess) - rates[usize::from((magnitude - 1).min(2))];
-                    if down < best_cost {
-                        (best_cost, best) = (down, (position, -direction));
-                    }
-                }
-            }
-            let (position, change) = best;
-            values[position] += change;
-            levels.significant[group] = significant & !(1 << position) | u16::from(values[position] != 0) << position;
-            total += best_cost * knob!("SDH_CHARGE", 0.5);
         }
         total
     }
+
+    /// Moves one level up to `last` by a step, keeping the first sign. Returns its position and the cost.
+    /// It has no branches, so that the compiler does all positions at once.
+    #[inline(always)]
+    fn change_parity(&self, group: usize, values: &mut [i16; 16], first: usize, last: usize) -> (usize, f32) {
+        // About what raising a level from 0, from 1, and from more adds.
+        let rates = [knob!("SDH_R0", 3.5), 2.0, 1.0];
+        let rate = |from: f32| {
+            if from < 0.5 {
+                rates[0]
+            } else if from < 1.5 {
+                rates[1]
+            } else {
+                rates[2]
+            }
+        };
+        let mut coefficients = [0; 16];
+        (0..16).for_each(|position| coefficients[position] = self.coefficient(group, position));
+        let (is_negative, first, last) = (values[first] < 0, first as i32, last as i32);
+        // The cost in 64ths, then whether the level goes down, then the position.
+        let mut best = i32::MAX;
+        for ((position, &coefficient), &value) in (0..16).zip(&coefficients).zip(&*values) {
+            let magnitude = f32::from(value).abs();
+            let excess = 2.0 * (f32::from(coefficient).abs() * self.per_step - magnitude);
+            let may_rise =
+                (position <= last) & ((position >= first) | ((coefficient < 0) == is_negative)) & (magnitude < 32767.0);
+            let may_fall = magnitude > if position == first { 1.0 } else { 0.0 };
+            let up = if may_rise { self.price * (1.0 - excess) + rate(magnitude) } else { FORBIDDEN };
+            let down = if may_fall { self.price * (1.0 + excess) - rate(magnitude - 1.0) } else { FORBIDDEN };
+            best = best.min(in_64ths(if down < up { down } else { up }) << 5 | i32::from(down < up) << 4 | position);
+        }
+        let position = best as usize % 16;
+        values[position] += if (coefficients[position] < 0) == (best & 16 == 0) { -1 } else { 1 };
+        (position, (best >> 5) as f32 / 64.0)
+    }
+}
+
+/// Dearer than any change of a level by one step, and within the range of [`in_64ths`].
+const FORBIDDEN: f32 = 30000.0;
+
+/// Rounds by adding a number whose last place is a 64th, which unlike a cast can be vectorised.
+#[inline(always)]
+fn in_64ths(cost: f32) -> i32 {
+    const ROUNDER: f32 = 196_608.0;
+    ((if cost > -FORBIDDEN { cost } else { -FORBIDDEN }) + ROUNDER).to_bits() as i32 - ROUNDER.to_bits() as i32
 }
 
 /// One group while its levels are chosen.
-struct GroupTrial {
+struct GroupTrial<'a> {
     index: usize,
-    contexts: [u8; 16],
+    flags: &'a GroupCosts,
     state: LevelState,
     significant: u16,
     ending: Ending,

@@ -1,9 +1,13 @@
 //! The coder: chooses how each CTU is coded, reconstructs it, and records its bins.
 
+mod clues;
 mod compensate;
+mod explore;
 mod inter;
 mod intra;
+mod level_costs;
 mod levels;
+mod prospects;
 mod quantise;
 mod reconstruct;
 mod record;
@@ -11,6 +15,7 @@ mod search;
 mod transform_tree;
 mod tree;
 mod vectors;
+mod weights;
 
 use hevc_me_dsp::intra::Edges;
 use hevc_me_dsp::{Rect, Sample, View, ViewMut};
@@ -81,6 +86,7 @@ impl<S: Sample> Row<S> {
     pub fn code_ctu(&mut self, picture: &Picture<S>, scratch: &mut Scratch<S>) {
         let ctu = Square::ctu(self.column, self.index);
         scratch.predictions.forget();
+        scratch.block_coder.level_costs.forget();
         scratch.residuals.clear();
         scratch.units.clear();
         let mut coder = CtuCoder::new(picture, self, scratch, ctu);
@@ -119,6 +125,7 @@ impl<S: Sample> Scratch<S> {
 #[derive(Clone)]
 struct Choice {
     unit: Unit,
+    has_levels: bool,
     cost: f32,
 }
 
@@ -146,7 +153,7 @@ impl Pricing {
         let wanted = [a, b, c, d, (a + b + c + d) / 4.0];
         // A change of QP costs bits, so a small one is left to lambda.
         let near = |wanted: f32, current: i32| {
-            if (wanted - current as f32).abs() < knob!("QP_STICK", 1.0) { current } else { wanted.round() as i32 }
+            if (wanted - current as f32).abs() < knob!("QP_STICK", 2.0) { current } else { wanted.round() as i32 }
         };
         let mut qps = [near(wanted[4], expected_qp); 5];
         let mut current = expected_qp;
@@ -236,6 +243,6 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         let (syntax, skipped) = (&self.picture.slice.syntax, self.skipped_neighbours(unit.square));
         let bits =
             self.costs.count(|sink| syntax.write_unit(sink, &unit, &self.scratch.residuals, skipped, &mut qp_delta));
-        Choice { unit, cost: residual_cost + bits }
+        Choice { has_levels: self.scratch.residuals.has_levels(&unit), unit, cost: residual_cost + bits }
     }
 }

@@ -6,6 +6,7 @@ use hevc_me_dsp::quant::{Levels, Quantiser};
 use hevc_me_dsp::transform::{Extent, Transform};
 use hevc_me_dsp::{Kernels, Sample, View, ViewMut};
 
+use super::level_costs::LevelCosts;
 use super::levels::LevelChooser;
 use crate::knob::knob;
 use crate::picture::Picture;
@@ -74,15 +75,35 @@ pub(super) struct BlockCoder {
     /// All zero between blocks.
     scaled: Coefficients,
     levels: Levels,
+    pub level_costs: LevelCosts,
 }
 
 impl BlockCoder {
     pub fn new() -> Self {
-        Self { coefficients: Coefficients([0; _]), scaled: Coefficients([0; _]), levels: Levels::default() }
+        Self {
+            coefficients: Coefficients([0; _]),
+            scaled: Coefficients([0; _]),
+            levels: Levels::default(),
+            level_costs: LevelCosts::new(),
+        }
     }
 
     /// Chooses a block's levels and appends them to `groups`.
     pub fn code<S: Sample>(
+        &mut self,
+        picture: &Picture<S>,
+        costs: &BinCosts,
+        trial: BlockTrial<S>,
+        groups: &mut Vec<Group>,
+    ) -> CodedTrial {
+        picture.sequence.settings.simd.run(
+            #[inline(always)]
+            || self.code_inline(picture, costs, trial, groups),
+        )
+    }
+
+    #[inline(always)]
+    fn code_inline<S: Sample>(
         &mut self,
         picture: &Picture<S>,
         costs: &BinCosts,
@@ -107,7 +128,7 @@ impl BlockCoder {
             (false, false) => knob!("RND_P", 0.22),
         };
         let quantiser =
-            Quantiser { scale: RECIPROCALS[within], shift, rounding: (rounding * (1 << shift) as f32) as u32 };
+            Quantiser { scale: RECIPROCALS[within], shift, rounding: ((rounding * 512.0) as u32) << (shift - 9) };
         kernels.quantise(&self.coefficients.0[..1 << (2 * log2)], kind.scan, quantiser, &mut self.levels);
         if self.levels.coded_groups == 0 {
             return uncoded;
@@ -117,6 +138,7 @@ impl BlockCoder {
         let chooser = LevelChooser {
             kind,
             costs,
+            level_costs: &self.level_costs,
             coefficients: &self.coefficients.0,
             per_step: quantiser.scale as f32 / (1 << shift) as f32,
             price: price * step * step,
@@ -141,10 +163,13 @@ impl BlockCoder {
         CodedTrial { block, cost: uncoded_cost + change, uncoded_cost }
     }
 
+    #[inline(always)]
     fn store(&self, groups: &mut Vec<Group>) -> CodedBlock {
         let (levels, start) = (&self.levels, groups.len());
         let group = |index: usize| Group { levels: levels.values[index], significant: levels.significant[index] };
-        groups.extend(descending(levels.coded_groups).map(group));
+        for index in descending(levels.coded_groups) {
+            groups.push(group(index));
+        }
         CodedBlock { coded: levels.coded_groups, start: start as u32, end: groups.len() as u32 }
     }
 

@@ -47,6 +47,21 @@ impl Vector {
     }
 }
 
+/// A step of the sub-pel search.
+#[derive(Clone, Copy)]
+struct Measured {
+    mv: QpelMv,
+    satd: u32,
+    cost: f32,
+}
+
+impl Measured {
+    #[inline]
+    fn cheaper(self, other: Self) -> Self {
+        if other.cost < self.cost { other } else { self }
+    }
+}
+
 /// The block whose motion is sought.
 pub(super) struct Target<'a, S: Sample> {
     pub unit: Square,
@@ -62,7 +77,8 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
     /// The bits of a vector against the nearer predictor, and whether that is the second.
     #[inline]
     fn vector_bits(&self, mv: QpelMv, predictors: [QpelMv; 2]) -> (f32, bool) {
-        let [first, second] = predictors.map(|predictor| self.costs.count(|sink| write_mvd(sink, mv - predictor)));
+        let bits = |predictor| self.costs.count(|sink| write_mvd(sink, mv - predictor));
+        let (first, second) = (bits(predictors[0]), bits(predictors[1]));
         if second < first { (second, true) } else { (first, false) }
     }
 
@@ -150,7 +166,7 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         let plane = &picture.lists[vector.list][vector.reference].decoded.planes[0];
         let allowed = Window::inside(plane, block, 8).intersection(Window::around(Mv::ZERO, LONGEST_VECTOR));
         let allowed = allowed.expect("both windows hold the zero vector");
-        let price = self.pricing.prices(target.unit).satd * knob!("SAD_W", 1.3);
+        let price = self.pricing.prices(target.unit).satd * knob!("SAD_W", 1.5);
         let start = lead.unwrap_or_else(|| picture.searched[searched].seeds.at(block).round());
         let predictor = vector.predictors[usize::from(self.vector_bits(start.to_qpel(), vector.predictors).1)];
         let source = picture.source.view(0, block);
@@ -205,41 +221,36 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
                 .kernels
                 .copy(self.scratch.probes[1].view_mut(0, block), self.scratch.predictions.luma(picture, motion, block));
         }
-        let mut visited = arrayvec::ArrayVec::<(Vector, u32), 32>::new();
         let mut measure = |mv: QpelMv| {
-            if let Some(&known) = visited.iter().find(|(known, _)| known.mv == mv) {
-                return known;
-            }
-            let (moved, [single, fixed, mean]) = (Vector { mv, ..vector }, &mut self.scratch.probes);
-            self.scratch.predictions.interpolator.predict(picture, moved.motion(), 0, block, single.view_mut(0, block));
+            let (motion, [single, fixed, mean]) = (Vector { mv, ..vector }.motion(), &mut self.scratch.probes);
+            self.scratch.predictions.interpolator.predict(picture, motion, 0, block, single.view_mut(0, block));
             if partner.is_some() {
                 picture.kernels.average(mean.view_mut(0, block), single.view(0, block), fixed.view(0, block));
             }
             let satd = picture.kernels.satd(source, if partner.is_some() { mean } else { single }.view(0, block));
-            let measured =
-                (Vector { cost: price * satd as f32 + self.vector_bits(mv, vector.predictors).0, ..moved }, satd);
-            // When the list is full a vector may be measured twice, which only costs time.
-            let _ = visited.try_push(measured);
-            measured
+            Measured { mv, satd, cost: price * satd as f32 + self.vector_bits(mv, vector.predictors).0 }
         };
-        let cheaper = |a: (Vector, u32), b: (Vector, u32)| if b.0.cost < a.0.cost { b } else { a };
         let mut best = measure(vector.mv);
         for &stride in strides {
+            let mut previous = best;
             for _ in 0..steps {
-                let centre = best.0.mv;
-                let mut pair = |step: QpelMv| cheaper(measure(centre - step), measure(centre + step));
+                let centre = best;
+                let mut pair = |step: QpelMv| {
+                    let mut side = |mv: QpelMv| if mv == previous.mv { previous } else { measure(mv) };
+                    side(centre.mv - step).cheaper(side(centre.mv + step))
+                };
                 let (across, down) = (pair(QpelMv::new(stride, 0)), pair(QpelMv::new(0, stride)));
-                let both_gain = across.0.cost.max(down.0.cost) < best.0.cost * knob!("DIAG", 1.02);
-                best = cheaper(best, cheaper(across, down));
-                if both_gain {
-                    best = cheaper(best, measure(QpelMv::new(across.0.mv.x, down.0.mv.y)));
+                best = best.cheaper(across).cheaper(down);
+                if across.cost.max(down.cost) < centre.cost * knob!("DIAG", 1.02) {
+                    best = best.cheaper(measure(QpelMv::new(across.mv.x, down.mv.y)));
                 }
-                if best.0.mv == centre {
+                if best.mv == centre.mv {
                     break;
                 }
+                previous = centre;
             }
         }
-        best
+        (Vector { mv: best.mv, cost: best.cost, ..vector }, best.satd)
     }
 
     /// The cheapest of each list's vector alone, and of both together.

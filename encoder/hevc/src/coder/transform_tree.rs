@@ -5,8 +5,7 @@ use hevc_me_dsp::Sample;
 use super::compensate::CtuSamples;
 use super::quantise::{BlockCoder, BlockTrial};
 use super::{Choice, CtuCoder, Pricing};
-use crate::geometry::{MAX_TU_LOG2, Shape, Square};
-use crate::knob::knob;
+use crate::geometry::{MAX_TU_LOG2, MIN_CU_LOG2, Shape, Square};
 use crate::picture::Picture;
 use crate::syntax::coding_unit::{cbf_context, split_transform_context};
 use crate::syntax::sink::BinCosts;
@@ -44,8 +43,7 @@ impl<S: Sample> TreeSearch<'_, S> {
         let (leaf, mut whole) = self.code_leaf(square, depth);
         if implied.is_none() {
             whole.flags += self.costs.of(split_transform_context(square.log2), false);
-            if self.may_split && (leaf.blocks[0].is_coded() || whole.uncoded > knob!("TU_UNCODED", 1e9) * square.area())
-            {
+            if self.may_split && (leaf.blocks[0].is_coded() || depth == 0) {
                 let mark = self.residuals.leaves.len();
                 let mut split = self.code_children(square);
                 split.flags += self.costs.of(split_transform_context(square.log2), true);
@@ -99,19 +97,26 @@ impl<S: Sample> CtuCoder<'_, S> {
         Unit { square, prediction: Prediction::Inter { shape, parts }, qp: self.pricing.qp(square), leaves: 0..0 }
     }
 
-    /// Prices one motion with no residual.
-    pub(super) fn try_without_residual(&mut self, square: Square, part: InterPart) -> Choice {
+    /// Prices one motion with no residual. Also returns how far the luma cost of its worst quarter is above the mean.
+    pub(super) fn try_without_residual(&mut self, square: Square, part: InterPart) -> (Choice, f32) {
         let picture = self.picture;
         let predicted = self.scratch.predictions.unit(picture, square, Shape::Whole, &[part; 2]);
-        let distortion = |square: Square| -> f32 {
-            let (prices, rect) = (self.pricing.prices(square), square.rect());
+        let cost = |square: Square, plane: usize| {
             let error =
-                |plane| picture.kernels.sse(picture.source.view(plane, rect), predicted.view(plane, rect)) as f32;
-            prices.sse[0] * error(0) + prices.sse[1] * (error(1) + error(2))
+                picture.kernels.sse(picture.source.view(plane, square.rect()), predicted.view(plane, square.rect()));
+            self.pricing.prices(square).of_plane(plane) * error as f32
         };
-        let cost =
-            if square.log2 > MAX_TU_LOG2 { square.children().map(distortion).iter().sum() } else { distortion(square) };
-        self.choice(self.bare_unit(square, Shape::Whole, [part; 2]), cost)
+        let chroma_of = |square: Square| cost(square, 1) + cost(square, 2);
+        let chroma =
+            if square.log2 > MAX_TU_LOG2 { square.children().map(chroma_of).iter().sum() } else { chroma_of(square) };
+        let quarters = if square.log2 > MIN_CU_LOG2 {
+            square.children().map(|child| cost(child, 0))
+        } else {
+            [cost(square, 0) / 4.0; 4]
+        };
+        let luma: f32 = quarters.iter().sum();
+        let imbalance = quarters.into_iter().fold(0.0, f32::max) - luma / 4.0;
+        (self.choice(self.bare_unit(square, Shape::Whole, [part; 2]), luma + chroma), imbalance)
     }
 
     /// Prices an inter prediction with its residual or without, whichever is cheaper.

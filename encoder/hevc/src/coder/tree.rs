@@ -3,58 +3,85 @@
 use hevc_me_dsp::Sample;
 use hevc_me_motion::SquareHint;
 
-use super::inter::InterResult;
+use super::clues::Parent;
+use super::prospects::{Evidence, Footing, Trial};
 use super::search::Leads;
 use super::{Choice, CtuCoder};
 use crate::geometry::{MAX_TU_LOG2, MIN_CU_LOG2, QP_GROUP_LOG2, Square};
-use crate::gop::SliceType;
-use crate::knob::knob;
 use crate::syntax::coding_unit::write_qp_delta;
 use crate::syntax::contexts::SPLIT_CU;
+use crate::unit::Prediction;
+
+/// A square while it is decided.
+pub(super) struct Node<'a> {
+    pub square: Square,
+    pub hint: Option<&'a SquareHint>,
+    pub leads: Leads,
+    pub evidence: Evidence,
+}
+
+/// The best coding of a square as one unit.
+pub(super) enum Verdict {
+    /// Nothing else is worth trying.
+    Final(Choice),
+    Open(Choice),
+}
 
 impl<'a, S: Sample> CtuCoder<'a, S> {
     pub(super) fn decide_ctu(&mut self, ctu: Square) {
-        self.decide(ctu, Leads::default());
+        self.decide(ctu, Leads::default(), Parent::default());
     }
 
+    #[inline]
     pub(super) fn hint(&self, square: Square) -> Option<&'a SquareHint> {
         Some(self.picture.hints.as_ref()?.square(self.address, square.search_index()))
     }
 
     /// Decides and commits a node, and returns its cost.
-    fn decide(&mut self, square: Square, mut leads: Leads) -> f32 {
+    fn decide(&mut self, square: Square, leads: Leads, parent: Parent) -> f32 {
         let size = self.picture.sequence.size;
         if !size.contains(square.x, square.y) {
             return 0.0;
         }
         if !size.holds(square) {
-            return self.decide_quarters(square, leads, f32::INFINITY);
+            return self.decide_quarters(square, leads, Parent::default(), f32::INFINITY);
         }
+        let can_split = square.log2 > MIN_CU_LOG2;
         let context = SPLIT_CU + self.smaller_neighbours(square);
         let [whole_flag, split_flag] =
-            [false, true].map(|split| if square.log2 > MIN_CU_LOG2 { self.costs.of(context, split) } else { 0.0 });
-        let Some(whole) = self.best_unit(square, &mut leads) else {
-            return split_flag + self.decide_quarters(square, leads, f32::INFINITY);
-        };
-        let whole_cost = whole.cost + whole_flag;
-        if square.log2 > MIN_CU_LOG2 && self.may_gain_by_splitting(&whole) {
-            let mark = self.scratch.units.len();
-            let split_cost = split_flag + self.decide_quarters(square, leads, whole_cost - split_flag);
-            if split_cost < whole_cost {
-                return split_cost;
+            [false, true].map(|split| if can_split { self.costs.of(context, split) } else { 0.0 });
+        let hint = self.hint(square);
+        let mut node = Node { square, hint, leads, evidence: self.first_evidence(square, parent, hint) };
+        let whole = match self.best_unit(&mut node) {
+            None => return split_flag + self.decide_quarters(square, leads, Parent::default(), f32::INFINITY),
+            Some(Verdict::Open(whole)) if can_split && self.is_worth(&mut node.evidence, Trial::Split, whole.cost) => {
+                whole
             }
-            self.scratch.units.truncate(mark);
+            Some(Verdict::Final(whole) | Verdict::Open(whole)) => {
+                node.evidence.end(whole.cost, f32::INFINITY);
+                self.commit(whole.unit);
+                return whole.cost + whole_flag;
+            }
+        };
+        let (mark, whole_cost) = (self.scratch.units.len(), whole.cost + whole_flag);
+        let parent = Parent { cost: whole.cost, is_skipped: whole.unit.is_skipped() };
+        let bound = whole_cost - split_flag + if node.evidence.explore.is_some() { 1e9 } else { 0.0 };
+        let split_cost = split_flag + self.decide_quarters(square, node.leads, parent, bound);
+        node.evidence.end(whole.cost, split_cost - whole_flag);
+        if split_cost < whole_cost {
+            return split_cost;
         }
+        self.scratch.units.truncate(mark);
         self.commit(whole.unit);
         whole_cost
     }
 
-    /// Decides the four quarters and returns their cost, or gives up once they have cost `bound`.
-    fn decide_quarters(&mut self, square: Square, leads: Leads, bound: f32) -> f32 {
+    /// Decides the four quarters and returns their cost, or gives up once they cannot stay under `bound`.
+    fn decide_quarters(&mut self, square: Square, leads: Leads, parent: Parent, bound: f32) -> f32 {
         let (mark, mut cost) = (self.scratch.units.len(), 0.0);
-        for child in square.children() {
-            cost += self.decide(child, leads);
-            if cost >= bound {
+        for (child, left) in square.children().into_iter().zip([3.0, 2.0, 1.0, 0.0]) {
+            cost += self.decide(child, leads, parent);
+            if cost + left * crate::knob::knob!("ABORT", 0.1) * parent.cost >= bound {
                 return f32::INFINITY;
             }
         }
@@ -65,34 +92,35 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         cost
     }
 
-    /// The best coding of a square as one unit, unless it is sure to be split.
-    fn best_unit(&mut self, square: Square, leads: &mut Leads) -> Option<Choice> {
-        let hint = self.hint(square);
-        if self.picture.slice.syntax.slice_type == SliceType::I {
-            return if square.log2 <= MAX_TU_LOG2 { self.try_intra(square, &[], f32::INFINITY) } else { None };
+    /// `None` if the square is sure to be split.
+    fn best_unit(&mut self, node: &mut Node) -> Option<Verdict> {
+        let (log2, is_intra_picture) = (node.square.log2, node.evidence.footing == Footing::IntraPicture);
+        if is_intra_picture && log2 > MAX_TU_LOG2 {
+            return None;
         }
-        let InterResult { choice: mut best, satd_cost } = self.try_inter(square, hint, leads);
-        let Some(satd_cost) = satd_cost else { return Some(best) };
-        if self.tools.rectangles && square.log2 > MIN_CU_LOG2 && best.cost > self.tools.rectangles_from * square.area()
-        {
-            self.try_two_parts(square, leads, satd_cost).into_iter().for_each(|choice| best.keep_cheaper(choice));
+        if log2 > MIN_CU_LOG2 && !self.is_worth(&mut node.evidence, Trial::Whole, f32::INFINITY) {
+            return None;
         }
-        self.try_transform_splits(&mut best);
-        if square.log2 <= MAX_TU_LOG2 && (!best.unit.leaves.is_empty() || knob!("INTRA_SKIP", 0.0) > 0.0) {
-            let limit = satd_cost * self.tools.intra_limit;
-            let hinted_cost =
-                |hint: &SquareHint| self.pricing.prices(square).satd * (hint.intra_satd << (S::DEPTH - 8)) as f32;
-            if hint.is_none_or(|hint| hinted_cost(hint) < limit) {
-                let leads = hint.map_or(&[][..], |hint| &hint.intra_modes);
-                self.try_intra(square, leads, limit).into_iter().for_each(|choice| best.keep_cheaper(choice));
-            }
+        if !is_intra_picture {
+            return Some(self.best_inter_picture_unit(node));
         }
-        Some(best)
+        let mut best = self.try_intra(node.square, &[], f32::INFINITY)?;
+        node.evidence.note_best(&best, best.cost);
+        self.refine_intra(node, &mut best);
+        Some(Verdict::Open(best))
     }
 
-    fn may_gain_by_splitting(&self, whole: &Choice) -> bool {
-        let unit = &whole.unit;
-        let bar = if unit.is_skipped() { knob!("SPLIT_SKIP", 0.1) } else { knob!("SPLIT_CODED", 0.05) };
-        whole.cost > knob!("SPLIT0", 20.0) + bar * unit.square.area()
+    /// Tries an intra unit that has won again, with smaller blocks.
+    pub(super) fn refine_intra(&mut self, node: &mut Node, best: &mut Choice) {
+        let Prediction::Intra(modes) = best.unit.prediction else { return };
+        let is_intra_picture = node.evidence.footing == Footing::IntraPicture;
+        if self.tools.intra_tree_depth > 0
+            && (!is_intra_picture || self.is_worth(&mut node.evidence, Trial::TransformSplit, best.cost))
+        {
+            best.keep_cheaper(self.try_split_transform(node.square, modes));
+        }
+        if node.square.log2 == MIN_CU_LOG2 && self.is_worth(&mut node.evidence, Trial::Split, best.cost) {
+            self.try_quartered(node.square, best.cost).into_iter().for_each(|choice| best.keep_cheaper(choice));
+        }
     }
 }

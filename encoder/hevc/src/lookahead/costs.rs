@@ -8,6 +8,7 @@ use hevc_me_motion::{CoarseField, SearchPicture, scout};
 
 use super::likeness::weighted;
 use super::survey::{BLOCK, Grid, Survey, block_at};
+use crate::geometry::Square;
 use crate::knob::knob;
 use crate::sequence::Sequence;
 
@@ -117,5 +118,24 @@ impl BlockCost {
         if satd <= self.satd {
             *self = Self { satd, uses };
         }
+    }
+}
+
+/// How much dearer intra prediction is than the best prediction, block by block.
+#[derive(Clone)]
+pub(crate) struct IntraRatios {
+    pub(super) grid: Grid,
+    pub(super) survey: Arc<Survey>,
+    pub(super) blocks: Vec<BlockCost>,
+}
+
+impl IntraRatios {
+    /// At the centre of a square in the picture: from 0, where intra is the best, to 1.
+    #[inline]
+    pub fn at(&self, square: Square) -> f32 {
+        let [column, row] =
+            [square.x, square.y].map(|start| ((start + square.size() / 2) as usize / BLOCK) >> self.grid.level);
+        let index = row * self.grid.columns + column;
+        1.0 - (f32::from(self.blocks[index].satd) + 8.0) / (f32::from(self.survey.intra_costs[index]) + 8.0)
     }
 }

@@ -10,7 +10,8 @@ pub(super) const FLASH: u64 = 2;
 /// `novelties` are those of the frame before and of this one, each against its predecessor. `before` ends with the
 /// frame before, and `after` starts with this one.
 pub(super) fn is_cut(sensitivity: u32, novelties: [f32; 2], before: &[&Survey], after: &[&Survey]) -> bool {
-    let threshold = 1.0 - sensitivity as f32 / 100.0;
+    // At the default sensitivity this is 0.51. Busy scenes reach about 0.3, and cuts 0.8.
+    let threshold = 0.85 * (1.0 - sensitivity as f32 / 100.0);
     let [usual, novelty] = novelties;
     if sensitivity == 0 || novelty < threshold || novelty < usual + 0.4 * threshold {
         return false;

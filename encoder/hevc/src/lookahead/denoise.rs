@@ -40,7 +40,7 @@ pub(crate) fn denoise<S: Sample>(
         .map(|(distance, other)| Neighbour {
             planes: &other.planes,
             distance: *distance,
-            coarse: scout(&source.survey.search, &other.survey.search, sequence.tools.scout_level),
+            coarse: scout(&source.survey.search, &other.survey.search, knob!("DN_LEVEL", 1.0) as u32),
             latest: vec![QpelMv::ZERO; size.width.div_ceil(BLOCK)],
         })
         .collect();
@@ -49,9 +49,9 @@ pub(crate) fn denoise<S: Sample>(
         for x in (0..size.width as i32).step_by(BLOCK) {
             let square = Square { x, y, log2: BLOCK_LOG2 };
             let qp = qps.at(square);
-            let step = ((qp + knob!("DN_MIX", 0.0) * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
+            let step = ((qp + knob!("DN_MIX", 0.4) * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
             // Where little is predicted from the block, its own likeness to the source is what counts.
-            let reliance = 1.0 - ((qp - nominal_qp) / knob!("DN_REL", 3.0)).exp2().min(1.0);
+            let reliance = 1.0 - ((qp - nominal_qp) / knob!("DN_REL", 6.0)).exp2().min(1.0);
             let mut blends = [0, 1, 2].map(|plane| Blend::new(source.planes.view(plane, square.rect())));
             for neighbour in &mut neighbours {
                 neighbour.add_to(kernels, &mut blends, square.rect(), step, reliance);
@@ -117,8 +117,8 @@ impl<S: Sample> Neighbour<'_, S> {
 
     fn add_to(&mut self, kernels: &dyn Kernels<S>, blends: &mut [Blend<S>; 3], block: Rect, step: f32, reliance: f32) {
         let (error, mv) = self.search(kernels, blends[0].source, block);
-        let mismatch = error as f32 / ((BLOCK * BLOCK) as f32 * step * step * knob!("DN_BLOCK", 0.3));
-        let weight = reliance * knob!("DN_W", 0.8) * knob!("DN_FAR", 0.8).powi(self.distance as i32 - 1)
+        let mismatch = error as f32 / ((BLOCK * BLOCK) as f32 * step * step * knob!("DN_BLOCK", 1.0));
+        let weight = reliance * knob!("DN_W", 1.4) * knob!("DN_FAR", 0.8).powi(self.distance as i32 - 1)
             / (1.0 + mismatch * mismatch);
         if weight < 0.02 {
             return;

@@ -50,7 +50,7 @@ impl Inherited {
             let kept = (1.0 - knob!("PROP_LIN", 0.5) * unpredicted - knob!("PROP_SQ", 0.5) * unpredicted * unpredicted)
                 / (1.0
                     + knob!("PROP_Q1", 0.0) * importance.sqrt() * residual
-                    + knob!("PROP_Q2", 1.0) * importance * residual * residual);
+                    + knob!("PROP_Q2", 0.4) * importance * residual * residual);
             let share = if block.uses == [true; 2] { knob!("PROP_BI", 0.5) } else { 1.0 };
             let mv = link.field.vector(place.0, place.1);
             reference.spread(grid, place, [mv.x, mv.y], importance * kept.max(0.0) * share);
@@ -87,7 +87,7 @@ impl Inherited {
                     count += 1.0;
                 }
             }
-            perceptual / count - knob!("PROP_S", 2.5) * (1.0 + ratio / count).log2()
+            perceptual / count - knob!("PROP_S", 2.8) * (1.0 + ratio / count).log2()
         })
     }
 }

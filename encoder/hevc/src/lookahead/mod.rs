@@ -19,7 +19,7 @@ use hevc_me_dsp::Sample;
 use hevc_me_dsp::inter::Weight;
 use hevc_me_motion::Searcher;
 
-pub(crate) use self::costs::Costs;
+pub(crate) use self::costs::{Costs, IntraRatios};
 use self::importance::Inherited;
 use self::survey::Grid;
 pub(crate) use self::survey::{Source, Survey};
@@ -39,6 +39,7 @@ pub(crate) struct Analysed<S> {
     pub source: Source<S>,
     pub costs: Costs,
     pub qp_offsets: QpMap,
+    pub intra_ratios: IntraRatios,
     /// The frames around it that it is to be denoised with, and how far away each is.
     pub neighbours: Vec<(u64, Source<S>)>,
 }
@@ -245,7 +246,8 @@ impl<S: Sample> Lookahead<S> {
 
     fn analysed(&self, member: Member) -> Analysed<S> {
         let Member { number, role, survey, costs, inherited } = member;
-        let radius = if role.layer() < knob!("DN_LAYERS", 1.0) as u32 { self.sequence.tools.denoise_radius } else { 0 };
+        let radius =
+            if role.layer() < self.sequence.tools.denoise_layers { self.sequence.tools.denoise_radius } else { 0 };
         let around = number.saturating_sub(radius).max(self.first_frame)..(number + radius + 1).min(self.frame_count());
         let neighbours =
             around.filter(|&other| other != number).map(|other| (other.abs_diff(number), self.frame(other).clone()));
@@ -254,6 +256,7 @@ impl<S: Sample> Lookahead<S> {
             role,
             source: self.frame(number).clone(),
             qp_offsets: inherited.qp_offsets(self.grid, self.sequence.size, &survey),
+            intra_ratios: IntraRatios { grid: self.grid, survey, blocks: costs.blocks.clone() },
             costs,
             neighbours: neighbours.collect(),
         }

@@ -5,15 +5,15 @@ use crate::knob::knob;
 
 /// The QP, at a CRF, of a block that nothing is predicted from. As in x265, a frame that is shown briefly gets less.
 pub(super) fn nominal_qp(crf: f32, fps: f64) -> f32 {
-    crf + knob!("CRF", 9.0) + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
+    crf + knob!("CRF", 10.0) + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
 }
 
 /// What a picture's role adds to its QP, where blocks have offsets of their own.
 pub(super) fn role_offset(role: Role) -> f32 {
     match role {
-        _ if role.is_intra() => knob!("OFF_I", 0.0),
+        _ if role.is_intra() => knob!("OFF_I", -1.5),
         Role::Between { is_reference: false, .. } => knob!("OFF_LEAF", 0.0),
-        Role::Between { layer, .. } => knob!("OFF_B", 0.0) + knob!("OFF_LAYER", 0.0) * layer as f32,
+        Role::Between { layer, .. } => knob!("OFF_B", 0.7) + knob!("OFF_LAYER", 0.0) * layer as f32,
         _ => 0.0,
     }
 }

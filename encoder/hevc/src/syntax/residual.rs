@@ -79,28 +79,42 @@ impl BlockKind {
         (GREATER1 + 4 * set, GREATER2 + set)
     }
 
-    /// The position of the last level, from its place in the scan.
+    /// The two coordinates that name a place in the scan as the last.
     #[inline]
-    pub fn write_last_position(self, sink: &mut impl BinSink, position: usize) {
-        let log2 = self.scan.log2_size;
-        let raster = u32::from(self.scan.raster[position % 1024]);
+    pub fn last_coordinates(self, position: usize) -> [u32; 2] {
+        let (log2, raster) = (self.scan.log2_size, u32::from(self.scan.raster[position % 1024]));
         let (x, y) = (raster & ((1 << log2) - 1), raster >> log2);
-        let coordinates = if self.scan.order == Order::Vertical { [y, x] } else { [x, y] };
+        if self.scan.order == Order::Vertical { [y, x] } else { [x, y] }
+    }
+
+    #[inline]
+    pub fn write_last_prefix(self, sink: &mut impl BinSink, axis: usize, prefix: u32) {
+        let log2 = self.scan.log2_size;
         let (offset, shift) =
             if self.is_luma { (3 * (log2 - 2) + ((log2 - 1) >> 2), (log2 + 1) >> 2) } else { (15, log2 - 2) };
-        let suffix_length = |coordinate: u32| (coordinate | 2).ilog2() - 1;
-        for (coordinate, first) in coordinates.into_iter().zip([LAST_X, LAST_Y]) {
-            let length = suffix_length(coordinate);
-            let prefix = 2 * length + (coordinate >> length);
-            for bin in 0..(prefix + 1).min(2 * log2 - 1) {
-                sink.decision(first + (offset + (bin >> shift)) as usize, bin < prefix);
-            }
+        for bin in 0..(prefix + 1).min(2 * log2 - 1) {
+            sink.decision([LAST_X, LAST_Y][axis] + (offset + (bin >> shift)) as usize, bin < prefix);
+        }
+    }
+
+    #[inline]
+    fn write_last_position(self, sink: &mut impl BinSink, position: usize) {
+        let coordinates = self.last_coordinates(position);
+        for (axis, coordinate) in coordinates.into_iter().enumerate() {
+            self.write_last_prefix(sink, axis, last_position_prefix(coordinate).0);
         }
         for coordinate in coordinates {
-            let length = suffix_length(coordinate);
+            let length = last_position_prefix(coordinate).1;
             sink.bypass(coordinate & ((1 << length) - 1), length);
         }
     }
+}
+
+/// last_sig_coeff_x_prefix or its twin for a coordinate, and the length of the suffix.
+#[inline]
+pub(crate) fn last_position_prefix(coordinate: u32) -> (u32, u32) {
+    let length = (coordinate | 2).ilog2() - 1;
+    (2 * length + (coordinate >> length), length)
 }
 
 /// Whether a group's first sign is carried by the parity of its levels, when sign hiding is on.

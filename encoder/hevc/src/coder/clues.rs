@@ -1,0 +1,141 @@
+//! Gathers the evidence that [`super::prospects`] weighs.
+
+use hevc_me_dsp::{QpelMv, Sample};
+use hevc_me_motion::SquareHint;
+
+use super::prospects::{Clue, Evidence, Footing, Trial, log};
+use super::{Choice, CtuCoder};
+use crate::geometry::{CTU_LOG2, MIN_CU_LOG2, Square};
+use crate::gop::SliceType;
+use crate::knob::knob;
+use crate::unit::Motion;
+
+/// What a hinted unit is taken to spend beyond its residual.
+const HINTED_HEADER_BITS: f32 = 10.0;
+
+/// What a square hands down to its quarters.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Parent {
+    pub cost: f32,
+    pub is_skipped: bool,
+}
+
+impl<S: Sample> CtuCoder<'_, S> {
+    pub(super) fn is_worth(&self, evidence: &mut Evidence, trial: Trial, cost: f32) -> bool {
+        evidence.mark(trial, cost);
+        let bias = match trial {
+            Trial::Whole => knob!("B_WHOLE", 3.0),
+            Trial::BeyondSkip => knob!("B_BEYOND", 0.0),
+            Trial::OwnMotion => knob!("B_OWN", 0.0),
+            Trial::TwoParts => knob!("B_PARTS", 0.0),
+            Trial::TransformSplit => knob!("B_TU", 0.0),
+            Trial::Intra => knob!("B_INTRA", 0.0),
+            Trial::Split => knob!("B_SPLIT", 0.0),
+        };
+        evidence.explore.is_some() || evidence.prospect(trial) + bias >= self.tools.least_return
+    }
+
+    /// What is known before any trial.
+    pub(super) fn first_evidence(&self, square: Square, parent: Parent, hint: Option<&SquareHint>) -> Evidence {
+        let plan = &self.picture.slice.plan;
+        let mut evidence = Evidence::new(match (plan.slice_type, hint) {
+            (SliceType::I, _) => Footing::IntraPicture,
+            (_, None) => Footing::OwnSearch,
+            (_, Some(_)) => Footing::Hinted,
+        });
+        evidence.note([Clue::Is64, Clue::Is32, Clue::Is16, Clue::Is8][(CTU_LOG2 - square.log2) as usize], true);
+        evidence.note(Clue::IsBasePicture, plan.role.layer() == 0);
+        evidence.note(Clue::ParentCost, log(parent.cost));
+        evidence.note(Clue::ParentIsSkipped, parent.is_skipped);
+        let [mut smaller, mut larger, mut skipped, mut intra] = [0_u8; 4];
+        for block in self.row.blocks.neighbours(square.x, square.y) {
+            smaller +=
+                (square.log2 as u8).saturating_sub(block.transform_log2.max(block.unit_log2 - 1).min(block.unit_log2));
+            larger += u8::from(block.unit_log2 > square.log2 as u8);
+            skipped += u8::from(block.skipped);
+            intra += u8::from(block.is_intra());
+        }
+        evidence.note(Clue::SmallerNeighbours, log(smaller.into()));
+        evidence.note(Clue::LargerNeighbours, larger);
+        evidence.note(Clue::SkippedNeighbours, skipped);
+        evidence.note(Clue::IntraNeighbours, intra);
+        match hint {
+            Some(hint) => self.note_hint(&mut evidence, square, hint),
+            None => evidence.note(Clue::IntraRatio, self.picture.intra_ratios.at(square)),
+        }
+        evidence
+    }
+
+    fn note_hint(&self, evidence: &mut Evidence, square: Square, hint: &SquareHint) {
+        let whole = self.hinted_cost(square, hint);
+        evidence.note(Clue::HintedCost, log(whole));
+        evidence.note(Clue::IntraRatio, (log(hint.intra_satd as f32) - log(inter_satd(hint) as f32)).clamp(-1.0, 3.0));
+        if square.log2 > MIN_CU_LOG2 {
+            let split = self.hinted_split_cost(square);
+            evidence.note(Clue::HintedSaving, log(whole - split));
+            evidence.note(Clue::HintedLoss, log(split - whole));
+            evidence.note(Clue::HintedSplit, hint.split);
+        }
+    }
+
+    fn hinted_cost(&self, square: Square, hint: &SquareHint) -> f32 {
+        let satd = inter_satd(hint).min(hint.intra_satd) << (S::DEPTH - 8);
+        self.pricing.prices(square).satd * satd as f32 + HINTED_HEADER_BITS
+    }
+
+    /// The cost of the quarters, each split as the hints propose.
+    fn hinted_split_cost(&self, square: Square) -> f32 {
+        let costs = square.children().map(|child| match self.hint(child) {
+            Some(hint) if hint.split && child.log2 > MIN_CU_LOG2 => {
+                self.hinted_split_cost(child).min(self.hinted_cost(child, hint))
+            }
+            hint => hint.map_or(0.0, |hint| self.hinted_cost(child, hint)),
+        });
+        costs.iter().sum()
+    }
+
+    /// Notes how far a merged motion is from what the search has found for the square.
+    pub(super) fn note_disagreement(
+        &self,
+        evidence: &mut Evidence,
+        square: Square,
+        motion: Motion,
+        hint: Option<&SquareHint>,
+    ) {
+        let picture = self.picture;
+        let distance_to = |searched: usize, found: QpelMv| {
+            let searched = &picture.searched[searched];
+            let (index, mv) = motion.get(searched.list)?;
+            (index == searched.index).then(|| u32::from(mv.x.abs_diff(found.x)) + u32::from(mv.y.abs_diff(found.y)))
+        };
+        let nearest = match hint {
+            Some(hint) => hint
+                .motion
+                .iter()
+                .filter(|found| found.satd != u32::MAX)
+                .filter_map(|found| distance_to(found.reference.into(), found.mv))
+                .min(),
+            None => (0..picture.searched.len())
+                .filter_map(|index| distance_to(index, picture.searched[index].seeds.at(square.rect())))
+                .min(),
+        };
+        evidence.note(Clue::Disagreement, log(nearest.unwrap_or(4).min(64) as f32));
+    }
+}
+
+fn inter_satd(hint: &SquareHint) -> u32 {
+    hint.motion[0].satd.min(hint.motion[1].satd).min(hint.bi_satd)
+}
+
+impl Evidence {
+    /// Notes the best unit so far. `first_cost` is that of the first one tried.
+    pub(super) fn note_best(&mut self, best: &Choice, first_cost: f32) {
+        let cost = log(best.cost);
+        self.note(Clue::Cost, cost);
+        self.note(Clue::Cheapness, (7.0 - cost).max(0.0));
+        self.note(Clue::IsSkipped, best.unit.is_skipped());
+        self.note(Clue::IsIntra, best.unit.prediction.is_intra());
+        self.note(Clue::HasLevels, best.has_levels);
+        self.note(Clue::Saving, log(first_cost - best.cost));
+    }
+}
