@@ -16,7 +16,7 @@ pub struct SearchJob {
     pub coding_index: u64,
     /// The picture whose blocks are matched.
     pub picture: Arc<SearchPicture>,
-    /// Up to six. With none, the hints rank intra modes only.
+    /// One to six.
     pub references: Vec<SearchReference>,
     /// The price of a bit, in 256ths of a unit of SAD.
     pub lambda_q8: u32,
@@ -40,7 +40,7 @@ pub struct SearchReference {
 pub struct SearchOutcome {
     /// `None` when the coder is to search for itself.
     pub hints: Option<Hints>,
-    /// The exhaustive searcher's share of the window; `None` if there is no such searcher, or no reference.
+    /// The exhaustive searcher's share of the window; `None` if there is no such searcher.
     pub split: Option<f32>,
     /// Time on the GPU.
     pub device_time: Duration,
@@ -52,8 +52,8 @@ impl SearchJob {
     pub(crate) fn check(&self, grid: Grid) -> Result<()> {
         let problem = if self.pictures().any(|picture| picture.grid() != grid) {
             "a picture's size is not the searcher's"
-        } else if self.references.len() > gpu::MAX_REFERENCES {
-            "too many references"
+        } else if !(1..=gpu::MAX_REFERENCES).contains(&self.references.len()) {
+            "it has no reference, or too many"
         } else if self.references.iter().any(|reference| reference.centres.len() != grid.ctus() || reference.list > 1) {
             "a reference needs a centre for each CTU, and list 0 or 1"
         } else {

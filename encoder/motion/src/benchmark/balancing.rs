@@ -22,20 +22,20 @@ const PINNED: [f32; 6] = [0.0, 0.0625, 0.25, 0.5, 0.75, 1.0];
 const LOADS: [(&str, f64); 2] = [("light load", 0.6), ("tripled load", 1.8)];
 /// The pictures that the balancer has to settle in, before it is timed.
 const SETTLING: usize = 30;
-const FEWEST_TIMED: usize = 16;
+/// Pictures end in batches, so fewer would time little but that.
+const FEWEST_TIMED: usize = 32;
 
 /// Times the hybrid at pinned splits and with the balancer, on each GPU backend, before and after the load changes.
 ///
-/// A software device searches a corner of the pictures at a range of 16.
+/// Each backend has the whole budget. A software device searches a corner of the pictures at a range of 16.
 pub fn run_balancer(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<ThreadPool>) -> Result<Report> {
     let (whole, miniature) = (Clip::new(pictures, pool)?, Clip::miniature(pictures, pool)?);
     let mut report = Report::default();
     for backend in GPU_BACKENDS {
         let settings = plan.settings.clone().with_backend(backend).with_method(SearchMethod::Hybrid);
-        let budget = plan.budget / GPU_BACKENDS.len() as u32;
         let rows = measure_limits(&settings).and_then(|limits| match limits.device.software {
             true => measure(&miniature, &settings.with_range(16), plan.budget),
-            false => measure(&whole, &settings, budget),
+            false => measure(&whole, &settings, plan.budget),
         });
         match rows {
             Ok(Ok(rows)) => report.rows.extend(rows),
@@ -55,21 +55,18 @@ fn measure(
     settings: &SearchSettings,
     budget: Duration,
 ) -> Result<std::result::Result<Vec<Row>, Duration>> {
-    let splits = PINNED.map(Split::Pinned).into_iter().chain([Split::Auto]);
-    let searchers = splits.map(|split| clip.start(&settings.clone().with_split(split)).map(Arc::new));
-    let searchers = searchers.collect::<Result<Vec<_>>>()?;
-    searchers.iter().try_for_each(|searcher| searcher.wait_for_choice().map(drop))?;
-    let (pinned, timed) = (&searchers[..PINNED.len()], &searchers[PINNED.len()]);
-
-    let device_time =
-        Duration::from_secs_f64(Coder::IDLE.drive(clip, &pinned[PINNED.len() - 1], AHEAD, FEWEST_TIMED)?.0);
+    let start = |split| clip.start(&settings.clone().with_split(split)).map(Arc::new);
+    let device_time = sustained_time(clip, &start(Split::Pinned(1.0))?, budget)?;
+    // A picture takes up to its coding time and most of the device's, at each split and load.
     let round_time =
-        device_time.mul_f64(LOADS.iter().map(|(_, load)| load + 0.7).sum::<f64>() * searchers.len() as f64);
-    let Some(count) =
-        (budget.div_duration_f64(round_time) as usize).checked_sub(2 * AHEAD).filter(|&n| n >= FEWEST_TIMED)
-    else {
+        device_time.mul_f64(LOADS.iter().map(|(_, load)| load + 0.7).sum::<f64>() * (PINNED.len() + 1) as f64);
+    let count = (budget.div_duration_f64(round_time) as usize).saturating_sub(2 * AHEAD);
+    if count < FEWEST_TIMED {
         return Ok(Err(round_time * (FEWEST_TIMED + 2 * AHEAD) as u32));
-    };
+    }
+    let pinned = PINNED.into_iter().map(|share| start(Split::Pinned(share))).collect::<Result<Vec<_>>>()?;
+    let timed = start(Split::Auto)?;
+    pinned.iter().chain([&timed]).try_for_each(|searcher| searcher.wait_for_choice().map(drop))?;
 
     let mut rows = Vec::new();
     for (load_name, load) in LOADS {
@@ -82,15 +79,30 @@ fn measure(
             ..Row::default()
         };
         let mut best = f64::INFINITY;
-        for (share, searcher) in PINNED.iter().zip(pinned) {
+        for (share, searcher) in PINNED.iter().zip(&pinned) {
             let (seconds, _) = coder.drive(clip, searcher, AHEAD, count)?;
             rows.push(row(&format!("Pinned at {share}"), seconds));
             best = best.min(seconds);
         }
-        let (seconds, splits) = coder.drive(clip, timed, SETTLING, count)?;
+        let (seconds, splits) = coder.drive(clip, &timed, SETTLING, count)?;
         rows.push(Row { time_over_best_pinned: Some(seconds / best), splits, ..row("Timed", seconds) });
     }
     Ok(Ok(rows))
+}
+
+/// The device's time for a picture with no coder. A device that is far too slow is timed on one picture only.
+fn sustained_time(clip: &Clip, searcher: &Arc<Searcher>, budget: Duration) -> Result<Duration> {
+    let mut alone = Duration::ZERO;
+    for _warm_up_then_measure in 0..2 {
+        let start =
+            |index, sender: Sender<_>| searcher.submit(clip.job(index), move |outcome| drop(sender.send(outcome)));
+        pipeline(1, start, |_, time| alone = time)?;
+    }
+    let pictures = SETTLING + FEWEST_TIMED + AHEAD;
+    if alone * pictures as u32 > budget / 4 {
+        return Ok(alone);
+    }
+    Ok(Duration::from_secs_f64(Coder::IDLE.drive(clip, searcher, SETTLING, FEWEST_TIMED)?.0))
 }
 
 /// The stand-in for the coder: it interpolates and compares blocks.

@@ -108,7 +108,7 @@ impl Clip {
     fn miniature(pictures: &[Arc<SearchPicture>], pool: &Arc<ThreadPool>) -> Result<Self> {
         let corner = |picture: &Arc<SearchPicture>| {
             let (luma, whole) = (picture.level(0), picture.level(0).bounds());
-            let part = hevc_me_dsp::Rect::new(0, 0, whole.width.min(128), whole.height.min(64));
+            let part = hevc_me_dsp::Rect::new(0, 0, whole.width.min(64), whole.height.min(64));
             Arc::new(SearchPicture::new(luma.view(part)))
         };
         Self::new(&pictures.iter().map(corner).collect::<Vec<_>>(), pool)

@@ -20,7 +20,7 @@ const REFINEMENT_TIME: Duration = Duration::from_micros(150);
 /// The first stage of every job. It passes the task on with what the CPU found as the band's rivals.
 pub(super) fn search_outside_band(task: Task) {
     let whole_window = task.plan.whole_window.clone();
-    if task.plan.job.window == whole_window || task.plan.searches() == 0 {
+    if task.plan.job.window == whole_window {
         return task.search_band();
     }
     let search = move |target: Target| find_rivals(target, &whole_window);

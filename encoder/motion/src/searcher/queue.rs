@@ -171,14 +171,13 @@ impl Queue {
     }
 
     fn begin(self: &Arc<Self>, request: Request, share: Result<Option<f32>>) {
-        let has_references = !request.job.references.is_empty();
         match share {
             Ok(Some(share)) if request.is_searched(Some(share)) => {
                 let Request { purpose, job, done } = request;
                 let ticket = Ticket {
                     queue: Arc::clone(self),
                     done: Some(done),
-                    split: has_references.then_some(share),
+                    share,
                     rectangles: job.rectangles,
                     rest_time: Duration::ZERO,
                 };
@@ -186,11 +185,7 @@ impl Queue {
                 cpu::search_outside_band(Task { plan: Arc::new(plan), ticket });
             }
             _ => {
-                let outcome = |share: Option<f32>| SearchOutcome {
-                    split: share.filter(|_| has_references),
-                    ..SearchOutcome::default()
-                };
-                let outcome = share.map(outcome);
+                let outcome = share.map(|split| SearchOutcome { split, ..SearchOutcome::default() });
                 self.pool.spawn(move || call(request.done, outcome));
             }
         }
@@ -203,13 +198,10 @@ impl Request {
     }
 }
 
-/// An intra picture has no line of its own in the log, so it gets hints in any run that uses them at all.
 fn hybrid_share(split: &Split, job: &SearchJob, balancer: &mut Balancer) -> Result<Option<f32>> {
-    let intra = job.references.is_empty();
     match split {
         Split::Pinned(share) => Ok(Some(*share)),
-        Split::Auto => Ok(Some(if intra { 1.0 } else { balancer.next_share() })),
-        Split::Replay(log) if intra => Ok(log.shares().iter().flatten().copied().find(|&share| share > 0.0)),
+        Split::Auto => Ok(Some(balancer.next_share())),
         Split::Replay(log) => {
             let share = log.shares().get(job.coding_index as usize);
             share.copied().ok_or(SearchError::SplitLogEnded(log.shares().len()))
@@ -241,7 +233,7 @@ impl Task {
 pub(super) struct Ticket {
     pub queue: Arc<Queue>,
     done: Option<Callback>,
-    split: Option<f32>,
+    share: f32,
     rectangles: bool,
     /// The CPU's time outside the band.
     pub rest_time: Duration,
@@ -265,7 +257,8 @@ impl Ticket {
                 (Duration::ZERO, search_time + refine_time, Duration::ZERO, workers)
             }
         };
-        if let Some(share) = self.split.filter(|&share| share > 0.0) {
+        let share = self.share;
+        if share > 0.0 {
             let (band, refinement) = (search_time / workers, refine_time / workers);
             let times =
                 SearchTimes { share, references: matches.len(), band, refinement, feeding, rest: self.rest_time };
@@ -273,7 +266,7 @@ impl Ticket {
         }
         let cpu_time = self.rest_time + band_cpu_time;
         let hints = Some(Hints { matches, squares: hints, rectangles: self.rectangles });
-        self.finish(Ok(SearchOutcome { hints, split: self.split, device_time, cpu_time }));
+        self.finish(Ok(SearchOutcome { hints, split: Some(share), device_time, cpu_time }));
     }
 
     pub fn fail(mut self, error: SearchError) {

@@ -55,12 +55,11 @@ fn the_coder_searches_for_itself_without_a_share() {
 #[test]
 fn a_timed_run_starts_at_half_moves_and_is_replayed_from_its_log() {
     let mut jobs = pan(20, Mv::new(1, 5));
-    jobs[9].references.clear();
     let timed = on_fake_device(&small_range(), |_| ());
     timed.wait_for_choice().unwrap();
     (0..4).for_each(|_| timed.record_coding_time(Duration::from_secs(60), true));
     let original = findings(&timed, &jobs);
-    assert_eq!([original[0].0, original[9].0, original[19].0], [Some(0.5), None, Some(1.0)]);
+    assert_eq!([original[0].0, original[19].0], [Some(0.5), Some(1.0)]);
 
     let log = original.iter().map(|(split, _)| *split).collect();
     let replayed = on_cpu(small_range().with_split(Split::Replay(log)), 3);
