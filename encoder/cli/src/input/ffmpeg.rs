@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::Tags;
+use super::Description;
 use super::source::Source;
 use crate::flags::colour::{MATRICES, PRIMARIES, TRANSFERS, code_point};
 
@@ -90,16 +90,21 @@ impl Drop for Decoder {
     }
 }
 
-/// Adds the colour description, which Y4M cannot carry, if ffprobe is there to read it.
-pub fn add_colour(path: &Path, tags: &mut Tags) {
+/// Adds what Y4M cannot carry, the colour description and the length, if ffprobe is there to read them.
+pub fn complete(path: &Path, description: &mut Description) {
     let mut command = Command::new("ffprobe");
     command.args(["-v", "quiet", "-select_streams", "V:0", "-of", "json", "-show_streams"]).arg(file_url(path));
     let Ok(output) = command.stdin(Stdio::null()).output() else { return };
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    let code = |key: &str, names| code_point(names, report["streams"][0][key].as_str()?).ok();
+    let (stream, tags) = (&report["streams"][0], &mut description.tags);
+    let code = |key: &str, names| code_point(names, stream[key].as_str()?).ok();
     tags.primaries = code("color_primaries", PRIMARIES);
     tags.transfer = code("color_transfer", TRANSFERS);
     tags.matrix = code("color_space", MATRICES);
+    // Frames are repeated or dropped to make the rate constant, so the duration says more than their number does.
+    let seconds = stream["duration"].as_str().and_then(|text| text.parse::<f64>().ok());
+    description.frames =
+        seconds.zip(description.frame_rate).map(|(seconds, rate)| (seconds * rate.value()).round() as u64);
 }
 
 /// Keeps a name with a colon or a leading dash from being read as a protocol or an option.

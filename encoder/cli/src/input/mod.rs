@@ -74,10 +74,11 @@ pub struct Input {
 
 /// Stored frames, one after another.
 struct Stream {
+    /// Dropped before its pipe is, so that it has no broken pipe to complain of.
+    decoder: Option<ffmpeg::Decoder>,
     source: Source,
     format: Format,
     is_y4m: bool,
-    decoder: Option<ffmpeg::Decoder>,
 }
 
 impl Input {
@@ -168,7 +169,7 @@ impl Stream {
         let mut description =
             if is_y4m { y4m::read_header(source.reader())? } else { raw::describe(path, &mut source, flags)? };
         if decoder.is_some() {
-            ffmpeg::add_colour(path, &mut description.tags);
+            ffmpeg::complete(path, &mut description);
         }
         let format = description.format;
         warn_of_overruled_flags(format, flags);
