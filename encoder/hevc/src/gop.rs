@@ -91,6 +91,8 @@ pub(crate) struct Structure {
     pub longest: u64,
     /// The most references in the past and in the future.
     pub references: [usize; 2],
+    /// Pictures of this layer and deeper have one reference on each side.
+    pub plain_layer: u32,
     /// Whether anchors may be bi-predicted from two past pictures.
     pub bi_anchors: bool,
 }
@@ -185,19 +187,18 @@ impl ReferencePlanner {
     fn evict(&mut self, number: u64, role: Role) {
         let earliest = if number > self.last_key { self.last_key } else { 0 };
         self.stored.retain(|&(other, layer)| other > number || (other >= earliest && layer < role.layer().max(1)));
-        let past = self.stored.partition_point(|&(other, _)| other < number);
-        let excess = past.saturating_sub(self.structure.references[0]);
-        self.stored.drain(..excess.max(self.stored.len().saturating_sub(self.structure.stored())));
+        self.stored.drain(..self.stored.len().saturating_sub(self.structure.stored()));
     }
 
     fn lists(&self, number: u64, role: Role, stored: &[u64]) -> (SliceType, [Numbers; 2]) {
         let (past, future) = stored.split_at(stored.partition_point(|&other| other < number));
-        let past: Numbers = past.iter().rev().copied().collect();
+        let counts = if role.layer() < self.structure.plain_layer { self.structure.references } else { [1; 2] };
+        let past: Numbers = past.iter().rev().take(counts[0]).copied().collect();
         match role {
             _ if role.is_intra() => (SliceType::I, Default::default()),
             Role::Anchor if self.structure.bi_anchors && past.len() > 1 => (SliceType::B, [past.clone(), past]),
             Role::Anchor => (SliceType::P, [past, Numbers::new()]),
-            _ => (SliceType::B, [past, future.iter().take(self.structure.references[1]).copied().collect()]),
+            _ => (SliceType::B, [past, future.iter().take(counts[1]).copied().collect()]),
         }
     }
 }
@@ -209,12 +210,14 @@ mod tests {
     #[test]
     fn every_pyramid_keeps_its_neighbours_within_the_stated_limits() {
         for (longest, references) in (1..=16).flat_map(|longest| (1..=5).map(move |count| (longest, count))) {
-            let structure = Structure { longest, references: [references, 2], bi_anchors: true };
+            let structure = Structure { longest, references: [references, 2], plain_layer: 5, bi_anchors: true };
             let mut planner = ReferencePlanner::new(structure);
             planner.plan(0, Role::ClosedKey);
             for start in (0..6).map(|index| index * longest) {
                 let whole = Span { start, end: start + longest };
-                assert_eq!(planner.plan(whole.end, Role::Anchor).lists[0][0], start);
+                let anchor = planner.plan(whole.end, Role::Anchor);
+                assert_eq!(anchor.lists[0][0], start);
+                assert_eq!(anchor.lists[0].len() > 1, references > 1 && start > 0, "the anchor before is kept too");
                 for (span, role) in whole.pyramid() {
                     let plan = planner.plan(span.middle(), role);
                     assert_eq!([plan.lists[0][0], plan.lists[1][0]], [span.start, span.end]);

@@ -8,7 +8,7 @@ use hevc_me_dsp::{Kernels, Plane, QpelMv, Rect, Sample, View};
 use hevc_me_motion::{CoarseField, Hints};
 
 use crate::geometry::{CodedSize, Square, in_plane};
-use crate::lookahead::IntraRatios;
+use crate::lookahead::Forecast;
 use crate::qp::QpMap;
 use crate::sequence::Sequence;
 use crate::syntax::slice::Slice;
@@ -138,7 +138,7 @@ pub(crate) struct Picture<S: Sample> {
     pub slice: Slice,
     pub source: Arc<Planes<S>>,
     pub qps: QpMap,
-    pub intra_ratios: IntraRatios,
+    pub forecast: Forecast,
     pub lists: [Vec<Reference<S>>; 2],
     pub searched: Vec<Searched>,
     /// What the exhaustive search found, by the order of `searched`. Without it the coder searches for itself.

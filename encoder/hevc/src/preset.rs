@@ -16,7 +16,8 @@ pub(crate) struct Tools {
     pub denoise_layers: u32,
     /// The most references in the past and in the future.
     pub references: [usize; 2],
-    pub bi_anchors: bool,
+    /// Pictures of this pyramid layer and deeper have one reference on each side.
+    pub plain_layer: u32,
     pub weighted_prediction: bool,
     pub temporal_vectors: bool,
     /// Pyramid layers below this one use SAO.
@@ -39,8 +40,6 @@ pub(crate) struct Tools {
     pub subpel_steps: u32,
     /// Whether a predictor near the whole-pel match stands in for the half-pel search.
     pub trust_predictors: bool,
-    /// Quarter-pel moves that fit a hinted vector to the reconstruction.
-    pub hint_steps: u32,
     /// How often one vector of a pair is refined against the other.
     pub bi_rounds: usize,
     /// A pair is refined if it is within this factor of the best single vector.
@@ -66,62 +65,119 @@ pub(crate) struct Tools {
     pub sign_hiding: bool,
 }
 
-const MEDIUM: Tools = Tools {
-    lookahead: 32,
-    scout_level: 1,
-    denoise_radius: 2,
+const ULTRAFAST: Tools = Tools {
+    lookahead: 16,
+    scout_level: 2,
+    denoise_radius: 1,
     denoise_layers: 1,
-    references: [2, 1],
-    bi_anchors: true,
+    references: [1, 1],
+    plain_layer: 1,
     weighted_prediction: true,
     temporal_vectors: true,
-    sao_layers: 3,
-    least_return: -4.0,
-    merge_margin: 1.1,
-    merge_candidates: 4,
+    sao_layers: 1,
+    least_return: -1.0,
+    merge_candidates: 3,
+    merge_margin: 1.0,
     merge_trials: 1,
-    trial_margin: 1.05,
-    wide_search_from: 1.0,
+    trial_margin: 1.0,
+    wide_search_from: 4.0,
     reference_margin: 1.0,
     subpel_steps: 1,
     trust_predictors: true,
-    hint_steps: 0,
     bi_rounds: 0,
     bi_margin: 1.1,
     rectangles: false,
     asymmetric: false,
-    intra_step: 4,
-    intra_trials: 2,
+    intra_step: 8,
+    intra_trials: 1,
     intra_margin: 1.15,
     intra_limit: 1.1,
-    chroma_modes: true,
+    chroma_modes: false,
     intra_tree_depth: 0,
     inter_tree_depth: 0,
-    zero_block: 0.05,
+    zero_block: 0.1,
     rdoq: true,
-    sign_hiding: true,
+    sign_hiding: false,
+};
+
+const SUPERFAST: Tools = Tools { least_return: -1.5, sign_hiding: true, zero_block: 0.07, ..ULTRAFAST };
+
+const VERYFAST: Tools = Tools { least_return: -2.0, denoise_radius: 2, sao_layers: 2, chroma_modes: true, ..SUPERFAST };
+
+const FASTER: Tools = Tools { least_return: -2.3, scout_level: 1, zero_block: 0.05, intra_limit: 1.25, ..VERYFAST };
+
+const FAST: Tools = Tools { least_return: -2.6, intra_step: 4, intra_trials: 2, merge_margin: 1.1, trial_margin: 1.05, ..FASTER };
+
+const MEDIUM: Tools = Tools {
+    least_return: -3.0,
+    lookahead: 32,
+    references: [2, 1],
+    plain_layer: 2,
+    sao_layers: 3,
+    merge_candidates: 4,
+    wide_search_from: 1.0,
+    subpel_steps: 2,
+    bi_rounds: 1,
+    ..FAST
+};
+
+const SLOW: Tools = Tools {
+    least_return: -4.5,
+    denoise_radius: 3,
+    denoise_layers: 2,
+    plain_layer: 4,
+    merge_candidates: 5,
+    merge_trials: 2,
+    rectangles: true,
+    inter_tree_depth: 1,
+    zero_block: 0.03,
+    ..MEDIUM
+};
+
+const SLOWER: Tools = Tools {
+    least_return: -6.5,
+    lookahead: 48,
+    denoise_radius: 4,
+    sao_layers: 5,
+    reference_margin: 1.15,
+    bi_rounds: 2,
+    intra_trials: 3,
+    intra_tree_depth: 1,
+    ..SLOW
+};
+
+const VERYSLOW: Tools = Tools {
+    least_return: -9.0,
+    references: [3, 2],
+    plain_layer: 5,
+    merge_margin: 1.3,
+    merge_trials: 3,
+    trial_margin: 1.2,
+    wide_search_from: 0.3,
+    trust_predictors: false,
+    bi_margin: 1.25,
+    asymmetric: true,
+    intra_step: 2,
+    intra_trials: 6,
+    intra_margin: 1.3,
+    intra_limit: 1.5,
+    inter_tree_depth: 2,
+    zero_block: 0.0,
+    ..SLOWER
 };
 
 impl Tools {
     pub fn of(preset: Preset) -> Self {
         let mut t = match preset {
-            Preset::Veryslow => Tools {
-                rectangles: true,
-                asymmetric: true,
-                intra_tree_depth: 1,
-                inter_tree_depth: 2,
-                references: [4, 2],
-                bi_rounds: 2,
-                hint_steps: 2,
-                merge_candidates: 5,
-                merge_trials: 3,
-                ..MEDIUM
-            },
-            Preset::Slow => Tools { rectangles: true, ..MEDIUM },
-            Preset::Ultrafast => {
-                Tools { rdoq: false, scout_level: 2, references: [1, 1], merge_candidates: 2, ..MEDIUM }
-            }
-            _ => MEDIUM,
+            Preset::Ultrafast => ULTRAFAST,
+            Preset::Superfast => SUPERFAST,
+            Preset::Veryfast => VERYFAST,
+            Preset::Faster => FASTER,
+            Preset::Fast => FAST,
+            Preset::Medium => MEDIUM,
+            Preset::Slow => SLOW,
+            Preset::Slower => SLOWER,
+            Preset::Veryslow => VERYSLOW,
         };
         macro_rules! num { ($($f:ident),*) => {$( if let Ok(v) = std::env::var(concat!("K_", stringify!($f))) { t.$f = v.parse().unwrap(); } )*} }
         num!(
@@ -131,7 +187,7 @@ impl Tools {
             lookahead,
             scout_level,
             denoise_radius,
-            bi_anchors,
+            plain_layer,
             weighted_prediction,
             temporal_vectors,
             sao_layers,
@@ -142,7 +198,6 @@ impl Tools {
             reference_margin,
             subpel_steps,
             trust_predictors,
-            hint_steps,
             bi_rounds,
             bi_margin,
             rectangles,

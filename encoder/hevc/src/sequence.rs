@@ -35,7 +35,8 @@ impl Sequence {
         let longest = settings.bframes.map_or(16, |bframes| u64::from(bframes) + 1);
         let past = settings.references.map_or(tools.references[0], |references| references as usize);
         let references = [past, tools.references[1].min(past)];
-        let structure = Structure { longest, references, bi_anchors: tools.bi_anchors && longest > 1 };
+        let plain_layer = if settings.references.is_some() { u32::MAX } else { tools.plain_layer };
+        let structure = Structure { longest, references, plain_layer, bi_anchors: longest > 1 };
         Ok(Self {
             size: CodedSize::of_frame(settings.width as usize, settings.height as usize),
             level: Level::choose(&settings, structure.stored() as u32 + 1)?,

@@ -8,6 +8,7 @@ use super::{Choice, CtuCoder};
 use crate::geometry::{CTU_LOG2, MIN_CU_LOG2, Square};
 use crate::gop::SliceType;
 use crate::knob::knob;
+use crate::picture::Picture;
 use crate::unit::Motion;
 
 /// What a hinted unit is taken to spend beyond its residual.
@@ -20,11 +21,15 @@ pub(super) struct Parent {
     pub is_skipped: bool,
 }
 
+/// A bit is a larger share of a small stream, so a quiet scene accepts a lower return than a busy one.
+pub(super) fn least_return<S: Sample>(picture: &Picture<S>) -> f32 {
+    picture.sequence.tools.least_return + (knob!("ACT_S", 0.8) * (picture.forecast.activity - knob!("ACT_0", 0.5))).clamp(-1.5, 1.0)
+}
+
 impl<S: Sample> CtuCoder<'_, S> {
     pub(super) fn is_worth(&self, evidence: &mut Evidence, trial: Trial, cost: f32) -> bool {
-        evidence.mark(trial, cost);
         let bias = match trial {
-            Trial::Whole => knob!("B_WHOLE", 3.0),
+            Trial::Whole => knob!("B_WHOLE", 0.0),
             Trial::BeyondSkip => knob!("B_BEYOND", 0.0),
             Trial::OwnMotion => knob!("B_OWN", 0.0),
             Trial::TwoParts => knob!("B_PARTS", 0.0),
@@ -32,7 +37,10 @@ impl<S: Sample> CtuCoder<'_, S> {
             Trial::Intra => knob!("B_INTRA", 0.0),
             Trial::Split => knob!("B_SPLIT", 0.0),
         };
-        evidence.explore.is_some() || evidence.prospect(trial) + bias >= self.tools.least_return
+        // Trying the whole square also saves trying its quarters, so haste is no reason to leave it out.
+        let least = if trial == Trial::Whole { self.least_return.min(knob!("WHOLE_CAP", -3.0)) } else { self.least_return };
+        let taken = evidence.prospect(trial) + bias >= least;
+        evidence.mark(trial, cost, taken, self.least_return)
     }
 
     /// What is known before any trial.
@@ -45,12 +53,14 @@ impl<S: Sample> CtuCoder<'_, S> {
         });
         evidence.note([Clue::Is64, Clue::Is32, Clue::Is16, Clue::Is8][(CTU_LOG2 - square.log2) as usize], true);
         evidence.note(Clue::IsBasePicture, plan.role.layer() == 0);
+        evidence.note(Clue::IsLeafPicture, !plan.role.is_reference());
+        evidence.note(Clue::HasParent, parent.cost > 0.0);
         evidence.note(Clue::ParentCost, log(parent.cost));
         evidence.note(Clue::ParentIsSkipped, parent.is_skipped);
         let [mut smaller, mut larger, mut skipped, mut intra] = [0_u8; 4];
         for block in self.row.blocks.neighbours(square.x, square.y) {
             smaller +=
-                (square.log2 as u8).saturating_sub(block.transform_log2.max(block.unit_log2 - 1).min(block.unit_log2));
+                (square.log2 as u8).saturating_sub(block.unit_log2);
             larger += u8::from(block.unit_log2 > square.log2 as u8);
             skipped += u8::from(block.skipped);
             intra += u8::from(block.is_intra());
@@ -61,7 +71,11 @@ impl<S: Sample> CtuCoder<'_, S> {
         evidence.note(Clue::IntraNeighbours, intra);
         match hint {
             Some(hint) => self.note_hint(&mut evidence, square, hint),
-            None => evidence.note(Clue::IntraRatio, self.picture.intra_ratios.at(square)),
+            None => {
+                let [best, intra] = self.picture.forecast.satds(square);
+                evidence.note(Clue::HintedCost, log(self.pricing.prices(square).satd * (best << (S::DEPTH - 8)) as f32));
+                evidence.note(Clue::IntraRatio, (log(intra as f32) - log(best as f32)).min(3.0));
+            }
         }
         evidence
     }
@@ -133,6 +147,7 @@ impl Evidence {
         let cost = log(best.cost);
         self.note(Clue::Cost, cost);
         self.note(Clue::Cheapness, (7.0 - cost).max(0.0));
+        self.note(Clue::Excess, (cost - self.clues[Clue::HintedCost as usize]).max(0.0));
         self.note(Clue::IsSkipped, best.unit.is_skipped());
         self.note(Clue::IsIntra, best.unit.prediction.is_intra());
         self.note(Clue::HasLevels, best.has_levels);

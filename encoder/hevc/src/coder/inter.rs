@@ -52,6 +52,10 @@ impl<S: Sample> CtuCoder<'_, S> {
         }
 
         let satd_cost = self.try_whole_motions(node, &target, &merges, &mut best);
+        if let Some(hint) = node.hint {
+            let intra_cost = self.pricing.prices(square).satd * (hint.intra_satd << (S::DEPTH - 8)) as f32;
+            node.evidence.note(Clue::IntraSaving, log(satd_cost - intra_cost));
+        }
         node.evidence.note_best(&best, skip_cost);
         if self.tools.rectangles
             && square.log2 > MIN_CU_LOG2
@@ -97,18 +101,32 @@ impl<S: Sample> CtuCoder<'_, S> {
             }
             node.evidence.note_best(best, skip_cost);
         }
-        let own = match hinted {
-            Some(own) => own,
-            None if self.is_worth(&mut node.evidence, Trial::OwnMotion, best.cost) => {
-                self.search_motion(target, &mut node.leads)
-            }
-            None => return merged.cost,
-        };
-        node.evidence.note(Clue::MotionSaving, log(merged.cost - own.cost));
-        if own.cost < merged.cost * tools.trial_margin && own.part.motion != merged.part.motion {
-            best.keep_cheaper(self.try_with_residual(square, Shape::Whole, [own.part; 2], false));
+        let mut leader = merged;
+        if let Some(own) = hinted {
+            self.try_own_motion(node, own, &mut leader, best);
+            node.evidence.note_best(best, skip_cost);
         }
-        own.cost.min(merged.cost)
+        if self.is_worth(&mut node.evidence, Trial::OwnMotion, best.cost) {
+            let own = match node.hint {
+                Some(hint) => self.fitted_motion(target, hint),
+                None => self.search_motion(target, &mut node.leads),
+            };
+            if hinted.is_none_or(|hinted| hinted.part.motion != own.part.motion) {
+                self.try_own_motion(node, own, &mut leader, best);
+            }
+        } else {
+            node.evidence.note(Clue::IsUnsearched, true);
+        }
+        leader.cost
+    }
+
+    /// Gives a motion a full trial if it comes near the `leader`, which has the lowest SATD cost so far.
+    fn try_own_motion(&mut self, node: &mut Node, own: PricedPart, leader: &mut PricedPart, best: &mut Choice) {
+        if own.part.motion != leader.part.motion && own.cost < leader.cost * self.tools.trial_margin {
+            node.evidence.note(Clue::MotionSaving, log(leader.cost - own.cost));
+            best.keep_cheaper(self.try_with_residual(node.square, Shape::Whole, [own.part; 2], false));
+            *leader = leader.cheaper(own);
+        }
     }
 
     /// Tries the most promising way to cut a square in two, if it may beat `satd_cost`.

@@ -210,6 +210,8 @@ struct CtuCoder<'a, S: Sample> {
     scratch: &'a mut Scratch<S>,
     costs: BinCosts,
     pricing: Pricing,
+    /// log2 of the bits that a trial must be expected to save in a microsecond.
+    least_return: f32,
     /// The CTU's place in raster order.
     address: usize,
 }
@@ -219,6 +221,7 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         Self {
             picture,
             tools: &picture.sequence.tools,
+            least_return: clues::least_return(picture),
             costs: BinCosts::new(&row.contexts),
             pricing: Pricing::new(picture, ctu, row.previous_qp),
             address: row.index * picture.sequence.size.ctu_columns() + row.column,

@@ -12,6 +12,7 @@ pub(crate) enum Trial {
     Whole,
     /// Anything beyond the best skip, splitting included.
     BeyondSkip,
+    /// Searching for the square's own motion, or fitting its hint to the reconstruction.
     OwnMotion,
     TwoParts,
     TransformSplit,
@@ -38,11 +39,13 @@ pub(super) enum Clue {
     Is16,
     Is8,
     IsBasePicture,
+    IsLeafPicture,
     SmallerNeighbours,
     LargerNeighbours,
     SkippedNeighbours,
     IntraNeighbours,
-    /// The enclosing square's best unit: its cost, and whether it is a skip.
+    /// The enclosing square's best unit: whether there is one, its cost, and whether it is a skip.
+    HasParent,
     ParentCost,
     ParentIsSkipped,
     /// The best unit so far: its cost, how far that is below 128 bits, its kind, and what it saves over the best skip.
@@ -58,7 +61,13 @@ pub(super) enum Clue {
     Disagreement,
     /// What the square's own motion saves over merging, in SATD.
     MotionSaving,
-    /// The hint's cost, what splitting would save or lose by the hints, and the proposed tree's verdict.
+    /// Whether the square's own motion has been left unsought.
+    IsUnsearched,
+    /// How far the best cost is above the hint's or the lookahead's.
+    Excess,
+    /// How far the best unit's SATD cost is above the hinted intra cost.
+    IntraSaving,
+    /// The hint's cost or the lookahead's, what splitting would save or lose by the hints, and the proposed tree's verdict.
     HintedCost,
     HintedSaving,
     HintedLoss,
@@ -67,7 +76,7 @@ pub(super) enum Clue {
     IntraRatio,
 }
 
-pub(super) const CLUES: usize = 25;
+pub(super) const CLUES: usize = 30;
 
 /// log2(1 + x) for x of 0 or more, piecewise linear, so that it is cheap and the same on every machine.
 #[inline]

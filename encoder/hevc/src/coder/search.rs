@@ -1,7 +1,7 @@
 //! Finds a prediction block's own motion: from the exhaustive search's hints, or by searching the references here.
 
 use hevc_me_dsp::{Mv, QpelMv, Rect, Sample};
-use hevc_me_motion::{Probe, SquareHint, Window, pattern};
+use hevc_me_motion::{MotionHint, Probe, SquareHint, Window, pattern};
 
 use super::CtuCoder;
 use super::vectors::Surroundings;
@@ -112,27 +112,30 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         Vector { list, reference, mv, predictors: target.surroundings.predictors(list, reference), cost: f32::INFINITY }
     }
 
-    /// The motion that a hint proposes for a whole unit, priced on the hint's own distortion.
+    /// A hint's vector in each list, and its SATD against the reference's source.
+    fn hinted_vectors(&self, target: &Target<S>, hint: &SquareHint) -> [Option<(Vector, u32)>; 2] {
+        let limit = |component: i16| component.clamp(-4 * LONGEST_VECTOR, 4 * LONGEST_VECTOR);
+        hint.motion.map(|MotionHint { mv, satd, reference }| {
+            let mv = QpelMv::new(limit(mv.x), limit(mv.y));
+            (satd != u32::MAX).then(|| (self.vector_to(target, reference.into(), mv), satd << (S::DEPTH - 8)))
+        })
+    }
+
+    /// The motion that a hint proposes for a whole unit, picked by the hint's own distortions.
     pub(super) fn hinted_motion(&mut self, target: &Target<S>, hint: &SquareHint) -> PricedPart {
-        let scale = |satd: u32| satd << (S::DEPTH - 8);
-        let vectors = hint.motion.map(|motion| {
-            let mv = QpelMv::new(
-                motion.mv.x.clamp(-4 * LONGEST_VECTOR, 4 * LONGEST_VECTOR),
-                motion.mv.y.clamp(-4 * LONGEST_VECTOR, 4 * LONGEST_VECTOR),
-            );
-            (motion.satd != u32::MAX).then(|| (self.vector_to(target, motion.reference.into(), mv), scale(motion.satd)))
-        });
-        if self.tools.hint_steps > 0 {
-            let refined = vectors
-                .map(|vector| vector.map(|(vector, _)| self.refine(target, vector, None, &[1], self.tools.hint_steps)));
-            return self.combine(target, refined);
-        }
+        let vectors = self.hinted_vectors(target, hint);
         let singles = vectors.iter().flatten().map(|&(vector, satd)| self.explicit_part(target.unit, &[vector], satd));
-        let both =
-            vectors[0].zip(vectors[1]).map(|(a, b)| self.explicit_part(target.unit, &[a.0, b.0], scale(hint.bi_satd)));
+        let both = vectors[0].zip(vectors[1]).map(|(a, b)| self.explicit_part(target.unit, &[a.0, b.0], hint.bi_satd << (S::DEPTH - 8)));
         let best = singles.chain(both).reduce(PricedPart::cheaper).expect("an inter picture has a reference");
         let satd = self.prediction_satd(best.part.motion, target.block);
         self.priced_part(target.unit, best.part, satd)
+    }
+
+    /// Fits a hint's vectors, which were found between source pictures, to the reconstructions and the predictors.
+    pub(super) fn fitted_motion(&mut self, target: &Target<S>, hint: &SquareHint) -> PricedPart {
+        let vectors = self.hinted_vectors(target, hint);
+        let fitted = vectors.map(|vector| Some(self.refine(target, vector?.0, None, &[1], self.tools.subpel_steps)));
+        self.combine(target, fitted)
     }
 
     /// Searches every reference, and updates `leads` with what it finds.

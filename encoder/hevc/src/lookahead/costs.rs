@@ -121,21 +121,29 @@ impl BlockCost {
     }
 }
 
-/// How much dearer intra prediction is than the best prediction, block by block.
+/// What the lookahead expects each part of a picture to cost.
 #[derive(Clone)]
-pub(crate) struct IntraRatios {
+pub(crate) struct Forecast {
     pub(super) grid: Grid,
     pub(super) survey: Arc<Survey>,
     pub(super) blocks: Vec<BlockCost>,
+    /// A rough log2 of the bit rate around this picture: the mean block's SATD over the nominal quantiser step.
+    pub activity: f32,
 }
 
-impl IntraRatios {
-    /// At the centre of a square in the picture: from 0, where intra is the best, to 1.
+impl Forecast {
+    /// The SATD of the best prediction and of intra prediction, scaled to a square that is in the picture.
     #[inline]
-    pub fn at(&self, square: Square) -> f32 {
-        let [column, row] =
-            [square.x, square.y].map(|start| ((start + square.size() / 2) as usize / BLOCK) >> self.grid.level);
-        let index = row * self.grid.columns + column;
-        1.0 - (f32::from(self.blocks[index].satd) + 8.0) / (f32::from(self.survey.intra_costs[index]) + 8.0)
+    pub fn satds(&self, square: Square) -> [u32; 2] {
+        let block_log2 = BLOCK.ilog2() + self.grid.level;
+        let (column, row) = (square.x as usize >> block_log2, square.y as usize >> block_log2);
+        let side = 1 << square.log2.saturating_sub(block_log2);
+        let (mut best, mut intra) = (0, 0);
+        for index in (row..row + side).flat_map(|y| (column..column + side).map(move |x| y * self.grid.columns + x)) {
+            best += u32::from(self.blocks[index].satd);
+            intra += u32::from(self.survey.intra_costs[index]);
+        }
+        let scale = 2 * (square.log2.min(block_log2) - BLOCK.ilog2());
+        [best << scale, intra << scale]
     }
 }

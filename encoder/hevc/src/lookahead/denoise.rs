@@ -40,7 +40,7 @@ pub(crate) fn denoise<S: Sample>(
         .map(|(distance, other)| Neighbour {
             planes: &other.planes,
             distance: *distance,
-            coarse: scout(&source.survey.search, &other.survey.search, knob!("DN_LEVEL", 1.0) as u32),
+            coarse: scout(&source.survey.search, &other.survey.search, sequence.tools.scout_level),
             latest: vec![QpelMv::ZERO; size.width.div_ceil(BLOCK)],
         })
         .collect();

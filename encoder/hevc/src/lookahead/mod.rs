@@ -19,7 +19,7 @@ use hevc_me_dsp::Sample;
 use hevc_me_dsp::inter::Weight;
 use hevc_me_motion::Searcher;
 
-pub(crate) use self::costs::{Costs, IntraRatios};
+pub(crate) use self::costs::{Costs, Forecast};
 use self::importance::Inherited;
 use self::survey::Grid;
 pub(crate) use self::survey::{Source, Survey};
@@ -39,7 +39,7 @@ pub(crate) struct Analysed<S> {
     pub source: Source<S>,
     pub costs: Costs,
     pub qp_offsets: QpMap,
-    pub intra_ratios: IntraRatios,
+    pub forecast: Forecast,
     /// The frames around it that it is to be denoised with, and how far away each is.
     pub neighbours: Vec<(u64, Source<S>)>,
 }
@@ -114,11 +114,12 @@ impl<S: Sample> Lookahead<S> {
             self.groups
                 .extend(groups.into_iter().map(|group| self.clocks.scout.time(|| group.pass_down(grid, nominal_qp))));
         }
+        let activity = self.activity(nominal_qp);
         let Some(mut group) = self.groups.pop_front() else { return Ok(Vec::new()) };
         let from_future = self.clocks.scout.time(|| self.inherited_from_future(nominal_qp));
         group.members[0].inherited = from_future.plus(&group.members[0].inherited);
         let base = group.members[0].number;
-        let pictures = group.members.into_iter().map(|member| self.analysed(member)).collect();
+        let pictures = group.members.into_iter().map(|member| self.analysed(member, activity)).collect();
         while self.first_frame + cuts::FLASH.max(self.sequence.tools.denoise_radius) < base {
             self.frames.pop_front();
             self.first_frame += 1;
@@ -244,7 +245,16 @@ impl<S: Sample> Lookahead<S> {
         })
     }
 
-    fn analysed(&self, member: Member) -> Analysed<S> {
+    /// See [`Forecast::activity`].
+    fn activity(&self, nominal_qp: f32) -> f32 {
+        let members = self.groups.iter().flat_map(|group| &group.members);
+        let (satd, blocks) = members.fold((0, 0), |sum, member| (sum.0 + member.costs.total(), sum.1 + member.costs.blocks.len()));
+        let a = (1.0 + satd as f32 / blocks.max(1) as f32).log2() - nominal_qp / 6.0;
+        if knob!("ACT", 0.0) > 0.0 { eprint!("{a:.1} "); }
+        a
+    }
+
+    fn analysed(&self, member: Member, activity: f32) -> Analysed<S> {
         let Member { number, role, survey, costs, inherited } = member;
         let radius =
             if role.layer() < self.sequence.tools.denoise_layers { self.sequence.tools.denoise_radius } else { 0 };
@@ -256,7 +266,7 @@ impl<S: Sample> Lookahead<S> {
             role,
             source: self.frame(number).clone(),
             qp_offsets: inherited.qp_offsets(self.grid, self.sequence.size, &survey),
-            intra_ratios: IntraRatios { grid: self.grid, survey, blocks: costs.blocks.clone() },
+            forecast: Forecast { grid: self.grid, survey, blocks: costs.blocks.clone(), activity },
             costs,
             neighbours: neighbours.collect(),
         }

@@ -138,7 +138,7 @@ impl<S: Sample> Planner<S> {
             references: BTreeMap::new(),
             search: SearchOutcome::default(),
         };
-        let (shared, intra_ratios) = (Arc::clone(&self.shared), picture.intra_ratios.clone());
+        let (shared, forecast) = (Arc::clone(&self.shared), picture.forecast.clone());
         Gate::new(inputs, move |Inputs { source, references, search }| {
             let plan = &slice.plan;
             let lists = [0, 1].map(|list| {
@@ -151,7 +151,7 @@ impl<S: Sample> Planner<S> {
             });
             let (sequence, kernels) = (Arc::clone(&shared.sequence), S::kernels(shared.sequence.settings.simd));
             let picture =
-                Picture { sequence, kernels, slice, source, qps, intra_ratios, lists, searched, hints: search.hints };
+                Picture { sequence, kernels, slice, source, qps, forecast, lists, searched, hints: search.hints };
             Wavefront::start(shared, picture, Delivery { split: search.split, ..delivery });
         })
     }
