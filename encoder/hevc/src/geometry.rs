@@ -28,11 +28,6 @@ impl Square {
     }
 
     #[inline]
-    pub fn area(self) -> f32 {
-        (1 << (2 * self.log2)) as f32
-    }
-
-    #[inline]
     pub fn rect(self) -> Rect {
         Rect::square(self.x, self.y, 1 << self.log2)
     }

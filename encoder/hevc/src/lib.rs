@@ -41,7 +41,6 @@ mod frame;
 mod geometry;
 mod gop;
 mod jobs;
-mod knob;
 mod level;
 mod lookahead;
 mod packet;

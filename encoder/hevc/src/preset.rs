@@ -1,6 +1,5 @@
 //! The presets, as data. The rest of the encoder reads named settings and never the preset.
 
-use crate::knob::knob;
 use crate::settings::Preset;
 
 /// Which tools are used, and how hard each is tried. Thresholds "a sample" are costs in bits for each luma sample.
@@ -8,8 +7,6 @@ use crate::settings::Preset;
 pub(crate) struct Tools {
     /// Frames analysed beyond the mini-GOP being coded.
     pub lookahead: u64,
-    /// The pyramid level at which the lookahead measures.
-    pub scout_level: u32,
     /// Frames on each side that base pictures are denoised with.
     pub denoise_radius: u64,
     /// Pyramid layers below this one are denoised.
@@ -67,7 +64,6 @@ pub(crate) struct Tools {
 
 const ULTRAFAST: Tools = Tools {
     lookahead: 16,
-    scout_level: 2,
     denoise_radius: 1,
     denoise_layers: 1,
     references: [1, 1],
@@ -75,12 +71,12 @@ const ULTRAFAST: Tools = Tools {
     weighted_prediction: true,
     temporal_vectors: true,
     sao_layers: 1,
-    least_return: -1.0,
+    least_return: -2.1,
     merge_candidates: 3,
     merge_margin: 1.0,
     merge_trials: 1,
     trial_margin: 1.0,
-    wide_search_from: 4.0,
+    wide_search_from: 2.0,
     reference_margin: 1.0,
     subpel_steps: 1,
     trust_predictors: true,
@@ -100,17 +96,19 @@ const ULTRAFAST: Tools = Tools {
     sign_hiding: false,
 };
 
-const SUPERFAST: Tools = Tools { least_return: -1.5, sign_hiding: true, zero_block: 0.07, ..ULTRAFAST };
+const SUPERFAST: Tools = Tools { least_return: -2.3, sign_hiding: true, zero_block: 0.07, ..ULTRAFAST };
 
-const VERYFAST: Tools = Tools { least_return: -2.0, denoise_radius: 2, sao_layers: 2, chroma_modes: true, ..SUPERFAST };
+const VERYFAST: Tools = Tools { least_return: -2.5, denoise_radius: 2, sao_layers: 2, chroma_modes: true, ..SUPERFAST };
 
-const FASTER: Tools = Tools { least_return: -2.3, scout_level: 1, zero_block: 0.05, intra_limit: 1.25, ..VERYFAST };
+const FASTER: Tools = Tools { least_return: -2.7, zero_block: 0.05, intra_limit: 1.25, ..VERYFAST };
 
-const FAST: Tools = Tools { least_return: -2.6, intra_step: 4, intra_trials: 2, merge_margin: 1.1, trial_margin: 1.05, ..FASTER };
+const FAST: Tools =
+    Tools { least_return: -2.85, intra_step: 4, intra_trials: 2, merge_margin: 1.1, trial_margin: 1.05, ..FASTER };
 
 const MEDIUM: Tools = Tools {
     least_return: -3.0,
     lookahead: 32,
+    rectangles: true,
     references: [2, 1],
     plain_layer: 2,
     sao_layers: 3,
@@ -128,7 +126,6 @@ const SLOW: Tools = Tools {
     plain_layer: 4,
     merge_candidates: 5,
     merge_trials: 2,
-    rectangles: true,
     inter_tree_depth: 1,
     zero_block: 0.03,
     ..MEDIUM
@@ -168,7 +165,7 @@ const VERYSLOW: Tools = Tools {
 
 impl Tools {
     pub fn of(preset: Preset) -> Self {
-        let mut t = match preset {
+        match preset {
             Preset::Ultrafast => ULTRAFAST,
             Preset::Superfast => SUPERFAST,
             Preset::Veryfast => VERYFAST,
@@ -178,42 +175,6 @@ impl Tools {
             Preset::Slow => SLOW,
             Preset::Slower => SLOWER,
             Preset::Veryslow => VERYSLOW,
-        };
-        macro_rules! num { ($($f:ident),*) => {$( if let Ok(v) = std::env::var(concat!("K_", stringify!($f))) { t.$f = v.parse().unwrap(); } )*} }
-        num!(
-            denoise_layers,
-            least_return,
-            merge_margin,
-            lookahead,
-            scout_level,
-            denoise_radius,
-            plain_layer,
-            weighted_prediction,
-            temporal_vectors,
-            sao_layers,
-            merge_candidates,
-            merge_trials,
-            trial_margin,
-            wide_search_from,
-            reference_margin,
-            subpel_steps,
-            trust_predictors,
-            bi_rounds,
-            bi_margin,
-            rectangles,
-            asymmetric,
-            intra_step,
-            intra_trials,
-            intra_margin,
-            intra_limit,
-            chroma_modes,
-            intra_tree_depth,
-            inter_tree_depth,
-            zero_block,
-            rdoq,
-            sign_hiding
-        );
-        t.references = [knob!("REF0", t.references[0] as f32) as usize, knob!("REF1", t.references[1] as f32) as usize];
-        t
+        }
     }
 }

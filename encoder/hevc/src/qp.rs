@@ -1,7 +1,11 @@
 //! Quantisation parameters: each block's QP, and what distortion is worth at it.
 
 use crate::geometry::{CodedSize, QP_GROUP_LOG2, Square};
-use crate::knob::knob;
+
+/// Chroma errors count for a little more than their QP says, since the planes are small and cheap.
+const CHROMA_WEIGHT: f32 = 1.2;
+/// A unit of SATD against a unit of root squared error.
+const SATD_WEIGHT: f32 = 0.65;
 
 pub(crate) const MAX_QP: i32 = 51;
 
@@ -18,7 +22,7 @@ pub(crate) fn chroma_qp(qp: i32) -> i32 {
 
 /// The squared error that one bit is worth, at a sample depth.
 pub(crate) fn lambda(qp: f32, depth: u32) -> f32 {
-    knob!("LAMBDA", 0.57) * ((qp - 12.0) / 3.0 + 2.0 * (depth - 8) as f32).exp2()
+    0.57 * ((qp - 12.0) / 3.0 + 2.0 * (depth - 8) as f32).exp2()
 }
 
 /// The absolute error that one bit is worth, in 256ths, as the motion search takes it.
@@ -76,8 +80,8 @@ impl Prices {
     pub fn new(qp: f32, chroma_offset: i32, depth: u32) -> Self {
         let luma = lambda(qp, depth).recip();
         let whole = MAX_QP.min(qp.round() as i32);
-        let chroma = luma * ((whole - chroma_qp(whole + chroma_offset)) as f32 / 3.0).exp2() * knob!("CHROMA_W", 1.2);
-        Self { sse: [luma, chroma], satd: luma.sqrt() * knob!("SATD_W", 0.65) }
+        let chroma = luma * ((whole - chroma_qp(whole + chroma_offset)) as f32 / 3.0).exp2() * CHROMA_WEIGHT;
+        Self { sse: [luma, chroma], satd: luma.sqrt() * SATD_WEIGHT }
     }
 
     #[inline]

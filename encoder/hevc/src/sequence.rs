@@ -5,7 +5,6 @@ use hevc_me_motion::SearchMethod;
 use crate::error::Result;
 use crate::geometry::CodedSize;
 use crate::gop::Structure;
-use crate::knob::knob;
 use crate::level::Level;
 use crate::preset::Tools;
 use crate::settings::{RateControl, Settings, Tune};
@@ -41,8 +40,8 @@ impl Sequence {
             size: CodedSize::of_frame(settings.width as usize, settings.height as usize),
             level: Level::choose(&settings, structure.stored() as u32 + 1)?,
             varies_qp: !matches!(settings.rate_control, RateControl::Qp(_)),
-            chroma_qp_offset: knob!("CQP", -1.0) as i32,
-            deblocking_offsets: [knob!("BETA", 1.0) as i32, knob!("TC", 0.0) as i32],
+            chroma_qp_offset: if settings.tune == Tune::Ssim { 0 } else { -1 },
+            deblocking_offsets: [1, 0],
             search_range: settings.search.range(),
             test_zone_search: settings.search.method() == SearchMethod::Tz,
             settings,

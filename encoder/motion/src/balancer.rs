@@ -11,12 +11,14 @@ use std::time::Duration;
 const STEPS: u32 = 16;
 /// The weight of the newest search time.
 const SMOOTHING: f64 = 0.35;
-/// Coding and feeding times differ by layer, so they are averaged over a whole pyramid.
+/// Feeding times differ by layer, so they are averaged over a whole pyramid.
 const SAMPLES: usize = 16;
+/// Pictures are coded side by side, and a pyramid's cheapest end together, so coding times need two pyramids.
+const CODING_SAMPLES: usize = 2 * SAMPLES;
 /// A smaller share must promise this much before the split moves down.
 const HYSTERESIS: f64 = 0.02;
-/// How much slower the coder is taken to be without hints until that is measured. It is low, so that it gets measured.
-const HOPEFUL_SLOWDOWN: f64 = 1.25;
+/// The least that the coder is taken to slow down without hints. A lower measurement only compares unlike layers.
+const LEAST_SLOWDOWN: f64 = 1.25;
 /// The fewest pictures between trials of a resting device.
 const TRIAL_INTERVAL: f64 = 12.0;
 /// The most of the run's time that those trials take, if they use the CPU.
@@ -86,7 +88,7 @@ impl Balancer {
             refinement: Smoothed::default(),
             rest: Smoothed::default(),
             coding: VecDeque::new(),
-            slowdown: HOPEFUL_SLOWDOWN,
+            slowdown: LEAST_SLOWDOWN,
         }
     }
 
@@ -126,14 +128,14 @@ impl Balancer {
     /// Learns what the coder spent on one inter picture, summed over the workers.
     pub fn record_coding(&mut self, time: Duration, hinted: bool) {
         self.coding.push_front((time.as_secs_f64(), hinted));
-        self.coding.truncate(SAMPLES);
+        self.coding.truncate(CODING_SAMPLES);
         let recent_mean = |wanted: bool| {
             let times = self.coding.iter().filter(|sample| sample.1 == wanted).map(|sample| sample.0);
             let (sum, count) = times.fold((0.0, 0), |(sum, count), time| (sum + time, count + 1));
             (count >= SAMPLES * 3 / 8 && sum > 0.0).then(|| sum / count as f64)
         };
         if let (Some(with), Some(without)) = (recent_mean(true), recent_mean(false)) {
-            self.slowdown = (without / with).max(1.0);
+            self.slowdown = (without / with).max(LEAST_SLOWDOWN);
         }
     }
 

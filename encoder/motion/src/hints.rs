@@ -29,7 +29,14 @@ impl Hints {
         (mv, sad)
     }
 
-    /// The same for one half of a square from 0 to 20. The SAD is `u32::MAX` unless the job asked for rectangles.
+    /// Frees the whole-pel vectors, unless the job asked for rectangles. [`Hints::whole_pel`] must not be called after.
+    pub fn shrink(&mut self) {
+        if !self.rectangles {
+            self.matches = Vec::new();
+        }
+    }
+
+    /// [`Hints::whole_pel`] for one half of a square from 0 to 20. The SAD is `u32::MAX` unless the job asked for rectangles.
     #[inline]
     pub fn half(&self, ctu: usize, reference: usize, square: usize, half: Half) -> (Mv, u32) {
         if self.rectangles { self.whole_pel(ctu, reference, half.of(square)) } else { (Mv::ZERO, u32::MAX) }

@@ -4,12 +4,15 @@ use hevc_me_dsp::{QpelMv, Sample};
 use hevc_me_motion::SquareHint;
 
 use super::prospects::{Clue, Evidence, Footing, Trial, log};
+use super::weights::FITTED_RETURN;
 use super::{Choice, CtuCoder};
 use crate::geometry::{CTU_LOG2, MIN_CU_LOG2, Square};
 use crate::gop::SliceType;
-use crate::knob::knob;
 use crate::picture::Picture;
 use crate::unit::Motion;
+
+/// The forecast activity of ordinary footage at the default CRF.
+const USUAL_ACTIVITY: f32 = 1.5;
 
 /// What a hinted unit is taken to spend beyond its residual.
 const HINTED_HEADER_BITS: f32 = 10.0;
@@ -23,24 +26,15 @@ pub(super) struct Parent {
 
 /// A bit is a larger share of a small stream, so a quiet scene accepts a lower return than a busy one.
 pub(super) fn least_return<S: Sample>(picture: &Picture<S>) -> f32 {
-    picture.sequence.tools.least_return + (knob!("ACT_S", 0.8) * (picture.forecast.activity - knob!("ACT_0", 0.5))).clamp(-1.5, 1.0)
+    picture.sequence.tools.least_return + (0.5 * (picture.forecast.activity - USUAL_ACTIVITY)).clamp(-1.5, 1.0)
 }
 
 impl<S: Sample> CtuCoder<'_, S> {
-    pub(super) fn is_worth(&self, evidence: &mut Evidence, trial: Trial, cost: f32) -> bool {
-        let bias = match trial {
-            Trial::Whole => knob!("B_WHOLE", 0.0),
-            Trial::BeyondSkip => knob!("B_BEYOND", 0.0),
-            Trial::OwnMotion => knob!("B_OWN", 0.0),
-            Trial::TwoParts => knob!("B_PARTS", 0.0),
-            Trial::TransformSplit => knob!("B_TU", 0.0),
-            Trial::Intra => knob!("B_INTRA", 0.0),
-            Trial::Split => knob!("B_SPLIT", 0.0),
-        };
+    #[inline]
+    pub(super) fn is_worth(&self, evidence: &Evidence, trial: Trial) -> bool {
         // Trying the whole square also saves trying its quarters, so haste is no reason to leave it out.
-        let least = if trial == Trial::Whole { self.least_return.min(knob!("WHOLE_CAP", -3.0)) } else { self.least_return };
-        let taken = evidence.prospect(trial) + bias >= least;
-        evidence.mark(trial, cost, taken, self.least_return)
+        let least = if trial == Trial::Whole { self.least_return.min(FITTED_RETURN) } else { self.least_return };
+        evidence.prospect(trial) >= least
     }
 
     /// What is known before any trial.
@@ -59,8 +53,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         evidence.note(Clue::ParentIsSkipped, parent.is_skipped);
         let [mut smaller, mut larger, mut skipped, mut intra] = [0_u8; 4];
         for block in self.row.blocks.neighbours(square.x, square.y) {
-            smaller +=
-                (square.log2 as u8).saturating_sub(block.unit_log2);
+            smaller += (square.log2 as u8).saturating_sub(block.unit_log2);
             larger += u8::from(block.unit_log2 > square.log2 as u8);
             skipped += u8::from(block.skipped);
             intra += u8::from(block.is_intra());
@@ -73,7 +66,8 @@ impl<S: Sample> CtuCoder<'_, S> {
             Some(hint) => self.note_hint(&mut evidence, square, hint),
             None => {
                 let [best, intra] = self.picture.forecast.satds(square);
-                evidence.note(Clue::HintedCost, log(self.pricing.prices(square).satd * (best << (S::DEPTH - 8)) as f32));
+                evidence
+                    .note(Clue::HintedCost, log(self.pricing.prices(square).satd * (best << (S::DEPTH - 8)) as f32));
                 evidence.note(Clue::IntraRatio, (log(intra as f32) - log(best as f32)).min(3.0));
             }
         }

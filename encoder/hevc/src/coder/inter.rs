@@ -9,8 +9,14 @@ use super::search::{Leads, PricedPart, Target};
 use super::tree::{Node, Verdict};
 use super::{Choice, CtuCoder};
 use crate::geometry::{MAX_TU_LOG2, MIN_CU_LOG2, Shape, Square};
-use crate::knob::knob;
 use crate::unit::{InterPart, MotionCode, Prediction};
+
+/// A further merge candidate is tried only within this factor of the best one's cost.
+const RUNNER_UP_MARGIN: f32 = 1.3;
+/// Uneven parts are tried only if even ones come within this factor of the whole.
+const ASYMMETRIC_MARGIN: f32 = 1.02;
+/// About what part_mode adds for two parts.
+const SHAPE_BITS: f32 = 2.0;
 
 impl<S: Sample> CtuCoder<'_, S> {
     /// The different merge candidates of a block.
@@ -47,7 +53,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         node.evidence.note_best(&best, skip_cost);
         node.evidence.note(Clue::Imbalance, log(imbalance));
         self.note_disagreement(&mut node.evidence, square, merges[0].part.motion, node.hint);
-        if !self.is_worth(&mut node.evidence, Trial::BeyondSkip, best.cost) {
+        if !self.is_worth(&node.evidence, Trial::BeyondSkip) {
             return Verdict::Final(best);
         }
 
@@ -57,19 +63,16 @@ impl<S: Sample> CtuCoder<'_, S> {
             node.evidence.note(Clue::IntraSaving, log(satd_cost - intra_cost));
         }
         node.evidence.note_best(&best, skip_cost);
-        if self.tools.rectangles
-            && square.log2 > MIN_CU_LOG2
-            && self.is_worth(&mut node.evidence, Trial::TwoParts, best.cost)
-        {
+        if self.tools.rectangles && square.log2 > MIN_CU_LOG2 && self.is_worth(&node.evidence, Trial::TwoParts) {
             self.try_two_parts(square, &node.leads, satd_cost).into_iter().for_each(|choice| best.keep_cheaper(choice));
         }
         if let Prediction::Inter { shape, parts } = best.unit.prediction
             && self.tools.inter_tree_depth > 0
-            && self.is_worth(&mut node.evidence, Trial::TransformSplit, best.cost)
+            && self.is_worth(&node.evidence, Trial::TransformSplit)
         {
             best.keep_cheaper(self.try_with_residual(square, shape, parts, true));
         }
-        if square.log2 <= MAX_TU_LOG2 && self.is_worth(&mut node.evidence, Trial::Intra, best.cost) {
+        if square.log2 <= MAX_TU_LOG2 && self.is_worth(&node.evidence, Trial::Intra) {
             let leads = node.hint.map_or(&[][..], |hint| &hint.intra_modes);
             self.try_intra(square, leads, satd_cost * self.tools.intra_limit)
                 .into_iter()
@@ -95,7 +98,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         let hinted = node.hint.map(|hint| self.hinted_motion(target, hint));
         if hinted.is_none_or(|own| merged.cost < own.cost * tools.merge_margin || own.part.motion == merged.part.motion)
         {
-            let bar = merges[0].cost * knob!("MERGE_BAR", 1.3);
+            let bar = merges[0].cost * RUNNER_UP_MARGIN;
             for merge in merges.iter().take(tools.merge_trials).filter(|merge| merge.cost <= bar) {
                 best.keep_cheaper(self.try_with_residual(square, Shape::Whole, [merge.part; 2], false));
             }
@@ -106,7 +109,7 @@ impl<S: Sample> CtuCoder<'_, S> {
             self.try_own_motion(node, own, &mut leader, best);
             node.evidence.note_best(best, skip_cost);
         }
-        if self.is_worth(&mut node.evidence, Trial::OwnMotion, best.cost) {
+        if self.is_worth(&node.evidence, Trial::OwnMotion) {
             let own = match node.hint {
                 Some(hint) => self.fitted_motion(target, hint),
                 None => self.search_motion(target, &mut node.leads),
@@ -135,7 +138,7 @@ impl<S: Sample> CtuCoder<'_, S> {
             [Shape::Stacked(2), Shape::SideBySide(2)].map(|shape| (shape, self.search_parts(square, shape, leads)));
         halves.sort_by(|a, b| a.1.1.total_cmp(&b.1.1));
         let [mut best, _] = halves;
-        if self.tools.asymmetric && square.log2 > MIN_CU_LOG2 + 1 && best.1.1 < satd_cost * knob!("AMP_BAR", 1.02) {
+        if self.tools.asymmetric && square.log2 > MIN_CU_LOG2 + 1 && best.1.1 < satd_cost * ASYMMETRIC_MARGIN {
             let cut = if best.0 == Shape::Stacked(2) { Shape::Stacked } else { Shape::SideBySide };
             for shape in [cut(1), cut(3)] {
                 let found = self.search_parts(square, shape, leads);
@@ -163,7 +166,7 @@ impl<S: Sample> CtuCoder<'_, S> {
             self.row.blocks.update(target.block, |block| block.motion = best.part.motion);
             best
         });
-        (found.map(|found| found.part), found[0].cost + found[1].cost + knob!("PART_BITS", 2.0))
+        (found.map(|found| found.part), found[0].cost + found[1].cost + SHAPE_BITS)
     }
 
     /// The exhaustive search's vectors for the half of the square that is most like this part.

@@ -7,9 +7,11 @@ use hevc_me_dsp::{Rect, Sample};
 use super::quantise::{BlockTrial, CodedTrial};
 use super::{Choice, CtuCoder};
 use crate::geometry::{CTU_SIZE, Square, in_plane};
-use crate::knob::knob;
 use crate::syntax::coding_unit::{cbf_context, write_chroma_mode, write_luma_mode_flag, write_luma_mode_index};
 use crate::unit::{CHROMA_FROM_LUMA, CodedBlock, IntraModes, Leaf, LumaMode, Prediction, Unit};
+
+/// The full search rarely improves on the first look by more than this factor.
+const SEARCH_GAIN: f32 = 1.15;
 
 /// The most modes that get a full trial.
 const LEADERS: usize = 8;
@@ -160,7 +162,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         if leads.is_empty() {
             if limit.is_finite() {
                 self.measure_modes(square, &mut ranking, [HORIZONTAL, VERTICAL]);
-                if ranking.leaders[0].cost() > limit * knob!("INTRA_LOOK", 1.15) {
+                if ranking.leaders[0].cost() > limit * SEARCH_GAIN {
                     return None;
                 }
             }
@@ -209,7 +211,7 @@ impl<S: Sample> CtuCoder<'_, S> {
     /// The intra_chroma_pred_mode with the lowest SATD cost.
     fn choose_chroma_mode(&mut self, square: Square, modes: IntraModes) -> u8 {
         let (picture, rect) = (self.picture, square.rect());
-        let price = self.pricing.prices(square).sse[1].sqrt() * knob!("CHROMA_MODE_W", 1.0);
+        let price = self.pricing.prices(square).sse[1].sqrt();
         let mut costs =
             [0, 1, 2, 3, CHROMA_FROM_LUMA].map(|chroma| self.costs.count(|sink| write_chroma_mode(sink, chroma)));
         for plane in 1..3 {

@@ -27,7 +27,7 @@ impl LevelCosts {
 
     /// To be called when the bin costs change.
     pub fn forget(&mut self) {
-        self.groups.iter_mut().for_each(|costs| drop(costs.take()));
+        self.groups.iter_mut().for_each(|costs| *costs = OnceCell::new());
         self.last.fill(Cell::new(0.0));
     }
 

@@ -5,7 +5,6 @@ use std::hint::select_unpredictable;
 use hevc_me_dsp::quant::Levels;
 
 use super::level_costs::{GroupCosts, LevelCosts};
-use crate::knob::knob;
 use crate::syntax::residual::{BlockKind, CodedGroups, LevelState, descending, hides_sign};
 use crate::syntax::sink::BinCosts;
 
@@ -161,14 +160,14 @@ impl LevelChooser<'_> {
             if !hides_sign(significant) {
                 continue;
             }
-            total -= knob!("SDH_CREDIT", 0.5);
+            total -= 1.0;
             let first = significant.trailing_zeros() as usize;
             if (values.iter().fold(0, |parity, value| parity ^ value) & 1 == 1) != (values[first] < 0) {
                 let last = if group == last_group { significant.ilog2() as usize } else { 15 };
                 let (position, cost) = self.change_parity(group, values, first, last);
                 levels.significant[group] =
                     significant & !(1 << position) | u16::from(values[position] != 0) << position;
-                total += cost * knob!("SDH_CHARGE", 0.5);
+                total += cost;
             }
         }
         total
@@ -179,7 +178,7 @@ impl LevelChooser<'_> {
     #[inline(always)]
     fn change_parity(&self, group: usize, values: &mut [i16; 16], first: usize, last: usize) -> (usize, f32) {
         // About what raising a level from 0, from 1, and from more adds.
-        let rates = [knob!("SDH_R0", 3.5), 2.0, 1.0];
+        let rates = [3.2, 2.0, 1.0];
         let rate = |from: f32| {
             if from < 0.5 {
                 rates[0]

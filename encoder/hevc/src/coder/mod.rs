@@ -2,7 +2,6 @@
 
 mod clues;
 mod compensate;
-mod explore;
 mod inter;
 mod intra;
 mod level_costs;
@@ -24,13 +23,15 @@ use self::compensate::{CtuSamples, Predictions};
 use self::quantise::{BlockCoder, BlockCoding};
 use crate::blocks::BlockMap;
 use crate::geometry::{CTU_SIZE, CodedSize, QP_GROUP_LOG2, Square, in_plane};
-use crate::knob::knob;
 use crate::picture::{Picture, Planes};
 use crate::preset::Tools;
 use crate::qp::{Prices, chroma_qp};
 use crate::syntax::contexts::Contexts;
 use crate::syntax::sink::{BinCosts, Recording};
 use crate::unit::{Prediction, Residuals, Unit};
+
+/// A change of QP costs bits, so a smaller one than this is left to lambda.
+const QP_TOLERANCE: f32 = 2.0;
 
 /// The unfiltered samples of a row of CTUs, with the line above in its padding.
 pub(crate) struct Stripe<S> {
@@ -151,9 +152,8 @@ impl Pricing {
     fn new<S: Sample>(picture: &Picture<S>, ctu: Square, expected_qp: i32) -> Self {
         let [a, b, c, d] = ctu.children().map(|group| picture.qps.at(group));
         let wanted = [a, b, c, d, (a + b + c + d) / 4.0];
-        // A change of QP costs bits, so a small one is left to lambda.
         let near = |wanted: f32, current: i32| {
-            if (wanted - current as f32).abs() < knob!("QP_STICK", 2.0) { current } else { wanted.round() as i32 }
+            if (wanted - current as f32).abs() < QP_TOLERANCE { current } else { wanted.round() as i32 }
         };
         let mut qps = [near(wanted[4], expected_qp); 5];
         let mut current = expected_qp;

@@ -89,12 +89,11 @@ pub(super) fn log(x: f32) -> f32 {
 pub(super) struct Evidence {
     pub footing: Footing,
     pub clues: [f32; CLUES],
-    pub explore: Option<Box<super::explore::Explore>>,
 }
 
 impl Evidence {
     pub fn new(footing: Footing) -> Self {
-        Self { footing, clues: [0.0; CLUES], explore: super::explore::begin() }
+        Self { footing, clues: [0.0; CLUES] }
     }
 
     #[inline]

@@ -8,11 +8,13 @@ use hevc_me_dsp::{Kernels, Sample, View, ViewMut};
 
 use super::level_costs::LevelCosts;
 use super::levels::LevelChooser;
-use crate::knob::knob;
 use crate::picture::Picture;
 use crate::syntax::residual::{BlockKind, descending, write_residual};
 use crate::syntax::sink::BinCosts;
 use crate::unit::{CodedBlock, Group};
+
+/// No block with a level takes fewer bits, so a smaller error is not worth a transform.
+const CHEAPEST_BLOCK_BITS: f32 = 6.0;
 
 /// levelScale of 8.6.4.2.
 const LEVEL_SCALE: [i32; 6] = [40, 45, 51, 57, 64, 72];
@@ -115,17 +117,18 @@ impl BlockCoder {
         let (kind, log2) = (coding.kind, coding.kind.scan.log2_size);
         let uncoded_cost = price * kernels.sse(source, prediction) as f32;
         let uncoded = CodedTrial { block: CodedBlock::default(), cost: uncoded_cost, uncoded_cost };
-        if uncoded_cost < knob!("ZB0", 6.0) + tools.zero_block * (1 << (2 * log2)) as f32 {
+        if uncoded_cost < CHEAPEST_BLOCK_BITS + tools.zero_block * (1 << (2 * log2)) as f32 {
             return uncoded;
         }
         kernels.forward_transform(source, prediction, coding.transform(), &mut self.coefficients.0[..1 << (2 * log2)]);
 
         let (octave, within) = coding.step::<S>();
         let shift = 29 + octave - S::DEPTH - log2;
+        // RDOQ only lowers levels, so it starts from nearly the nearest; without it a dead zone stands in.
         let rounding = match (tools.rdoq, coding.is_intra) {
-            (true, _) => knob!("RND_RDOQ", 0.44),
-            (false, true) => knob!("RND_I", 0.34),
-            (false, false) => knob!("RND_P", 0.22),
+            (true, _) => 0.44,
+            (false, true) => 0.34,
+            (false, false) => 0.22,
         };
         let quantiser =
             Quantiser { scale: RECIPROCALS[within], shift, rounding: ((rounding * 512.0) as u32) << (shift - 9) };

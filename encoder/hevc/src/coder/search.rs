@@ -7,9 +7,11 @@ use super::CtuCoder;
 use super::vectors::Surroundings;
 use crate::geometry::Square;
 use crate::gop::MAX_SEARCHED;
-use crate::knob::knob;
 use crate::syntax::coding_unit::write_mvd;
 use crate::unit::{InterPart, Motion, MotionCode};
+
+/// About how much larger a residual's SATD is than its SAD.
+const SATD_PER_SAD: f32 = 1.5;
 
 /// Keeps every vector, and every difference of two, well within 16 bits of quarter samples.
 const LONGEST_VECTOR: i16 = 2000;
@@ -125,7 +127,9 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
     pub(super) fn hinted_motion(&mut self, target: &Target<S>, hint: &SquareHint) -> PricedPart {
         let vectors = self.hinted_vectors(target, hint);
         let singles = vectors.iter().flatten().map(|&(vector, satd)| self.explicit_part(target.unit, &[vector], satd));
-        let both = vectors[0].zip(vectors[1]).map(|(a, b)| self.explicit_part(target.unit, &[a.0, b.0], hint.bi_satd << (S::DEPTH - 8)));
+        let both = vectors[0]
+            .zip(vectors[1])
+            .map(|(a, b)| self.explicit_part(target.unit, &[a.0, b.0], hint.bi_satd << (S::DEPTH - 8)));
         let best = singles.chain(both).reduce(PricedPart::cheaper).expect("an inter picture has a reference");
         let satd = self.prediction_satd(best.part.motion, target.block);
         self.priced_part(target.unit, best.part, satd)
@@ -169,7 +173,7 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         let plane = &picture.lists[vector.list][vector.reference].decoded.planes[0];
         let allowed = Window::inside(plane, block, 8).intersection(Window::around(Mv::ZERO, LONGEST_VECTOR));
         let allowed = allowed.expect("both windows hold the zero vector");
-        let price = self.pricing.prices(target.unit).satd * knob!("SAD_W", 1.5);
+        let price = self.pricing.prices(target.unit).satd * SATD_PER_SAD;
         let start = lead.unwrap_or_else(|| picture.searched[searched].seeds.at(block).round());
         let predictor = vector.predictors[usize::from(self.vector_bits(start.to_qpel(), vector.predictors).1)];
         let source = picture.source.view(0, block);
@@ -244,7 +248,8 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
                 };
                 let (across, down) = (pair(QpelMv::new(stride, 0)), pair(QpelMv::new(0, stride)));
                 best = best.cheaper(across).cheaper(down);
-                if across.cost.max(down.cost) < centre.cost * knob!("DIAG", 1.02) {
+                // The corner is worth a look if neither side of it is clearly worse.
+                if across.cost.max(down.cost) < centre.cost * 1.02 {
                     best = best.cheaper(measure(QpelMv::new(across.mv.x, down.mv.y)));
                 }
                 if best.mv == centre.mv {

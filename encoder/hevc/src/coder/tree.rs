@@ -12,6 +12,9 @@ use crate::syntax::coding_unit::write_qp_delta;
 use crate::syntax::contexts::SPLIT_CU;
 use crate::unit::Prediction;
 
+/// A quarter rarely costs less than this share of its whole square.
+const LEAST_QUARTER_SHARE: f32 = 0.1;
+
 /// A square while it is decided.
 pub(super) struct Node<'a> {
     pub square: Square,
@@ -54,20 +57,16 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         let mut node = Node { square, hint, leads, evidence: self.first_evidence(square, parent, hint) };
         let whole = match self.best_unit(&mut node) {
             None => return split_flag + self.decide_quarters(square, leads, Parent::default(), f32::INFINITY),
-            Some(Verdict::Open(whole)) if can_split && self.is_worth(&mut node.evidence, Trial::Split, whole.cost) => {
-                whole
-            }
+            Some(Verdict::Open(whole)) if can_split && self.is_worth(&node.evidence, Trial::Split) => whole,
             Some(Verdict::Final(whole) | Verdict::Open(whole)) => {
-                node.evidence.end(whole.cost, f32::INFINITY);
                 self.commit(whole.unit);
                 return whole.cost + whole_flag;
             }
         };
         let (mark, whole_cost) = (self.scratch.units.len(), whole.cost + whole_flag);
         let parent = Parent { cost: whole.cost, is_skipped: whole.unit.is_skipped() };
-        let bound = whole_cost - split_flag + if node.evidence.explore.is_some() { 1e9 } else { 0.0 };
+        let bound = whole_cost - split_flag;
         let split_cost = split_flag + self.decide_quarters(square, node.leads, parent, bound);
-        node.evidence.end(whole.cost, split_cost - whole_flag);
         if split_cost < whole_cost {
             return split_cost;
         }
@@ -81,7 +80,7 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         let (mark, mut cost) = (self.scratch.units.len(), 0.0);
         for (child, left) in square.children().into_iter().zip([3.0, 2.0, 1.0, 0.0]) {
             cost += self.decide(child, leads, parent);
-            if cost + left * crate::knob::knob!("ABORT", 0.1) * parent.cost >= bound {
+            if cost + left * LEAST_QUARTER_SHARE * parent.cost >= bound {
                 return f32::INFINITY;
             }
         }
@@ -98,7 +97,7 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         if is_intra_picture && log2 > MAX_TU_LOG2 {
             return None;
         }
-        if log2 > MIN_CU_LOG2 && !self.is_worth(&mut node.evidence, Trial::Whole, f32::INFINITY) {
+        if log2 > MIN_CU_LOG2 && !self.is_worth(&node.evidence, Trial::Whole) {
             return None;
         }
         if !is_intra_picture {
@@ -111,15 +110,15 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
     }
 
     /// Tries an intra unit that has won again, with smaller blocks.
-    pub(super) fn refine_intra(&mut self, node: &mut Node, best: &mut Choice) {
+    pub(super) fn refine_intra(&mut self, node: &Node, best: &mut Choice) {
         let Prediction::Intra(modes) = best.unit.prediction else { return };
         let is_intra_picture = node.evidence.footing == Footing::IntraPicture;
         if self.tools.intra_tree_depth > 0
-            && (!is_intra_picture || self.is_worth(&mut node.evidence, Trial::TransformSplit, best.cost))
+            && (!is_intra_picture || self.is_worth(&node.evidence, Trial::TransformSplit))
         {
             best.keep_cheaper(self.try_split_transform(node.square, modes));
         }
-        if node.square.log2 == MIN_CU_LOG2 && self.is_worth(&mut node.evidence, Trial::Split, best.cost) {
+        if node.square.log2 == MIN_CU_LOG2 && self.is_worth(&node.evidence, Trial::Split) {
             self.try_quartered(node.square, best.cost).into_iter().for_each(|choice| best.keep_cheaper(choice));
         }
     }

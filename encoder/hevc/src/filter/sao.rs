@@ -5,7 +5,6 @@ use hevc_me_dsp::{Rect, Sample, View};
 
 use crate::coder::Stripe;
 use crate::geometry::{CTU_SIZE, Square, in_plane};
-use crate::knob::knob;
 use crate::picture::{Picture, Planes};
 use crate::qp::Prices;
 use crate::syntax::contexts::Contexts;
@@ -79,7 +78,7 @@ impl<S: Sample> SaoFilter<S> {
 
     fn measure(&self, picture: &Picture<S>, ctu: Square, plane: usize) -> Statistics {
         let block = inner_block(picture, ctu, plane, Classifier::Edges(2));
-        let with_bands = picture.slice.plan.role.layer() < knob!("SAO_BANDS", 1.0) as u32;
+        let with_bands = picture.slice.plan.role.layer() == 0;
         picture.kernels.sao_statistics(picture.source[plane].view(block), self.bordered(plane, block), with_bands)
     }
 }

@@ -7,10 +7,12 @@ use hevc_me_dsp::{QpelMv, Sample, View, ViewMut};
 use hevc_me_motion::{CoarseField, SearchPicture, scout};
 
 use super::likeness::weighted;
-use super::survey::{BLOCK, Grid, Survey, block_at};
+use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey, block_at};
 use crate::geometry::Square;
-use crate::knob::knob;
 use crate::sequence::Sequence;
+
+/// Averaging gains more at full size, where there is more noise.
+const BI_DISCOUNT: f32 = 0.9;
 
 /// The way from a frame to one reference.
 #[derive(Clone)]
@@ -37,8 +39,8 @@ impl Target {
     }
 
     /// Scouts here, unless the device has found the `field`.
-    fn link(self, sequence: &Sequence, current: &Survey, field: Option<CoarseField>) -> Link {
-        let field = field.unwrap_or_else(|| scout(&current.search, &self.picture, sequence.tools.scout_level));
+    fn link(self, current: &Survey, field: Option<CoarseField>) -> Link {
+        let field = field.unwrap_or_else(|| scout(&current.search, &self.picture, SCOUT_LEVEL));
         Link { field: Arc::new(field), weights: self.weights, target: self.picture }
     }
 }
@@ -77,8 +79,7 @@ impl Costs {
     ) -> [Self; 2] {
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
         let mut fields = fields.into_iter().flatten();
-        let links: Vec<Link> =
-            targets.into_iter().map(|target| target.link(sequence, current, fields.next())).collect();
+        let links: Vec<Link> = targets.into_iter().map(|target| target.link(current, fields.next())).collect();
         let [mut forward, mut all] = [Self::intra(current), Self::intra(current)];
         let mut predictions = [[0; BLOCK * BLOCK]; 3];
         for ((place, forward), best) in grid.places().zip(&mut forward.blocks).zip(&mut all.blocks) {
@@ -99,7 +100,7 @@ impl Costs {
                 let [past, future, mean] = &mut predictions;
                 let [past, future] = [past, future].map(|samples| View::new(samples, BLOCK, BLOCK, BLOCK));
                 kernels.average(ViewMut::new(mean, BLOCK, BLOCK, BLOCK), past, future);
-                best.keep_cheaper((f32::from(satd(mean)) * knob!("BI_BIAS", 0.9)) as u16, [true; 2]);
+                best.keep_cheaper((f32::from(satd(mean)) * BI_DISCOUNT) as u16, [true; 2]);
             }
         }
         forward.links = links[..1].to_vec();
@@ -125,8 +126,8 @@ impl BlockCost {
 #[derive(Clone)]
 pub(crate) struct Forecast {
     pub(super) grid: Grid,
-    pub(super) survey: Arc<Survey>,
-    pub(super) blocks: Vec<BlockCost>,
+    /// Each block's best SATD and its intra SATD.
+    pub(super) blocks: Vec<[u16; 2]>,
     /// A rough log2 of the bit rate around this picture: the mean block's SATD over the nominal quantiser step.
     pub activity: f32,
 }
@@ -140,8 +141,8 @@ impl Forecast {
         let side = 1 << square.log2.saturating_sub(block_log2);
         let (mut best, mut intra) = (0, 0);
         for index in (row..row + side).flat_map(|y| (column..column + side).map(move |x| y * self.grid.columns + x)) {
-            best += u32::from(self.blocks[index].satd);
-            intra += u32::from(self.survey.intra_costs[index]);
+            best += u32::from(self.blocks[index][0]);
+            intra += u32::from(self.blocks[index][1]);
         }
         let scale = 2 * (square.log2.min(block_log2) - BLOCK.ilog2());
         [best << scale, intra << scale]

@@ -7,15 +7,22 @@ use hevc_me_dsp::inter::{chroma_window, luma_window};
 use hevc_me_dsp::{Kernels, QpelMv, Rect, Sample, View, ViewMut};
 use hevc_me_motion::{CoarseField, scout};
 
-use super::Source;
+use super::{SCOUT_LEVEL, Source};
 use crate::geometry::{Square, in_plane};
-use crate::knob::knob;
 use crate::picture::{Planes, clamped_window};
 use crate::qp::QpMap;
 use crate::sequence::Sequence;
 
 const BLOCK_LOG2: u32 = 4;
 const BLOCK: usize = 1 << BLOCK_LOG2;
+/// Quarter-pel moves from the best starting vector.
+const DESCENT_STEPS: u32 = 4;
+/// The most that the next frame counts against the picture itself, and the factor for each frame further away.
+const NEAREST_WEIGHT: f32 = 1.4;
+const WEIGHT_PER_FRAME: f32 = 0.8;
+/// The difference, in quantiser steps, from which a luma or chroma sample is ignored.
+const REACH: [f32; 2] = [2.0, 1.5];
+
 type Samples<S> = [S; BLOCK * BLOCK];
 
 /// A neighbouring frame, and the motion found towards it.
@@ -40,27 +47,33 @@ pub(crate) fn denoise<S: Sample>(
         .map(|(distance, other)| Neighbour {
             planes: &other.planes,
             distance: *distance,
-            coarse: scout(&source.survey.search, &other.survey.search, sequence.tools.scout_level),
+            coarse: scout(&source.survey.search, &other.survey.search, SCOUT_LEVEL),
             latest: vec![QpelMv::ZERO; size.width.div_ceil(BLOCK)],
         })
         .collect();
     let mut filtered = Planes::new(size, BLOCK);
-    for y in (0..size.height as i32).step_by(BLOCK) {
-        for x in (0..size.width as i32).step_by(BLOCK) {
-            let square = Square { x, y, log2: BLOCK_LOG2 };
-            let qp = qps.at(square);
-            let step = ((qp + knob!("DN_MIX", 0.4) * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
-            // Where little is predicted from the block, its own likeness to the source is what counts.
-            let reliance = 1.0 - ((qp - nominal_qp) / knob!("DN_REL", 6.0)).exp2().min(1.0);
-            let mut blends = [0, 1, 2].map(|plane| Blend::new(source.planes.view(plane, square.rect())));
-            for neighbour in &mut neighbours {
-                neighbour.add_to(kernels, &mut blends, square.rect(), step, reliance);
+    sequence.settings.simd.run(
+        #[inline(always)]
+        || {
+            for y in (0..size.height as i32).step_by(BLOCK) {
+                for x in (0..size.width as i32).step_by(BLOCK) {
+                    let square = Square { x, y, log2: BLOCK_LOG2 };
+                    let qp = qps.at(square);
+                    let step = ((qp + 0.4 * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
+                    // Where little is predicted from the block, its own likeness to the source is what counts.
+                    let reliance = 1.0 - ((qp - nominal_qp) / 6.0).exp2().min(1.0);
+                    let [y, cb, cr] = source.planes.views(square.rect());
+                    let mut blends = [Blend::new(y), Blend::new(cb), Blend::new(cr)];
+                    for neighbour in neighbours.iter_mut().filter(|_| reliance > 0.05) {
+                        neighbour.add_to(kernels, &mut blends, square.rect(), step, reliance);
+                    }
+                    for (plane, blend) in blends.iter().enumerate() {
+                        blend.write(filtered[plane].view_mut(in_plane(square.rect(), plane)));
+                    }
+                }
             }
-            for (plane, blend) in blends.iter().enumerate() {
-                blend.write(filtered[plane].view_mut(in_plane(square.rect(), plane)));
-            }
-        }
-    }
+        },
+    );
     filtered
 }
 
@@ -86,7 +99,8 @@ impl<S: Sample> Neighbour<'_, S> {
     }
 
     /// The block's quarter-pel vector and its squared error, by descent from the scout's and the neighbours' vectors.
-    fn search(&mut self, kernels: &dyn Kernels<S>, source: View<S>, block: Rect) -> (u32, QpelMv) {
+    /// There is no descent from an error of `hopeless` or more.
+    fn search(&mut self, kernels: &dyn Kernels<S>, source: View<S>, block: Rect, hopeless: u32) -> (u32, QpelMv) {
         let (column, mut samples) = (block.x as usize / BLOCK, [S::default(); _]);
         let mut tried = arrayvec::ArrayVec::<QpelMv, 32>::new();
         let mut best = (u32::MAX, QpelMv::ZERO);
@@ -105,8 +119,11 @@ impl<S: Sample> Neighbour<'_, S> {
         ] {
             measure(&mut best, mv);
         }
-        for _ in 0..knob!("DN_STEPS", 4.0) as u32 {
-            let centre = best.1;
+        for _ in 0..DESCENT_STEPS {
+            let (error, centre) = best;
+            if error >= hopeless {
+                break;
+            }
             for (x, y) in [(-1, 0), (1, 0), (0, -1), (0, 1)] {
                 measure(&mut best, centre + QpelMv::new(x, y));
             }
@@ -115,17 +132,19 @@ impl<S: Sample> Neighbour<'_, S> {
         best
     }
 
+    #[inline(always)]
     fn add_to(&mut self, kernels: &dyn Kernels<S>, blends: &mut [Blend<S>; 3], block: Rect, step: f32, reliance: f32) {
-        let (error, mv) = self.search(kernels, blends[0].source, block);
-        let mismatch = error as f32 / ((BLOCK * BLOCK) as f32 * step * step * knob!("DN_BLOCK", 1.0));
-        let weight = reliance * knob!("DN_W", 1.4) * knob!("DN_FAR", 0.8).powi(self.distance as i32 - 1)
-            / (1.0 + mismatch * mismatch);
+        let one_step = (BLOCK * BLOCK) as f32 * step * step;
+        let (error, mv) = self.search(kernels, blends[0].source, block, (4.0 * one_step) as u32);
+        let mismatch = error as f32 / one_step;
+        let weight =
+            reliance * NEAREST_WEIGHT * WEIGHT_PER_FRAME.powi(self.distance as i32 - 1) / (1.0 + mismatch * mismatch);
         if weight < 0.02 {
             return;
         }
         let mut samples = [S::default(); _];
         for (plane, blend) in blends.iter_mut().enumerate() {
-            let reach = step * if plane == 0 { knob!("DN_PIX", 2.0) } else { knob!("DN_PIXC", 1.5) };
+            let reach = step * if plane == 0 { REACH[0] } else { REACH[1] };
             blend.add(self.predict(kernels, plane, block, mv, &mut samples).samples(), weight, reach);
         }
     }
@@ -140,6 +159,7 @@ struct Blend<'a, S> {
 }
 
 impl<'a, S: Sample> Blend<'a, S> {
+    #[inline(always)]
     fn new(source: View<'a, S>) -> Self {
         let mut own = [0.0; _];
         for (target, row) in own.chunks_exact_mut(source.width()).zip(source.rows()) {
@@ -149,6 +169,7 @@ impl<'a, S: Sample> Blend<'a, S> {
     }
 
     /// A sample counts for less the more it differs, and for nothing from `reach` on.
+    #[inline(always)]
     fn add(&mut self, predicted: &[S], weight: f32, reach: f32) {
         let (falloff, count) = ((reach * reach).recip(), self.source.width().pow(2));
         let sums = self.differences.iter_mut().zip(&mut self.weights);
@@ -161,6 +182,7 @@ impl<'a, S: Sample> Blend<'a, S> {
         }
     }
 
+    #[inline(always)]
     fn write(&self, mut target: ViewMut<S>) {
         // Adding 2^23 leaves the rounded value in the low bits, and unlike a cast it vectorises.
         const ROUNDER: f32 = 8_388_608.0;

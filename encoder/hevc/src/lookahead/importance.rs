@@ -3,8 +3,13 @@
 use super::costs::Costs;
 use super::survey::{BLOCK, Grid, Survey};
 use crate::geometry::{CodedSize, QP_GROUP_LOG2};
-use crate::knob::knob;
+use crate::gop::Role;
 use crate::qp::QpMap;
+
+/// Lambda halves in 3 steps of QP. A little less suits an estimate.
+const QP_PER_DOUBLING: f32 = 2.8;
+/// Keeps flat blocks, where every prediction is good, from counting as unpredicted.
+const INTRA_HEADER_SATD: f32 = 16.0;
 
 /// For each block, the importance that it inherits from later pictures.
 #[derive(Clone)]
@@ -18,6 +23,12 @@ fn own_importance(perceptual_offset: f32) -> f32 {
 impl Inherited {
     pub fn nothing(grid: Grid) -> Self {
         Self(vec![0.0; grid.columns * grid.rows])
+    }
+
+    /// With no lookahead, what a picture usually inherits. Every fourth is made better, for the next three to draw on.
+    pub fn assumed(survey: &Survey, number: u64, role: Role) -> Self {
+        let multiple = if role.is_intra() { 9.0 } else { [6.0, 1.5, 2.5, 1.5][number as usize % 4] };
+        Self(survey.perceptual_offsets.iter().map(|&offset| multiple * own_importance(offset)).collect())
     }
 
     pub fn plus(mut self, other: &Self) -> Self {
@@ -38,20 +49,17 @@ impl Inherited {
         reference: &mut Self,
     ) {
         let Some(link) = costs.links.get(list) else { return };
-        let per_step = (knob!("PROP_C", 1.0) * 64.0 * ((nominal_qp - 4.0) / 6.0).exp2()).recip();
+        let per_step = ((BLOCK * BLOCK) as f32 * ((nominal_qp - 4.0) / 6.0).exp2()).recip();
         for (index, place) in grid.places().enumerate() {
             let block = costs.blocks[index];
             if !block.uses[list] {
                 continue;
             }
             let importance = own_importance(survey.perceptual_offsets[index]) + self.0[index];
-            let unpredicted = f32::from(block.satd) / (f32::from(survey.intra_costs[index]) + knob!("PROP_BIAS", 16.0));
+            let unpredicted = f32::from(block.satd) / (f32::from(survey.intra_costs[index]) + INTRA_HEADER_SATD);
             let residual = f32::from(block.satd) * per_step;
-            let kept = (1.0 - knob!("PROP_LIN", 0.5) * unpredicted - knob!("PROP_SQ", 0.5) * unpredicted * unpredicted)
-                / (1.0
-                    + knob!("PROP_Q1", 0.0) * importance.sqrt() * residual
-                    + knob!("PROP_Q2", 0.4) * importance * residual * residual);
-            let share = if block.uses == [true; 2] { knob!("PROP_BI", 0.5) } else { 1.0 };
+            let kept = (1.0 - 0.5 * unpredicted * (1.0 + unpredicted)) / (1.0 + 0.4 * importance * residual * residual);
+            let share = if block.uses == [true; 2] { 0.5 } else { 1.0 };
             let mv = link.field.vector(place.0, place.1);
             reference.spread(grid, place, [mv.x, mv.y], importance * kept.max(0.0) * share);
         }
@@ -87,7 +95,7 @@ impl Inherited {
                     count += 1.0;
                 }
             }
-            perceptual / count - knob!("PROP_S", 2.8) * (1.0 + ratio / count).log2()
+            perceptual / count - QP_PER_DOUBLING * (1.0 + ratio / count).log2()
         })
     }
 }

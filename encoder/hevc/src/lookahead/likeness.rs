@@ -65,7 +65,7 @@ impl Thumbnail {
         Self {
             picture,
             textures,
-            brightness: [Brightness::of(small, 1), Brightness::of(&planes[1], 8), Brightness::of(&planes[2], 8)],
+            brightness: [Brightness::of(small, 2), Brightness::of(&planes[1], 16), Brightness::of(&planes[2], 16)],
         }
     }
 

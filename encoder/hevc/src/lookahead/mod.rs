@@ -22,12 +22,11 @@ use hevc_me_motion::Searcher;
 pub(crate) use self::costs::{Costs, Forecast};
 use self::importance::Inherited;
 use self::survey::Grid;
-pub(crate) use self::survey::{Source, Survey};
+pub(crate) use self::survey::{SCOUT_LEVEL, Source, Survey};
 use self::window::{Member, MiniGop, Window};
 use crate::error::Result;
 use crate::gop::{Role, Span};
 use crate::jobs::{Jobs, Priority, Task};
-use crate::knob::knob;
 use crate::pipeline::clocks::Clocks;
 use crate::qp::QpMap;
 use crate::sequence::Sequence;
@@ -91,7 +90,8 @@ impl<S: Sample> Lookahead<S> {
             frames: VecDeque::new(),
             first_frame: 0,
             novelties: VecDeque::new(),
-            last_novelty: 0.0,
+            // Nothing yet says that the scene is usually easier to predict.
+            last_novelty: 1.0,
             next_frame: 0,
             next_is_cut: false,
             last_key: 0,
@@ -116,7 +116,11 @@ impl<S: Sample> Lookahead<S> {
         }
         let activity = self.activity(nominal_qp);
         let Some(mut group) = self.groups.pop_front() else { return Ok(Vec::new()) };
-        let from_future = self.clocks.scout.time(|| self.inherited_from_future(nominal_qp));
+        let Member { survey, number, role, .. } = &group.members[0];
+        let from_future = match depth {
+            0 => Inherited::assumed(survey, *number, *role),
+            _ => self.clocks.scout.time(|| self.inherited_from_future(nominal_qp)),
+        };
         group.members[0].inherited = from_future.plus(&group.members[0].inherited);
         let base = group.members[0].number;
         let pictures = group.members.into_iter().map(|member| self.analysed(member, activity)).collect();
@@ -228,7 +232,7 @@ impl<S: Sample> Lookahead<S> {
             let target = |reference: &Arc<Survey>| costs::Target::new(&sequence, &current, reference);
             let targets: Vec<_> = clocks.scout.time(|| references.iter().map(target).collect());
             let pictures = targets.iter().map(|target| Arc::clone(&target.picture)).collect();
-            searcher.submit_scout(Arc::clone(&current.search), pictures, sequence.tools.scout_level, move |fields| {
+            searcher.submit_scout(Arc::clone(&current.search), pictures, SCOUT_LEVEL, move |fields| {
                 let measure = move || Costs::measure(&sequence, &current, targets, fields);
                 jobs.spawn(priority, move || reply(Ok(clocks.scout.time(measure))));
             });
@@ -248,10 +252,9 @@ impl<S: Sample> Lookahead<S> {
     /// See [`Forecast::activity`].
     fn activity(&self, nominal_qp: f32) -> f32 {
         let members = self.groups.iter().flat_map(|group| &group.members);
-        let (satd, blocks) = members.fold((0, 0), |sum, member| (sum.0 + member.costs.total(), sum.1 + member.costs.blocks.len()));
-        let a = (1.0 + satd as f32 / blocks.max(1) as f32).log2() - nominal_qp / 6.0;
-        if knob!("ACT", 0.0) > 0.0 { eprint!("{a:.1} "); }
-        a
+        let (satd, blocks) =
+            members.fold((0, 0), |sum, member| (sum.0 + member.costs.total(), sum.1 + member.costs.blocks.len()));
+        (1.0 + satd as f32 / blocks.max(1) as f32).log2() - nominal_qp / 6.0
     }
 
     fn analysed(&self, member: Member, activity: f32) -> Analysed<S> {
@@ -261,12 +264,13 @@ impl<S: Sample> Lookahead<S> {
         let around = number.saturating_sub(radius).max(self.first_frame)..(number + radius + 1).min(self.frame_count());
         let neighbours =
             around.filter(|&other| other != number).map(|other| (other.abs_diff(number), self.frame(other).clone()));
+        let satds = costs.blocks.iter().zip(&survey.intra_costs).map(|(block, &intra)| [block.satd, intra]);
         Analysed {
             number,
             role,
             source: self.frame(number).clone(),
             qp_offsets: inherited.qp_offsets(self.grid, self.sequence.size, &survey),
-            forecast: Forecast { grid: self.grid, survey, blocks: costs.blocks.clone(), activity },
+            forecast: Forecast { grid: self.grid, blocks: satds.collect(), activity },
             costs,
             neighbours: neighbours.collect(),
         }

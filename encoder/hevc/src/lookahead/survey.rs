@@ -8,11 +8,12 @@ use hevc_me_motion::SearchPicture;
 
 use super::likeness::Thumbnail;
 use crate::frame::Frame;
-use crate::knob::knob;
 use crate::picture::Planes;
 use crate::sequence::Sequence;
 use crate::settings::Tune;
 
+/// The lookahead measures at half size. At a quarter it loses small moving objects, and several percent with them.
+pub(crate) const SCOUT_LEVEL: u32 = 1;
 /// The side of a lookahead block, in samples of the pyramid level that it is measured on.
 pub(super) const BLOCK: usize = 8;
 /// Lets the denoiser's blocks and their filter taps run over the edge.
@@ -28,7 +29,7 @@ pub(crate) struct Grid {
 
 impl Grid {
     pub fn of(sequence: &Sequence) -> Self {
-        let level = sequence.tools.scout_level;
+        let level = SCOUT_LEVEL;
         let [columns, rows] = [sequence.size.width, sequence.size.height].map(|side| side.div_ceil(BLOCK << level));
         Self { level, columns, rows }
     }
@@ -97,10 +98,11 @@ fn intra_costs(kernels: &dyn Kernels<u8>, plane: &Plane<u8>, grid: Grid) -> Vec<
 /// Texture hides error, so busy blocks take a higher QP. SSIM weighs a block's error by 1 / (2 variance + C2).
 fn perceptual_offsets(kernels: &dyn Kernels<u8>, luma: &Plane<u8>, grid: Grid, tune: Tune) -> Vec<f32> {
     const C2: f32 = 58.5;
-    let strength = match tune {
+    // QP for each doubling of that divisor, and its log2 in a block that gets no offset.
+    let (strength, neutral) = match tune {
         Tune::Psnr => return vec![0.0; grid.columns * grid.rows],
-        Tune::Ssim => knob!("AQ_SSIM", 2.2),
-        Tune::Visual | Tune::ZeroLatency => knob!("AQ_EYE", 1.5),
+        Tune::Ssim => (2.2, 8.5),
+        Tune::Visual | Tune::ZeroLatency => (1.5, 8.9),
     };
     let tiles = 1 << grid.level;
     let masking = |(column, row): (usize, usize)| {
@@ -112,8 +114,5 @@ fn perceptual_offsets(kernels: &dyn Kernels<u8>, luma: &Plane<u8>, grid: Grid, t
         });
         -(weights.sum::<f32>() / (tiles * tiles) as f32).log2()
     };
-    let mut offsets: Vec<f32> = grid.places().map(masking).collect();
-    let mean = offsets.iter().sum::<f32>() / offsets.len() as f32;
-    offsets.iter_mut().for_each(|offset| *offset = strength * (*offset - mean));
-    offsets
+    grid.places().map(|place| strength * (masking(place) - neutral)).collect()
 }

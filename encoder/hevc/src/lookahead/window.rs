@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use super::costs::Costs;
 use super::importance::Inherited;
-use super::survey::{Grid, Survey};
+use super::survey::{BLOCK, Grid, Survey};
 use crate::error::Result;
 use crate::gop::{Role, Span};
 use crate::jobs::Task;
-use crate::knob::knob;
 
 /// A mini-GOP of this length or less is never cut in two.
 const SHORTEST: u64 = 4;
@@ -55,7 +54,7 @@ impl Window {
         anchors.extend(
             span.pyramid()
                 .into_iter()
-                .filter(|(inner, _)| inner.length() > knob!("SHORTEST", SHORTEST as f32) as u64)
+                .filter(|(inner, _)| inner.length() > SHORTEST)
                 .map(|(inner, _)| inner.halves()[1]),
         );
         let anchors = anchors.into_iter().filter(|inner| !(role.is_intra() && inner.end == span.end));
@@ -107,10 +106,10 @@ impl Window {
 fn cut(span: Span, anchors: &BTreeMap<Span, Costs>, between: &BTreeMap<Span, Costs>) -> Vec<Span> {
     let total = |costs: &BTreeMap<Span, Costs>, span| costs.get(&span).map(|costs: &Costs| costs.total() as f32);
     let halves = span.halves();
-    if span.length() > knob!("SHORTEST", SHORTEST as f32) as u64
+    if span.length() > SHORTEST
         && let [Some(whole), Some(first), Some(second)] = [span, halves[0], halves[1]].map(|span| total(anchors, span))
         && let Some(middle) = total(between, span)
-        && first + second < whole + knob!("GOP_B", 0.7) * middle
+        && first + second < whole + anchors[&span].middle_weight() * middle
     {
         return halves.into_iter().flat_map(|half| cut(half, anchors, between)).collect();
     }
@@ -132,5 +131,18 @@ impl MiniGop {
             }
         }
         self
+    }
+}
+
+impl Costs {
+    /// What the B picture counts for, if this is the base picture after it. Once the view has moved on by an eighth
+    /// of its width, that B picture has much that is new, and it is better coded as a base picture.
+    fn middle_weight(&self) -> f32 {
+        let field = &self.links[0].field;
+        let eighth = ((field.columns() * BLOCK) << field.level()) as u32 / 8;
+        let places =
+            (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| field.vector(column, row).round()));
+        let far = places.filter(|mv| u32::from(mv.x.unsigned_abs()) + u32::from(mv.y.unsigned_abs()) > eighth).count();
+        if 2 * far > self.blocks.len() { 1.25 } else { 1.0 }
     }
 }

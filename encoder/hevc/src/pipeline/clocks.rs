@@ -1,6 +1,6 @@
 //! The time spent in each stage, summed over threads.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 #[derive(Default)]
@@ -32,4 +32,15 @@ pub(crate) struct Clocks {
     pub code: Clock,
     pub filter: Clock,
     pub entropy: Clock,
+    /// How many frames have come in.
+    pub frames: AtomicU32,
+}
+
+impl Clocks {
+    /// The mean time of the stages other than searching and coding.
+    pub fn other_work_for_a_frame(&self) -> Duration {
+        let total: Duration =
+            [&self.scout, &self.denoise, &self.filter, &self.entropy].into_iter().map(Clock::total).sum();
+        total / self.frames.load(Ordering::Relaxed).max(1)
+    }
 }

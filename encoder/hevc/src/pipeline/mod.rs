@@ -9,6 +9,7 @@ mod outbox;
 mod planner;
 mod wavefront;
 
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -27,6 +28,9 @@ use crate::jobs::{Jobs, Priority, Task, guarded, lock};
 use crate::lookahead::{Lookahead, Source};
 use crate::picture::Planes;
 use crate::sequence::Sequence;
+
+/// Frames that are surveyed before the planner asks for them.
+const SURVEYS_AHEAD: usize = 8;
 
 /// Buffers that are used again rather than allocated again.
 struct Pool<T>(Mutex<Vec<T>>);
@@ -87,7 +91,7 @@ impl Pipeline {
             scratches: Pool(Mutex::default()),
             stripes: Pool(Mutex::default()),
         });
-        let (sender, receiver) = mpsc::sync_channel(shared.sequence.structure.longest as usize);
+        let (sender, receiver) = mpsc::sync_channel(SURVEYS_AHEAD);
         let (searcher, jobs, inlet) = (Arc::clone(&shared.searcher), Arc::clone(&shared.jobs), inlet(&shared, sender));
         let planner = thread::Builder::new().name("planner".to_owned()).spawn(move || {
             let lookahead = Lookahead::new(
@@ -140,6 +144,7 @@ impl Drop for Pipeline {
 fn inlet<S: Sample>(shared: &Arc<Shared<S>>, sender: SyncSender<Task<Source<S>>>) -> Inlet {
     let shared = Arc::clone(shared);
     Box::new(move |number, frame| {
+        shared.clocks.frames.fetch_add(1, Ordering::Relaxed);
         let (sequence, clocks) = (Arc::clone(&shared.sequence), Arc::clone(&shared.clocks));
         let survey =
             shared.jobs.task(Priority::Lookahead(number), move || clocks.scout.time(|| Source::new(&sequence, &frame)));

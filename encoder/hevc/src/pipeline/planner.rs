@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hevc_me_dsp::Sample;
-use hevc_me_motion::{SearchJob, SearchOutcome, SearchReference};
+use hevc_me_motion::{Hints, SearchJob, SearchOutcome, SearchReference};
 
 use super::Shared;
 use super::gate::{Gate, Promise};
@@ -55,7 +55,7 @@ impl<S: Sample> Planner<S> {
     fn in_flight(&self) -> u64 {
         let sequence = &self.shared.sequence;
         let affordable = IN_FLIGHT_BUDGET / (sequence.size.width * sequence.size.height * size_of::<S>());
-        let wanted = self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads as u64 + 2).min(96));
+        let wanted = self.rate.feedback_delay().unwrap_or((2 * sequence.settings.threads as u64 + 4).min(96));
         wanted.min(affordable.max(2) as u64)
     }
 
@@ -159,7 +159,8 @@ impl<S: Sample> Planner<S> {
     fn start_search(&self, job: SearchJob, gate: Gate<Inputs<S>>) {
         let shared = Arc::clone(&self.shared);
         self.shared.searcher.submit(job, move |outcome| match outcome {
-            Ok(outcome) => {
+            Ok(mut outcome) => {
+                outcome.hints.iter_mut().for_each(Hints::shrink);
                 shared.clocks.device_search.add(outcome.device_time);
                 shared.clocks.cpu_search.add(outcome.cpu_time);
                 gate.contribute(|inputs| inputs.search = outcome);

@@ -236,7 +236,9 @@ impl<S: Sample> Wavefront<S> {
         }
         clocks.code.add(self.coding_time.total());
         if picture.slice.plan.slice_type != SliceType::I {
-            self.shared.searcher.record_coding_time(self.coding_time.total(), picture.hints.is_some());
+            // The workers' other stages hold up a picture as much as its coding does.
+            let time = self.coding_time.total() + clocks.other_work_for_a_frame();
+            self.shared.searcher.record_coding_time(time, picture.hints.is_some());
         }
         let planes = decoded.as_ref().map(|decoded| &decoded.planes);
         let data =

@@ -1,19 +1,21 @@
 //! The QPs of constant quality and of a constant quantiser, and how they differ between pictures.
 
 use crate::gop::Role;
-use crate::knob::knob;
+
+/// Gives about the quality that x265 gives at the same number.
+const CRF_TO_QP: f32 = 10.0;
 
 /// The QP, at a CRF, of a block that nothing is predicted from. As in x265, a frame that is shown briefly gets less.
 pub(super) fn nominal_qp(crf: f32, fps: f64) -> f32 {
-    crf + knob!("CRF", 10.0) + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
+    crf + CRF_TO_QP + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
 }
 
 /// What a picture's role adds to its QP, where blocks have offsets of their own.
 pub(super) fn role_offset(role: Role) -> f32 {
     match role {
-        _ if role.is_intra() => knob!("OFF_I", -1.5),
-        Role::Between { is_reference: false, .. } => knob!("OFF_LEAF", 0.0),
-        Role::Between { layer, .. } => knob!("OFF_B", 0.7) + knob!("OFF_LAYER", 0.0) * layer as f32,
+        _ if role.is_intra() => -1.5,
+
+        Role::Between { is_reference: true, .. } => 0.7,
         _ => 0.0,
     }
 }

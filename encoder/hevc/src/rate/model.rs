@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hevc_me_dsp::Plane;
 
 use super::Estimate;
+use crate::lookahead::SCOUT_LEVEL;
 use crate::sequence::Sequence;
 use crate::settings::MeasuredFrame;
 
@@ -83,8 +84,6 @@ struct Gain {
 
 pub(super) struct Model {
     samples: f64,
-    /// The pyramid level that the lookahead's costs are summed over.
-    scout_level: u32,
     pub overhead: f64,
     gains: [Gain; 5],
     pub first_pass: Arc<[MeasuredFrame]>,
@@ -101,7 +100,6 @@ impl Model {
             [0.5, 0.6, 0.85, 0.9].map(|memory| gain(memory, 2.0 * HEADER_BITS + samples / 500.0));
         Self {
             samples,
-            scout_level: sequence.tools.scout_level,
             overhead: HEADER_BITS + if sequence.settings.picture_hash { HASH_BITS } else { 0.0 },
             gains: [intra, anchor, reference, leaf, Gain { value: 1.0, ..gain(0.97, 10.0 * mean_bits) }],
             first_pass,
@@ -119,8 +117,8 @@ impl Model {
             _ => Class::Leaf,
         };
         // A reduced picture hides noise and overstates smooth detail, as much in its residual as in itself.
-        let [full, reduced] = [0, self.scout_level].map(|level| roughness(estimate.pyramid.level(level)));
-        let scouted_samples = self.samples / f64::from(1 << (2 * self.scout_level));
+        let [full, reduced] = [0, SCOUT_LEVEL].map(|level| roughness(estimate.pyramid.level(level)));
+        let scouted_samples = self.samples / f64::from(1 << (2 * SCOUT_LEVEL));
         let satd = estimate.cost as f64 / scouted_samples * full / reduced + LEAST_SATD;
         Forecast { class, scale: satd.powf(EXPONENT) * fineness(estimate.qp_offset), is_blank: satd < 2.0 * LEAST_SATD }
     }
