@@ -42,6 +42,8 @@ pub(crate) struct Tools {
     /// A pair is refined if it is within this factor of the best single vector.
     pub bi_margin: f32,
     pub rectangles: bool,
+    /// With hints, two parts are tried only if their SAD is lower than the whole's by this many bits' worth.
+    pub halving_gain: f32,
     pub asymmetric: bool,
 
     /// The gap between the angles of the first intra pass: a power of two.
@@ -58,7 +60,6 @@ pub(crate) struct Tools {
     pub inter_tree_depth: u32,
     /// A residual cheaper than this, a sample, is not transformed.
     pub zero_block: f32,
-    pub rdoq: bool,
     pub sign_hiding: bool,
 }
 
@@ -83,6 +84,7 @@ const ULTRAFAST: Tools = Tools {
     bi_rounds: 0,
     bi_margin: 1.1,
     rectangles: false,
+    halving_gain: 12.0,
     asymmetric: false,
     intra_step: 8,
     intra_trials: 1,
@@ -92,7 +94,6 @@ const ULTRAFAST: Tools = Tools {
     intra_tree_depth: 0,
     inter_tree_depth: 0,
     zero_block: 0.1,
-    rdoq: true,
     sign_hiding: false,
 };
 
@@ -121,6 +122,7 @@ const MEDIUM: Tools = Tools {
 
 const SLOW: Tools = Tools {
     least_return: -4.5,
+    halving_gain: 3.0,
     denoise_radius: 3,
     denoise_layers: 2,
     plain_layer: 4,
@@ -133,6 +135,7 @@ const SLOW: Tools = Tools {
 
 const SLOWER: Tools = Tools {
     least_return: -6.5,
+    halving_gain: f32::NEG_INFINITY,
     lookahead: 48,
     denoise_radius: 4,
     sao_layers: 5,

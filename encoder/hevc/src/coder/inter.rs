@@ -134,10 +134,10 @@ impl<S: Sample> CtuCoder<'_, S> {
 
     /// Tries the most promising way to cut a square in two, if it may beat `satd_cost`.
     fn try_two_parts(&mut self, square: Square, leads: &Leads, satd_cost: f32) -> Option<Choice> {
-        let mut halves =
-            [Shape::Stacked(2), Shape::SideBySide(2)].map(|shape| (shape, self.search_parts(square, shape, leads)));
-        halves.sort_by(|a, b| a.1.1.total_cmp(&b.1.1));
-        let [mut best, _] = halves;
+        let shapes = self.promising_halvings(square).into_iter();
+        let mut best = shapes
+            .map(|shape| (shape, self.search_parts(square, shape, leads)))
+            .min_by(|a, b| a.1.1.total_cmp(&b.1.1))?;
         if self.tools.asymmetric && square.log2 > MIN_CU_LOG2 + 1 && best.1.1 < satd_cost * ASYMMETRIC_MARGIN {
             let cut = if best.0 == Shape::Stacked(2) { Shape::Stacked } else { Shape::SideBySide };
             for shape in [cut(1), cut(3)] {
@@ -150,6 +150,22 @@ impl<S: Sample> CtuCoder<'_, S> {
         let (shape, (parts, cost)) = best;
         (cost < satd_cost * self.tools.trial_margin && parts[0].motion != parts[1].motion)
             .then(|| self.try_with_residual(square, shape, parts, false))
+    }
+
+    /// With hints, the better way to halve a square, if its halves match enough better than the whole. Else both ways.
+    fn promising_halvings(&self, square: Square) -> ArrayVec<Shape, 2> {
+        let shapes = [Shape::Stacked(2), Shape::SideBySide(2)];
+        let Some(hints) = &self.picture.hints else { return shapes.into() };
+        let (ctu, index, references) = (self.address, square.search_index(), 0..self.picture.searched.len());
+        let least = |sad: &dyn Fn(usize) -> u32| references.clone().map(sad).fold(u32::MAX, u32::min) as f32;
+        let [top, bottom, left, right] =
+            Half::ALL.map(|half| least(&|reference| hints.half(ctu, reference, index, half).1));
+        let gain = least(&|reference| hints.whole_pel(ctu, reference, index).1) - (top + bottom).min(left + right);
+        let bits = self.pricing.prices(square).satd * gain * (1 << (S::DEPTH - 8)) as f32;
+        (bits >= self.tools.halving_gain)
+            .then(|| shapes[usize::from(left + right < top + bottom)])
+            .into_iter()
+            .collect()
     }
 
     /// The motion of both parts of a shape, and their SATD cost.

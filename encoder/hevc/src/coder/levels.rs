@@ -48,17 +48,6 @@ impl LevelChooser<'_> {
         self.price * magnitude as f32 * (magnitude as f32 - 2.0 * steps)
     }
 
-    #[inline(always)]
-    pub fn distortion_change(&self, levels: &Levels) -> f32 {
-        let mut change = 0.0;
-        for group in descending(levels.coded_groups) {
-            for position in descending(levels.significant[group]) {
-                change += self.gain(self.steps(group, position), levels.values[group][position].unsigned_abs().into());
-            }
-        }
-        change
-    }
-
     /// Lowers levels, empties groups and moves the last position where that pays. Returns the block's cost.
     #[inline(always)]
     pub fn optimise(&self, levels: &mut Levels) -> f32 {

@@ -9,10 +9,12 @@ use hevc_me_dsp::{Kernels, Sample, View, ViewMut};
 use super::level_costs::LevelCosts;
 use super::levels::LevelChooser;
 use crate::picture::Picture;
-use crate::syntax::residual::{BlockKind, descending, write_residual};
+use crate::syntax::residual::{BlockKind, descending};
 use crate::syntax::sink::BinCosts;
 use crate::unit::{CodedBlock, Group};
 
+/// In 512ths of a step. RDOQ only lowers levels, so it starts from nearly the nearest.
+const ROUNDING: u32 = 225;
 /// No block with a level takes fewer bits, so a smaller error is not worth a transform.
 const CHEAPEST_BLOCK_BITS: f32 = 6.0;
 
@@ -124,14 +126,7 @@ impl BlockCoder {
 
         let (octave, within) = coding.step::<S>();
         let shift = 29 + octave - S::DEPTH - log2;
-        // RDOQ only lowers levels, so it starts from nearly the nearest; without it a dead zone stands in.
-        let rounding = match (tools.rdoq, coding.is_intra) {
-            (true, _) => 0.44,
-            (false, true) => 0.34,
-            (false, false) => 0.22,
-        };
-        let quantiser =
-            Quantiser { scale: RECIPROCALS[within], shift, rounding: ((rounding * 512.0) as u32) << (shift - 9) };
+        let quantiser = Quantiser { scale: RECIPROCALS[within], shift, rounding: ROUNDING << (shift - 9) };
         kernels.quantise(&self.coefficients.0[..1 << (2 * log2)], kind.scan, quantiser, &mut self.levels);
         if self.levels.coded_groups == 0 {
             return uncoded;
@@ -146,8 +141,7 @@ impl BlockCoder {
             per_step: quantiser.scale as f32 / (1 << shift) as f32,
             price: price * step * step,
         };
-        let mut change =
-            if tools.rdoq { chooser.optimise(&mut self.levels) } else { chooser.distortion_change(&self.levels) };
+        let mut change = chooser.optimise(&mut self.levels);
         let flag = costs.of(flag_context, true) - costs.of(flag_context, false);
         if self.levels.coded_groups == 0 || change + flag >= 0.0 {
             return uncoded;
@@ -155,15 +149,7 @@ impl BlockCoder {
         if tools.sign_hiding {
             change += chooser.hide_signs(&mut self.levels);
         }
-        let block = self.store(groups);
-        if !tools.rdoq {
-            let stored = &groups[block.start as usize..];
-            change += costs.count(|sink| write_residual(sink, kind, block.coded, stored, tools.sign_hiding));
-            if change + flag >= 0.0 {
-                return uncoded;
-            }
-        }
-        CodedTrial { block, cost: uncoded_cost + change, uncoded_cost }
+        CodedTrial { block: self.store(groups), cost: uncoded_cost + change, uncoded_cost }
     }
 
     #[inline(always)]
