@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hevc_me_motion::{SearchChoice, devices};
+use hevc_me_motion::{SearchChoice, SearchMethod, devices};
 
 use crate::error::{Error, Result};
 use crate::frame::Frame;
@@ -78,7 +78,11 @@ impl Encoder {
         } else if self.pipeline.searcher.choice().is_none() {
             return self.pipeline.outbox.failure().map_or(Ok(None), Err);
         }
-        self.pipeline.outbox.next_packet(if waits { self.frames_sent } else { 0 })
+        let packet = self.pipeline.outbox.next_packet(if waits { self.frames_sent } else { 0 })?;
+        // A picture coded while a GPU was still being looked for had no split if none was found.
+        let is_hybrid =
+            || self.pipeline.searcher.choice().is_some_and(|choice| choice.method() == SearchMethod::Hybrid);
+        Ok(packet.map(|packet| Packet { split: packet.split.filter(|&share| share > 0.0 || is_hybrid()), ..packet }))
     }
 
     /// The parameter sets in Annex B form, for a container that stores them apart. The first packet has them too.

@@ -57,6 +57,10 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
 
     let encoded = encode(&frames, &signals, &mut encoder, &mut results);
     let finished = results.finish(&encoder.statistics(), encoded.is_ok());
+    if encoded.is_ok() {
+        // Its threads and its device are idle, and the process's end frees them sooner than they free themselves.
+        std::mem::forget(encoder);
+    }
     match (encoded, finished) {
         (Err(error), Err(later)) => {
             log::error(format_args!("{error:#}"));

@@ -1,13 +1,13 @@
 //! Importance: how much a block's error counts, given the blocks that are predicted from it. QP follows it.
 
 use super::costs::Costs;
+use super::perception::Perception;
 use super::survey::{BLOCK, Grid, Survey};
-use crate::geometry::{CodedSize, QP_GROUP_LOG2};
+use crate::geometry::QP_GROUP_LOG2;
 use crate::gop::Role;
 use crate::qp::QpMap;
+use crate::sequence::Sequence;
 
-/// Lambda halves in 3 steps of QP. A little less suits an estimate.
-const QP_PER_DOUBLING: f32 = 2.8;
 /// Keeps flat blocks, where every prediction is good, from counting as unpredicted.
 const INTRA_HEADER_SATD: f32 = 16.0;
 
@@ -84,9 +84,10 @@ impl Inherited {
     }
 
     /// Each quantisation group's QP offset, for the eye and for what it passes on.
-    pub fn qp_offsets(&self, grid: Grid, size: CodedSize, survey: &Survey) -> QpMap {
+    pub fn qp_offsets(&self, grid: Grid, sequence: &Sequence, survey: &Survey) -> QpMap {
         let side = (1 << QP_GROUP_LOG2) / (BLOCK << grid.level);
-        QpMap::from_fn(size, |column, row| {
+        let strength = Perception::of(sequence.settings.tune).importance;
+        QpMap::from_fn(sequence.size, |column, row| {
             let (mut perceptual, mut ratio, mut count) = (0.0, 0.0, 0.0);
             for y in side * row..(side * (row + 1)).min(grid.rows) {
                 for index in (side * column..(side * (column + 1)).min(grid.columns)).map(|x| y * grid.columns + x) {
@@ -95,7 +96,7 @@ impl Inherited {
                     count += 1.0;
                 }
             }
-            perceptual / count - QP_PER_DOUBLING * (1.0 + ratio / count).log2()
+            perceptual / count - strength * (1.0 + ratio / count).log2()
         })
     }
 }

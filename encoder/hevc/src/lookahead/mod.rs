@@ -8,6 +8,7 @@ mod cuts;
 pub(crate) mod denoise;
 mod importance;
 mod likeness;
+mod perception;
 mod survey;
 mod window;
 
@@ -269,7 +270,7 @@ impl<S: Sample> Lookahead<S> {
             number,
             role,
             source: self.frame(number).clone(),
-            qp_offsets: inherited.qp_offsets(self.grid, self.sequence.size, &survey),
+            qp_offsets: inherited.qp_offsets(self.grid, &self.sequence, &survey),
             forecast: Forecast { grid: self.grid, blocks: satds.collect(), activity },
             costs,
             neighbours: neighbours.collect(),

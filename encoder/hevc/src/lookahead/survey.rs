@@ -7,10 +7,10 @@ use hevc_me_dsp::{Kernels, Plane, Rect, Sample};
 use hevc_me_motion::SearchPicture;
 
 use super::likeness::Thumbnail;
+use super::perception::Perception;
 use crate::frame::Frame;
 use crate::picture::Planes;
 use crate::sequence::Sequence;
-use crate::settings::Tune;
 
 /// The lookahead measures at half size. At a quarter it loses small moving objects, and several percent with them.
 pub(crate) const SCOUT_LEVEL: u32 = 1;
@@ -70,7 +70,7 @@ impl<S: Sample> Source<S> {
         let survey = Survey {
             thumbnail: Thumbnail::new(&search, &planes),
             intra_costs: intra_costs(kernels, search.level(grid.level), grid),
-            perceptual_offsets: perceptual_offsets(kernels, search.level(0), grid, sequence.settings.tune),
+            perceptual_offsets: Perception::of(sequence.settings.tune).texture_offsets(kernels, search.level(0), grid),
             search,
         };
         Self { planes: Arc::new(planes), survey: Arc::new(survey) }
@@ -93,26 +93,4 @@ fn intra_costs(kernels: &dyn Kernels<u8>, plane: &Plane<u8>, grid: Grid) -> Vec<
         costs.into_iter().fold(u16::MAX.into(), u32::min) as u16
     };
     grid.places().map(cost).collect()
-}
-
-/// Texture hides error, so busy blocks take a higher QP. SSIM weighs a block's error by 1 / (2 variance + C2).
-fn perceptual_offsets(kernels: &dyn Kernels<u8>, luma: &Plane<u8>, grid: Grid, tune: Tune) -> Vec<f32> {
-    const C2: f32 = 58.5;
-    // QP for each doubling of that divisor, and its log2 in a block that gets no offset.
-    let (strength, neutral) = match tune {
-        Tune::Psnr => return vec![0.0; grid.columns * grid.rows],
-        Tune::Ssim => (2.2, 8.5),
-        Tune::Visual | Tune::ZeroLatency => (1.5, 8.9),
-    };
-    let tiles = 1 << grid.level;
-    let masking = |(column, row): (usize, usize)| {
-        let weights = (0..tiles * tiles).map(|tile| {
-            let (sum, squares) =
-                kernels.moments(luma.view(block_at((column * tiles + tile % tiles, row * tiles + tile / tiles))));
-            let variance = (64 * squares - sum * sum) as f32 / 4096.0;
-            (2.0 * variance + C2).recip()
-        });
-        -(weights.sum::<f32>() / (tiles * tiles) as f32).log2()
-    };
-    grid.places().map(|place| strength * (masking(place) - neutral)).collect()
 }

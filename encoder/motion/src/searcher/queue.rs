@@ -156,7 +156,12 @@ impl Queue {
         if let Some(error) = state.failure.clone() {
             return Some((state.waiting.pop_front()?, Err(error)));
         }
-        let method = state.choice.as_ref()?.method();
+        let Some(method) = state.choice.as_ref().map(SearchChoice::method) else {
+            // Left to choose, a coder searches for itself rather than idle while the device opens.
+            let is_free = self.settings.method() == SearchMethod::Auto && matches!(self.settings.split(), Split::Auto);
+            let request = state.waiting.pop_front_if(|request| is_free && request.purpose == Purpose::Coding)?;
+            return Some((request, Ok(Some(0.0))));
+        };
         if state.in_flight >= IN_FLIGHT * if self.grid.ctus() < CTUS_THAT_FILL_A_DEVICE { 3 } else { 1 } {
             return None;
         }

@@ -47,7 +47,8 @@ fn dropping_the_searcher_cancels_jobs_that_wait_for_the_device() {
     let (sender, cancelled) = mpsc::channel();
     let (release, opening) = mpsc::channel();
     let open = move |_, _: &_| opening.recv().map_or(Err(Error::Unavailable("late".to_owned())), |()| unreachable!());
-    let searcher = Searcher::start_with(&small_range(), WORKLOAD, pool(1), open).unwrap();
+    let searcher =
+        Searcher::start_with(&small_range().with_split(Split::Pinned(0.5)), WORKLOAD, pool(1), open).unwrap();
     searcher.submit(pan(1, Mv::ZERO).remove(0), move |outcome| {
         sender.send(outcome.unwrap_err()).unwrap();
         drop(release);

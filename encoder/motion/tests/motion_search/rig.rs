@@ -27,7 +27,9 @@ pub fn on_fake_device(settings: &SearchSettings, prepare: impl Fn(&mut FakeDevic
         prepare(&mut device);
         Ok(Box::new(device) as Box<dyn Device>)
     };
-    Searcher::start_with(settings, WORKLOAD, pool(2), open).unwrap()
+    let searcher = Searcher::start_with(settings, WORKLOAD, pool(2), open).unwrap();
+    searcher.wait_for_choice().unwrap();
+    searcher
 }
 
 /// Jobs for a scene that moves by `motion` in each picture, each against the pictures before and after it.

@@ -79,3 +79,18 @@ fn a_picture_is_uploaded_once_and_released_when_the_host_drops_it() {
     let usage = usage.lock().unwrap();
     assert_eq!((usage.uploads, usage.releases), (9, 6));
 }
+
+#[test]
+fn left_to_choose_the_coder_does_not_wait_for_the_device_to_open() {
+    let (release, held) = std::sync::mpsc::channel::<()>();
+    let open = move |_, _: &_| {
+        let _ = held.recv();
+        Err(hevc_me_gpu::Error::Unavailable("no driver".to_owned()))
+    };
+    let searcher =
+        Searcher::start_with(&small_range().with_method(SearchMethod::Auto), WORKLOAD, pool(1), open).unwrap();
+    let outcome = run(&searcher, &pan(1, Mv::ZERO)).remove(0).unwrap();
+    assert!(searcher.choice().is_none() && outcome.hints.is_none());
+    assert_eq!(outcome.split, Some(0.0));
+    drop(release);
+}

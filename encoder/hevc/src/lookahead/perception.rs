@@ -1,0 +1,47 @@
+//! What each tune takes an error to be worth, by the texture around it and by how long it stays in view.
+
+use hevc_me_dsp::{Kernels, Plane};
+
+use super::survey::{Grid, block_at};
+use crate::settings::Tune;
+
+/// SSIM weighs a block's error by 1 / (2 variance + C2).
+const C2: f32 = 58.5;
+
+pub(super) struct Perception {
+    /// The QP added for each doubling of SSIM's divisor.
+    masking: f32,
+    /// log2 of that divisor in a block that gets no offset.
+    neutral_texture: f32,
+    /// The QP taken off for each doubling of importance. Lambda halves in 3, which is the most that a metric wants.
+    pub importance: f32,
+}
+
+impl Perception {
+    pub fn of(tune: Tune) -> Self {
+        match tune {
+            Tune::Psnr => Self { masking: 0.0, neutral_texture: 0.0, importance: 2.8 },
+            Tune::Ssim => Self { masking: 2.2, neutral_texture: 8.5, importance: 2.8 },
+            // The eye follows what moves, which is just what little is predicted from.
+            Tune::Visual | Tune::ZeroLatency => Self { masking: 1.5, neutral_texture: 10.2, importance: 1.8 },
+        }
+    }
+
+    /// Each block's QP offset. Texture hides error, so busy blocks take a higher QP.
+    pub fn texture_offsets(&self, kernels: &dyn Kernels<u8>, luma: &Plane<u8>, grid: Grid) -> Vec<f32> {
+        if self.masking == 0.0 {
+            return vec![0.0; grid.columns * grid.rows];
+        }
+        let tiles = 1 << grid.level;
+        let texture = |(column, row): (usize, usize)| {
+            let weights = (0..tiles * tiles).map(|tile| {
+                let block = block_at((column * tiles + tile % tiles, row * tiles + tile / tiles));
+                let (sum, squares) = kernels.moments(luma.view(block));
+                let variance = (64 * squares - sum * sum) as f32 / 4096.0;
+                (2.0 * variance + C2).recip()
+            });
+            -(weights.sum::<f32>() / (tiles * tiles) as f32).log2()
+        };
+        grid.places().map(|place| self.masking * (texture(place) - self.neutral_texture)).collect()
+    }
+}
