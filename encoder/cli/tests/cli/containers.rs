@@ -66,7 +66,8 @@ fn matroska_has_cues_where_its_seek_head_says() {
 fn hdr10_and_hlg_are_read_back() {
     let scratch = Scratch::with_clip(6);
     for name in ["out.hevc", "out.mp4", "out.mkv"] {
-        scratch.encode(&format!("in.y4m -o {name} {HDR10}")).succeeds();
+        // MediaInfo recognises no raw stream of under a kilobyte.
+        scratch.encode(&format!("in.y4m -o {name} --crf 8 {HDR10}")).succeeds();
         let fields = "pix_fmt=yuv420p10le color_primaries=bt2020 color_transfer=smpte2084 color_space=bt2020nc \
                       color_range=tv chroma_location=topleft";
         assert_fields(&scratch.probe(name, "stream"), fields);
