@@ -7,6 +7,7 @@ use hevc_me_dsp::inter::{chroma_window, luma_window};
 use hevc_me_dsp::{Kernels, QpelMv, Rect, Sample, View, ViewMut};
 use hevc_me_motion::{CoarseField, scout};
 
+use super::perception::Perception;
 use super::{SCOUT_LEVEL, Source};
 use crate::geometry::{Square, in_plane};
 use crate::picture::{Planes, clamped_window};
@@ -51,6 +52,7 @@ pub(crate) fn denoise<S: Sample>(
             latest: vec![QpelMv::ZERO; size.width.div_ceil(BLOCK)],
         })
         .collect();
+    let strength = Perception::of(sequence.settings.tune).denoising;
     let mut filtered = Planes::new(size, BLOCK);
     sequence.settings.simd.run(
         #[inline(always)]
@@ -59,7 +61,7 @@ pub(crate) fn denoise<S: Sample>(
                 for x in (0..size.width as i32).step_by(BLOCK) {
                     let square = Square { x, y, log2: BLOCK_LOG2 };
                     let qp = qps.at(square);
-                    let step = ((qp + 0.4 * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
+                    let step = strength * ((qp + 0.4 * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
                     // Where little is predicted from the block, its own likeness to the source is what counts.
                     let reliance = 1.0 - ((qp - nominal_qp) / 6.0).exp2().min(1.0);
                     let [y, cb, cr] = source.planes.views(square.rect());

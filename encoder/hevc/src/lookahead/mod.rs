@@ -12,7 +12,7 @@ mod perception;
 mod survey;
 mod window;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
@@ -66,8 +66,8 @@ pub(crate) struct Lookahead<S> {
     last_novelty: f32,
     /// The first frame that is in no window.
     next_frame: u64,
-    /// Whether that frame has been found to be a cut.
-    next_is_cut: bool,
+    /// The scene cuts among the frames that are still held.
+    cuts: BTreeSet<u64>,
     last_key: u64,
     windows: VecDeque<Window>,
     groups: VecDeque<MiniGop>,
@@ -94,7 +94,7 @@ impl<S: Sample> Lookahead<S> {
             // Nothing yet says that the scene is usually easier to predict.
             last_novelty: 1.0,
             next_frame: 0,
-            next_is_cut: false,
+            cuts: BTreeSet::new(),
             last_key: 0,
             windows: VecDeque::new(),
             groups: VecDeque::new(),
@@ -127,6 +127,7 @@ impl<S: Sample> Lookahead<S> {
         let pictures = group.members.into_iter().map(|member| self.analysed(member, activity)).collect();
         while self.first_frame + cuts::FLASH.max(self.sequence.tools.denoise_radius) < base {
             self.frames.pop_front();
+            self.cuts.remove(&self.first_frame);
             self.first_frame += 1;
         }
         Ok(pictures)
@@ -171,7 +172,9 @@ impl<S: Sample> Lookahead<S> {
             |numbers: std::ops::Range<u64>| numbers.map(|number| &*self.frame(number).survey).collect::<Vec<_>>();
         let before = surveys(number.saturating_sub(cuts::FLASH + 1).max(self.first_frame)..number);
         let after = surveys(number..(number + cuts::FLASH + 1).min(self.frame_count()));
-        Ok(cuts::is_cut(self.sequence.settings.scenecut, novelties, &before, &after))
+        let is_cut = cuts::is_cut(self.sequence.settings.scenecut, novelties, &before, &after);
+        self.cuts.extend(is_cut.then_some(number));
+        Ok(is_cut)
     }
 
     /// Finds where the next window ends, and the role of its last frame.
@@ -180,7 +183,7 @@ impl<S: Sample> Lookahead<S> {
         let (settings, first) = (&sequence.settings, self.next_frame);
         let due_key = settings.keyint.map_or(u64::MAX, |keyint| self.last_key + u64::from(keyint));
         let last = (first + sequence.structure.longest).min(self.frame_count()) - 1;
-        let is_cut = first == 0 || std::mem::take(&mut self.next_is_cut) || self.judge_cut(first)?;
+        let is_cut = first == 0 || self.cuts.contains(&first) || self.judge_cut(first)?;
         let may_be_key = first == 0 || first - self.last_key >= settings.min_keyint.into();
         if first == due_key || (is_cut && may_be_key) {
             return Ok((first, Role::ClosedKey));
@@ -192,8 +195,7 @@ impl<S: Sample> Lookahead<S> {
             if number == due_key && !settings.open_gop {
                 return Ok((number - 1, Role::Anchor));
             }
-            self.next_is_cut = self.judge_cut(number)?;
-            if self.next_is_cut {
+            if self.judge_cut(number)? {
                 return Ok((number - 1, Role::Anchor));
             }
             if number == due_key {
@@ -262,7 +264,10 @@ impl<S: Sample> Lookahead<S> {
         let Member { number, role, survey, costs, inherited } = member;
         let radius =
             if role.layer() < self.sequence.tools.denoise_layers { self.sequence.tools.denoise_radius } else { 0 };
-        let around = number.saturating_sub(radius).max(self.first_frame)..(number + radius + 1).min(self.frame_count());
+        // Another scene would leave a ghost.
+        let scene_start = self.cuts.range(..=number).next_back().copied().unwrap_or(self.first_frame);
+        let scene_end = self.cuts.range(number + 1..).next().copied().unwrap_or(self.frame_count());
+        let around = number.saturating_sub(radius).max(scene_start)..(number + radius + 1).min(scene_end);
         let neighbours =
             around.filter(|&other| other != number).map(|other| (other.abs_diff(number), self.frame(other).clone()));
         let satds = costs.blocks.iter().zip(&survey.intra_costs).map(|(block, &intra)| [block.satd, intra]);

@@ -15,15 +15,19 @@ pub(super) struct Perception {
     neutral_texture: f32,
     /// The QP taken off for each doubling of importance. Lambda halves in 3, which is the most that a metric wants.
     pub importance: f32,
+    /// How large a difference the denoiser smooths away, against the most that a metric wants.
+    pub denoising: f32,
 }
 
 impl Perception {
     pub fn of(tune: Tune) -> Self {
         match tune {
-            Tune::Psnr => Self { masking: 0.0, neutral_texture: 0.0, importance: 2.8 },
-            Tune::Ssim => Self { masking: 2.2, neutral_texture: 8.5, importance: 2.8 },
+            Tune::Psnr => Self { masking: 0.0, neutral_texture: 0.0, importance: 2.8, denoising: 1.0 },
+            Tune::Ssim => Self { masking: 2.2, neutral_texture: 8.5, importance: 2.8, denoising: 1.0 },
             // The eye follows what moves, which is just what little is predicted from.
-            Tune::Visual | Tune::ZeroLatency => Self { masking: 1.5, neutral_texture: 10.2, importance: 1.8 },
+            Tune::Visual | Tune::ZeroLatency => {
+                Self { masking: 1.5, neutral_texture: 10.5, importance: 1.8, denoising: 0.5 }
+            }
         }
     }
 

@@ -2,12 +2,13 @@
 
 use crate::gop::Role;
 
-/// Gives about the quality that x265 gives at the same number.
-const CRF_TO_QP: f32 = 10.0;
+/// These give about the quality that x265 gives at the same number.
+const QP_AT_DEFAULT_CRF: f32 = 38.0;
+const QP_PER_CRF: f32 = 1.1;
 
 /// The QP, at a CRF, of a block that nothing is predicted from. As in x265, a frame that is shown briefly gets less.
 pub(super) fn nominal_qp(crf: f32, fps: f64) -> f32 {
-    crf + CRF_TO_QP + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
+    QP_AT_DEFAULT_CRF + QP_PER_CRF * (crf - 28.0) + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
 }
 
 /// What a picture's role adds to its QP, where blocks have offsets of their own.

@@ -1,6 +1,6 @@
 //! Keyframes, scene cuts, fades and latency.
 
-use hevc_me::{Encoder, Error, Packet, PictureType, Tune};
+use hevc_me::{Encoder, Error, Packet, PictureType, RateControl, Tune};
 
 use crate::content::{Clip, Content};
 use crate::harness::{assert_stream_decodes, encode, encode_checked, in_display_order, settings, stream};
@@ -98,4 +98,13 @@ fn an_encoder_can_be_finished_empty_or_dropped_full() {
     let mut encoder = Encoder::new(settings(&clip).build().unwrap()).unwrap();
     (0..clip.frames).for_each(|number| encoder.send(clip.frame(number)).unwrap());
     drop(encoder);
+}
+
+#[test]
+fn no_scene_leaves_a_ghost_in_the_next() {
+    let clip = Clip::new(Content::Cuts(6), 192, 128, 12);
+    let builder = settings(&clip).min_keyint(1).tune(Tune::Psnr).rate_control(RateControl::Crf(40.0));
+    let [whole, first_scene] = [12, 6].map(|frames| encode(&Clip { frames, ..clip }, builder.clone()));
+    let last_before_the_cut = |packets: &[Packet]| in_display_order(packets)[5].reconstruction().cloned();
+    assert!(last_before_the_cut(&whole) == last_before_the_cut(&first_scene));
 }
