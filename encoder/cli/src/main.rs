@@ -8,6 +8,8 @@ mod devices;
 mod encode;
 mod failure;
 mod flags;
+#[cfg(target_os = "linux")]
+mod headless;
 mod input;
 mod join;
 mod log;
@@ -21,6 +23,8 @@ mod x265;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    headless::restart_without_display_probe();
     match command::run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
