@@ -1,6 +1,6 @@
 //! Finds wgpu adapters that can run the kernels, opens one, and keeps what it later reports as wrong.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use wgpu::{Adapter, AdapterInfo, DeviceType, Features};
 
@@ -9,15 +9,26 @@ use crate::{Backend, DeviceInfo, Error, Result};
 
 const NVIDIA: u32 = 0x10de;
 
-/// Each usable adapter, the fastest kind first.
-pub(super) fn list() -> Result<(Vec<DeviceInfo>, Vec<Adapter>)> {
+/// There is one for the whole process, and it is never dropped: NVIDIA's driver races when instances come and go on
+/// several threads (wgpu's issues 5930 and 8365).
+static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
     let descriptor = wgpu::InstanceDescriptor {
         backends: wgpu::Backends::PRIMARY,
         flags: wgpu::InstanceFlags::empty(),
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     };
-    let instance = wgpu::Instance::new(descriptor.with_env());
-    let found = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
+    wgpu::Instance::new(descriptor.with_env())
+});
+
+/// Held while adapters are listed and while a device opens or closes, so that the driver does one at a time.
+pub(super) fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Each usable adapter, the fastest kind first.
+pub(super) fn list() -> Result<(Vec<DeviceInfo>, Vec<Adapter>)> {
+    let found = pollster::block_on(INSTANCE.enumerate_adapters(wgpu::Backends::PRIMARY));
     let (mut adapters, weak): (Vec<_>, Vec<_>) = found.into_iter().partition(runs_the_kernels);
     if adapters.is_empty() {
         return Err(Error::Unavailable(match weak.first() {

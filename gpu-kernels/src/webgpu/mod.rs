@@ -5,6 +5,7 @@ mod pipelines;
 mod slot;
 mod store;
 
+use std::sync::MutexGuard;
 use std::time::Instant;
 
 use hevc_me_dsp::View;
@@ -20,6 +21,7 @@ use crate::shape::{Architecture, Tuning, Variant};
 use crate::{DeviceInfo, Options, Result, Subsample};
 
 pub(crate) fn list_devices() -> Result<Vec<DeviceInfo>> {
+    let _turn = adapter::take_turn();
     Ok(adapter::list()?.0)
 }
 
@@ -36,16 +38,25 @@ struct WgpuQueue {
     flights: [Option<Flight>; SLOTS],
     /// When a batch was last seen done, to time those of an adapter without timestamps.
     idle_since: Instant,
+    /// Last, so that it is held while everything above is dropped.
+    closing_turn: Option<MutexGuard<'static, ()>>,
+}
+
+impl Drop for WgpuQueue {
+    fn drop(&mut self) {
+        self.closing_turn = Some(adapter::take_turn());
+    }
 }
 
 impl WgpuQueue {
     fn open(options: &Options) -> Result<Self> {
+        let _turn = adapter::take_turn();
         let (devices, adapters) = adapter::list()?;
         let info = options.choose(&devices)?.clone();
         let gpu = Gpu::open(&adapters[info.index])?;
         let (pipelines, store) = (Pipelines::new(&gpu.device), Store::new(&gpu)?);
         let (slots, flights) = Default::default();
-        Ok(Self { info, gpu, pipelines, store, slots, flights, idle_since: Instant::now() })
+        Ok(Self { info, gpu, pipelines, store, slots, flights, idle_since: Instant::now(), closing_turn: None })
     }
 }
 
