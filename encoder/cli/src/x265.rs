@@ -28,9 +28,9 @@ enum Treatment {
 const LACKING: [(Treatment, &str); 6] = [
     (
         Treatment::Accept,
-        "frame-threads/F= lookahead-threads= lookahead-slices= pmode? pme? wpp info? asm= copy-pic? progress annexb \
+        "frame-threads/F= lookahead-threads= lookahead-slices= pmode? pme? wpp info? asm= copy-pic? annexb \
          analysis-reuse-file= csv-log-level= slow-firstpass? cll vui-timing-info allow-non-conformance? no-lossless \
-         no-interlace no-field",
+         no-interlace no-field no-dhdr10-opt",
     ),
     (
         Treatment::Warn,
@@ -63,12 +63,14 @@ const LACKING: [(Treatment, &str); 6] = [
 ];
 
 /// The opposites of switches that hevc-me has: each undoes the switch with this id.
-const OPPOSITES: [(&str, &str); 7] = [
+const OPPOSITES: [(&str, &str); 9] = [
     ("open-gop", "no_open_gop"),
     ("high-tier", "no_high_tier"),
     ("no-repeat-headers", "repeat_headers"),
     ("no-aud", "aud"),
     ("no-hdr10", "hdr10"),
+    ("no-hdr", "hdr10"),
+    ("progress", "no_progress"),
     ("no-psnr", "psnr"),
     ("no-ssim", "ssim"),
 ];
@@ -103,6 +105,7 @@ impl Flag {
             // The names must outlive the command, which is built once.
             let spelling: &'static str = spelling.leak();
             let arg = Arg::new(spelling).long(spelling).hide(true).short(self.short.filter(|_| index == 0));
+            let arg = arg.overrides_with_all(spelling.strip_prefix("no-"));
             match self.takes_value && index == 0 {
                 true => arg.allow_hyphen_values(true).value_parser(clap::value_parser!(OsString)),
                 false => arg.action(ArgAction::SetTrue),
@@ -134,6 +137,7 @@ pub fn check_flags(matches: &ArgMatches) -> Result<()> {
             match flag.treatment {
                 Treatment::Accept => {}
                 Treatment::Warn => log::warning(format_args!("--{name} is ignored: hevc-me has no such setting")),
+                Treatment::Refuse(_) if is_turned_off(matches, &name) => {}
                 Treatment::Refuse(lost) => {
                     bail!(Usage(format!("--{name} is not supported, and ignoring it would lose {lost}")))
                 }
@@ -141,6 +145,12 @@ pub fn check_flags(matches: &ArgMatches) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether a flag that is refused has the value with which it asks for nothing.
+fn is_turned_off(matches: &ArgMatches, name: &str) -> bool {
+    let is_off = |value: &OsString| ["0", "0.0", "false", "no", "prog"].iter().any(|off| value == off);
+    ["interlace", "dolby-vision-profile"].contains(&name) && matches.get_one(name).is_some_and(is_off)
 }
 
 /// The end of `--fullhelp`, where front ends look for the flags that they may pass.

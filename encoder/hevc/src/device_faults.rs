@@ -6,7 +6,7 @@ mod fake_device;
 
 use fake_device::{FAULTS, FakeDevice, Fault};
 
-use crate::{Backend, Encoder, Frame, Preset, Result, SearchSettings, Settings, Split};
+use crate::{Backend, Encoder, Error, Frame, Preset, Result, SearchSettings, Settings, Split};
 
 const FRAMES: usize = 12;
 
@@ -39,7 +39,7 @@ fn auto_finishes_the_same_stream_and_a_named_backend_fails_with_the_cause() {
     for (fault, cause) in FAULTS {
         let (packets, notice) = encode(Backend::Auto, Some(fault)).unwrap();
         assert!(packets == expected && notice.is_some_and(|notice| notice.contains(cause)), "{fault:?}");
-        let error = encode(Backend::Cuda, Some(fault)).unwrap_err().to_string();
-        assert!(error.contains(cause), "{error}");
+        let error = encode(Backend::Cuda, Some(fault)).unwrap_err();
+        assert!(matches!(&error, Error::Device(text) if text.contains(cause)), "{error:?}");
     }
 }

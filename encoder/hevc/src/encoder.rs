@@ -6,8 +6,9 @@ use hevc_me_motion::{SearchChoice, SearchMethod, devices};
 
 use crate::error::{Error, Result};
 use crate::frame::Frame;
-use crate::packet::{Packet, Statistics};
+use crate::packet::Packet;
 use crate::pipeline::Pipeline;
+use crate::pipeline::clocks::Statistics;
 use crate::sequence::Sequence;
 use crate::settings::{Settings, Tune};
 use crate::syntax::parameter_sets::parameter_sets;
@@ -37,7 +38,6 @@ pub struct Encoder {
     pipeline: Pipeline,
     headers: Vec<u8>,
     frames_sent: u64,
-    has_announced_search: bool,
 }
 
 impl Encoder {
@@ -50,7 +50,7 @@ impl Encoder {
         let sequence = Arc::new(Sequence::new(settings)?);
         let start = if sequence.settings.bit_depth == 8 { Pipeline::start::<u8> } else { Pipeline::start::<u16> };
         let (pipeline, headers) = (start(Arc::clone(&sequence), open)?, parameter_sets(&sequence));
-        Ok(Self { sequence, pipeline, headers, frames_sent: 0, has_announced_search: false })
+        Ok(Self { sequence, pipeline, headers, frames_sent: 0 })
     }
 
     /// Takes the next frame in display order. Blocks while the encoder is full; packets queue up meanwhile.
@@ -75,13 +75,12 @@ impl Encoder {
         // An intra picture needs no device, but no output should be begun with a device that then fails to open.
         if waits {
             self.pipeline.searcher.wait_for_choice().map_err(Error::from_search)?;
-        } else if self.pipeline.searcher.choice().is_none() {
+        } else if self.search_choice().is_none() {
             return self.pipeline.outbox.failure().map_or(Ok(None), Err);
         }
         let packet = self.pipeline.outbox.next_packet(if waits { self.frames_sent } else { 0 })?;
         // A picture coded while a GPU was still being looked for had no split if none was found.
-        let is_hybrid =
-            || self.pipeline.searcher.choice().is_some_and(|choice| choice.method() == SearchMethod::Hybrid);
+        let is_hybrid = || self.search_choice().is_some_and(|choice| choice.method() == SearchMethod::Hybrid);
         Ok(packet.map(|packet| Packet { split: packet.split.filter(|&share| share > 0.0 || is_hybrid()), ..packet }))
     }
 
@@ -90,29 +89,19 @@ impl Encoder {
         &self.headers
     }
 
-    /// Lines for the user since the last call: which search was chosen and why, and any change of plan.
-    pub fn notices(&mut self) -> Vec<String> {
-        let choice = self.pipeline.searcher.choice().filter(|_| !self.has_announced_search);
-        self.has_announced_search |= choice.is_some();
-        choice.iter().map(SearchChoice::to_string).chain(self.pipeline.searcher.take_notices()).collect()
+    /// The search in use. `None` while a GPU opens, which is over by the first packet, and if it could not be opened.
+    pub fn search_choice(&self) -> Option<SearchChoice> {
+        self.pipeline.searcher.choice()
     }
 
-    /// Who searches, and where the time has gone so far.
+    /// What the user should be told since the last call, such as that the GPU failed and the CPU took over.
+    pub fn notices(&mut self) -> Vec<String> {
+        self.pipeline.searcher.take_notices()
+    }
+
+    /// Where the time has gone so far.
     pub fn statistics(&self) -> Statistics {
-        let (clocks, choice) = (&self.pipeline.clocks, self.pipeline.searcher.choice());
-        let describe = |text: fn(&SearchChoice) -> String| choice.as_ref().map(text).unwrap_or_default();
-        Statistics {
-            scout: clocks.scout.total(),
-            denoise: clocks.denoise.total(),
-            device_search: clocks.device_search.total(),
-            cpu_search: clocks.cpu_search.total(),
-            code: clocks.code.total(),
-            filter: clocks.filter.total(),
-            entropy: clocks.entropy.total(),
-            backend: describe(|choice| choice.backend().to_string()),
-            device: describe(|choice| choice.device().unwrap_or("CPU").to_owned()),
-            method: describe(|choice| choice.method().to_string()),
-        }
+        self.pipeline.clocks.statistics()
     }
 }
 

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use hevc_me_motion::SearchError;
+
 /// The result of a call into the library.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -23,6 +25,7 @@ pub enum Error {
     },
     /// Settings that are each allowed contradict one another.
     #[error("{0}")]
+    #[non_exhaustive]
     ConflictingSettings(String),
     /// A setting of the motion search is not allowed.
     #[error(transparent)]
@@ -42,22 +45,30 @@ pub enum Error {
     },
     /// A frame is malformed, or does not match the settings.
     #[error("invalid frame: {0}")]
+    #[non_exhaustive]
     InvalidFrame(String),
     /// A frame was sent after `finish`.
     #[error("the encoder has been told that no more frames follow")]
     Finished,
-    /// The motion search or its device failed.
+    /// The GPU that was asked for by name is missing, or has failed. [`Backend::Cpu`](crate::Backend::Cpu) needs none.
     #[error("{0}")]
+    #[non_exhaustive]
+    Device(String),
+    /// The motion search failed for another reason, such as a replayed split log that ends too soon.
+    #[error("{0}")]
+    #[non_exhaustive]
     Search(String),
     /// A worker could not be started, or panicked.
     #[error("the encoder failed: {0}")]
+    #[non_exhaustive]
     Worker(String),
 }
 
 impl Error {
-    pub(crate) fn from_search(error: hevc_me_motion::SearchError) -> Self {
+    pub(crate) fn from_search(error: SearchError) -> Self {
         match error {
-            hevc_me_motion::SearchError::Settings(invalid) => invalid.into(),
+            SearchError::Settings(invalid) => invalid.into(),
+            SearchError::Unavailable { .. } | SearchError::Device(_) => Self::Device(error.to_string()),
             other => Self::Search(other.to_string()),
         }
     }

@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use crate::syntax::nal::NalType;
 
 /// Every level holds six pictures, the current one included.
-pub(crate) const MAX_STORED: usize = 5;
+pub(crate) const MAX_STORED: usize = crate::level::ALWAYS_STORED_PICTURES as usize - 1;
 /// Each stored picture is searched at most once.
 pub(crate) const MAX_SEARCHED: usize = MAX_STORED;
 

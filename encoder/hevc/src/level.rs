@@ -86,7 +86,7 @@ fn find(tenths: u32) -> Result<&'static Limits> {
 
 impl Limits {
     fn check(&self, settings: &Settings, stored_pictures: u32, high_tier: bool) -> Result<()> {
-        let (width, height) = (settings.coded_width() as u64, settings.coded_height() as u64);
+        let (width, height) = (settings.coded_size().width as u64, settings.coded_size().height as u64);
         let rate = settings.frame_rate;
         let sample_rate = (width * height * u64::from(rate.numerator)).div_ceil(rate.denominator.into());
         let (bit_rate, buffer) = match (settings.vbv, settings.rate_control) {

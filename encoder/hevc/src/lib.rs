@@ -62,5 +62,6 @@ pub use hevc_me_motion::{
     Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split,
     SplitLog,
 };
-pub use packet::{Packet, PictureType, Statistics};
-pub use settings::{MasteringDisplay, Preset, RateControl, Settings, SettingsBuilder, Tune};
+pub use packet::{Packet, PictureType};
+pub use pipeline::clocks::Statistics;
+pub use settings::{MasteringDisplay, MeasuredFrame, Preset, RateControl, Settings, SettingsBuilder, Tune};

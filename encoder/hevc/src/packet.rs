@@ -1,8 +1,6 @@
-//! What comes out of the encoder: coded pictures, and an account of the work done.
+//! What comes out of the encoder: coded pictures.
 
-use std::time::Duration;
-
-use crate::Frame;
+use crate::{Frame, MeasuredFrame};
 
 /// How a picture is predicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,7 +8,7 @@ use crate::Frame;
 pub enum PictureType {
     /// From no other picture.
     I,
-    /// From earlier pictures.
+    /// From earlier pictures only. Its slice may still be a B slice, which is what ffprobe reports.
     P,
     /// From pictures on both sides.
     B,
@@ -34,6 +32,11 @@ impl Packet {
     /// The access unit in Annex B form. The first holds the parameter sets, so packets end to end are a `.hevc` file.
     pub fn data(&self) -> &[u8] {
         &self.data
+    }
+
+    /// [`Packet::data`], without a copy.
+    pub fn into_data(self) -> Vec<u8> {
+        self.data
     }
 
     /// When the picture is shown: the number of its frame, from 0.
@@ -61,10 +64,9 @@ impl Packet {
         self.qp
     }
 
-    /// The quantiser that rate control chose, before each block's own offset. A second pass needs it: see
-    /// [`SettingsBuilder::first_pass`](crate::SettingsBuilder::first_pass).
-    pub fn base_qp(&self) -> f32 {
-        self.base_qp
+    /// What a second pass needs of this picture: see [`SettingsBuilder::first_pass`](crate::SettingsBuilder::first_pass).
+    pub fn measured(&self) -> MeasuredFrame {
+        MeasuredFrame::new(self.data.len(), self.base_qp)
     }
 
     /// The exhaustive searcher's share of the motion search window, or `None` where the window was not split.
@@ -75,51 +77,5 @@ impl Packet {
     /// The picture as a decoder shows it, if the settings ask to keep it.
     pub fn reconstruction(&self) -> Option<&Frame> {
         self.reconstruction.as_ref()
-    }
-}
-
-/// Who searched, and where the time has gone so far.
-#[derive(Clone, Debug, Default)]
-pub struct Statistics {
-    pub(crate) scout: Duration,
-    pub(crate) denoise: Duration,
-    pub(crate) device_search: Duration,
-    pub(crate) cpu_search: Duration,
-    pub(crate) code: Duration,
-    pub(crate) filter: Duration,
-    pub(crate) entropy: Duration,
-    pub(crate) backend: String,
-    pub(crate) device: String,
-    pub(crate) method: String,
-}
-
-impl Statistics {
-    /// The name of each stage and its time, summed over threads. The stages may change between versions.
-    pub fn stages(&self) -> impl Iterator<Item = (&'static str, Duration)> + use<> {
-        [
-            ("scout", self.scout),
-            ("denoise", self.denoise),
-            ("search_device", self.device_search),
-            ("search_cpu", self.cpu_search),
-            ("code", self.code),
-            ("filter", self.filter),
-            ("entropy", self.entropy),
-        ]
-        .into_iter()
-    }
-
-    /// The backend chosen: `cuda`, `wgpu` or `cpu`.
-    pub fn backend(&self) -> &str {
-        &self.backend
-    }
-
-    /// The name of the backend's device.
-    pub fn device(&self) -> &str {
-        &self.device
-    }
-
-    /// The search method chosen: `hybrid`, `full`, `tz` or `star`.
-    pub fn method(&self) -> &str {
-        &self.method
     }
 }

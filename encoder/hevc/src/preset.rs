@@ -15,8 +15,6 @@ pub(crate) struct Tools {
     pub references: [usize; 2],
     /// Pictures of this pyramid layer and deeper have one reference on each side.
     pub plain_layer: u32,
-    pub weighted_prediction: bool,
-    pub temporal_vectors: bool,
     /// Pyramid layers below this one use SAO.
     pub sao_layers: u32,
 
@@ -69,8 +67,6 @@ const ULTRAFAST: Tools = Tools {
     denoise_layers: 1,
     references: [1, 1],
     plain_layer: 1,
-    weighted_prediction: true,
-    temporal_vectors: true,
     sao_layers: 1,
     least_return: -2.1,
     merge_candidates: 3,

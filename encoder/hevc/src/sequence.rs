@@ -18,8 +18,6 @@ pub(crate) struct Sequence {
     /// cu_qp_delta_enabled_flag.
     pub varies_qp: bool,
     pub chroma_qp_offset: i32,
-    /// Halved beta and tC offsets of the deblocking filter.
-    pub deblocking_offsets: [i32; 2],
     /// The reach and the pattern of the coder's own search.
     pub search_range: u32,
     pub test_zone_search: bool,
@@ -37,11 +35,10 @@ impl Sequence {
         let plain_layer = if settings.references.is_some() { u32::MAX } else { tools.plain_layer };
         let structure = Structure { longest, references, plain_layer, bi_anchors: longest > 1 };
         Ok(Self {
-            size: CodedSize::of_frame(settings.width as usize, settings.height as usize),
+            size: settings.coded_size(),
             level: Level::choose(&settings, structure.stored() as u32 + 1)?,
             varies_qp: !matches!(settings.rate_control, RateControl::Qp(_)),
             chroma_qp_offset: if settings.tune == Tune::Ssim { 0 } else { -1 },
-            deblocking_offsets: [1, 0],
             search_range: settings.search.range(),
             test_zone_search: settings.search.method() == SearchMethod::Tz,
             settings,

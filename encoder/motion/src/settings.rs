@@ -1,4 +1,5 @@
-//! What the user asks of the motion search. These types are public through `hevc_me`.
+//! What the user asks of the motion search. These types are public through `hevc_me`, and keep its promises.
+//! Their hidden items are for this workspace alone.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -24,7 +25,7 @@ macro_rules! named_choices {
         }
 
         impl $name {
-            /// Every name that `parse` accepts.
+            #[doc(hidden)]
             pub const NAMES: &'static [&'static str] = &[$($text),*];
         }
 
@@ -236,51 +237,49 @@ impl SearchSettings {
         Self { tuning_cache: Some(path.into()), ..self }
     }
 
-    /// Who runs the exhaustive search.
-    pub fn backend(&self) -> Backend {
+    pub(crate) fn backend(&self) -> Backend {
         self.backend
     }
 
-    /// The device that was picked, if any.
-    pub fn device(&self) -> Option<usize> {
+    pub(crate) fn device(&self) -> Option<usize> {
         self.device
     }
 
-    /// How the window is searched.
+    #[doc(hidden)]
     pub fn method(&self) -> SearchMethod {
         self.method
     }
 
-    /// How far the window reaches from its centre, in samples.
+    #[doc(hidden)]
     pub fn range(&self) -> u32 {
         self.range
     }
 
-    /// How the hybrid search divides the window.
-    pub fn split(&self) -> &Split {
+    pub(crate) fn split(&self) -> &Split {
         &self.split
     }
 
-    /// How many GPU threads share one SAD.
-    pub fn sad_threads(&self) -> SadThreads {
+    pub(crate) fn sad_threads(&self) -> SadThreads {
         self.sad_threads
     }
 
-    /// The subsampling of the exhaustive search.
-    pub fn sad_subsample(&self) -> SadSubsample {
+    pub(crate) fn sad_subsample(&self) -> SadSubsample {
         self.sad_subsample
     }
 
-    /// The file that `hevc-me tune` wrote, if one was named.
-    pub fn tuning_cache(&self) -> Option<&Path> {
+    pub(crate) fn tuning_cache(&self) -> Option<&Path> {
         self.tuning_cache.as_deref()
     }
 
     /// Checks each value, and that they agree.
     pub fn validate(&self) -> Result<(), InvalidSearchSetting> {
         let Self { backend, method, range, .. } = *self;
-        if let Split::Pinned(share) = self.split {
-            checked_share(share)?;
+        match &self.split {
+            Split::Auto => {}
+            Split::Pinned(share) => _ = checked_share(*share)?,
+            Split::Replay(log) => {
+                log.shares().iter().flatten().try_for_each(|&share| checked_share(share).map(drop))?
+            }
         }
         let problem = if !(1..=Self::MAX_RANGE).contains(&range) {
             format!("search range {range} is outside 1 to {}", Self::MAX_RANGE)

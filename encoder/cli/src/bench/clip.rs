@@ -10,11 +10,11 @@ use serde::Serialize;
 
 use super::report::Report;
 use super::synthetic::Scene;
-use crate::encode::recon::{raw_bytes, y4m_header};
 use crate::failure::Usage;
 use crate::flags::InputFlags;
 use crate::flags::values::Size;
 use crate::input::{Input, Tags, Video};
+use crate::output::y4m::{raw_bytes, y4m_header};
 
 /// Enough for a fair figure, and little enough that a whole film is no trap.
 const DEFAULT_FRAMES: u64 = 150;

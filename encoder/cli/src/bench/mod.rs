@@ -4,6 +4,7 @@ mod clip;
 mod contender;
 mod curve;
 mod encodes;
+mod files;
 mod markdown;
 mod plots;
 mod process;
@@ -11,7 +12,6 @@ mod report;
 mod searches;
 mod synthetic;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,16 +21,13 @@ use hevc_me::Backend;
 use self::clip::Clip;
 use self::contender::{Contender, Entries, Peer};
 use self::encodes::Contest;
+use self::files::{Files, MARKDOWN};
 use self::report::{ClipResults, Report};
 use crate::flags::InputFlags;
 use crate::flags::coding::PresetName;
 use crate::flags::values::one_of;
 use crate::log;
-use crate::output::{OutputFile, Outputs};
 use crate::signals::Signals;
-
-const JSON: &str = "report.json";
-const MARKDOWN: &str = "report.md";
 
 /// A part of the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -101,32 +98,18 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut report = Report::new();
     let clips = Clip::find(&args.clips, &args.input, &mut report)?;
-    let mut files = open_files(&args.out, &clips)?;
+    let files = Files::open(&args.out, &clips)?;
     report.clips = clips.iter().map(blank_results).collect();
 
     // Encodes come first, while this process is small and holds no GPU.
-    let mut bench = Bench { args, clips: &clips, signals: Signals::watch()?, report: &mut report };
+    let mut bench = Bench { args, clips: &clips, signals: Signals::watch()?, report, files };
     let (encoded, searched) = (bench.encode_all(), bench.search_all());
     let stopped = bench.signals.check();
 
-    let plots = plots::render(&report)?;
-    let (json, markdown) = (serde_json::to_string_pretty(&report)? + "\n", markdown::render(&report, &plots));
-    for (name, text) in [(JSON, &json), (MARKDOWN, &markdown)].into_iter().chain(plots.iter().map(|p| (p.file, &p.svg)))
-    {
-        files.remove(name).context("a plot has no file")?.append(text.as_bytes())?;
-    }
+    bench.files.write(&bench.report)?;
     log::info(format_args!("wrote {}", args.out.join(MARKDOWN).display()));
     stopped?;
     encoded.and(searched)
-}
-
-/// Opens every file of the report, so that a bad folder is found before the work and not after it.
-fn open_files(folder: &Path, clips: &[Clip]) -> Result<HashMap<&'static str, OutputFile>> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-    let mut outputs = Outputs::default();
-    clips.iter().filter_map(Clip::path).for_each(|path| outputs.protect(path, "a clip"));
-    let names = [JSON, MARKDOWN].into_iter().chain(plots::FILES);
-    names.map(|name| Ok((name, outputs.open(&folder.join(name), "the report")?))).collect()
 }
 
 fn blank_results(clip: &Clip) -> ClipResults {
@@ -151,7 +134,8 @@ struct Bench<'a> {
     args: &'a Args,
     clips: &'a [Clip],
     signals: Signals,
-    report: &'a mut Report,
+    report: Report,
+    files: Files,
 }
 
 impl Bench<'_> {
@@ -161,6 +145,8 @@ impl Bench<'_> {
             let measured = self.signals.check().map_err(Into::into).and_then(|()| measure(self, index));
             outcome =
                 outcome.and(measured.inspect_err(|error| self.report.skip(format!("{what} of {}", clip.name), error)));
+            // A failure to write is met again, and reported, at the end.
+            let _ = self.files.write(&self.report);
         }
         outcome
     }
@@ -176,7 +162,8 @@ impl Bench<'_> {
         let folder =
             tempfile::Builder::new().prefix("hevc-me-bench").tempdir().context("cannot make a temporary folder")?;
         let Args { presets, peers, backends, device, .. } = self.args;
-        let contenders = Entries { presets, peers, backends, device: *device }.available(folder.path(), self.report);
+        let contenders =
+            Entries { presets, peers, backends, device: *device }.available(folder.path(), &mut self.report);
         self.report.anchor = Some(contenders.first().context("none of the encoders can run here")?.to_string());
         self.each_clip("encodes", |bench, index| bench.encode(index, &contenders, folder.path()))
     }
@@ -221,7 +208,8 @@ impl Bench<'_> {
             time: Duration::from_secs(self.args.search_seconds.into()),
             device: self.args.device,
         };
-        log::info(format_args!("{}: timing the motion search", self.clips[index].name));
-        searches::measure(&self.clips[index], &plan, index, self.report)
+        searches::measure(&self.clips[index], &plan, &self.signals, |measured| {
+            searches::add(measured, index, &mut self.report);
+        })
     }
 }

@@ -1,20 +1,25 @@
 //! The search tables of one clip, from the motion crate's measurements.
 
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use hevc_me::SearchSettings;
 use hevc_me_motion::benchmark::{self, Row};
 
 use super::clip::Clip;
 use super::report::{DeviceFact, Report, Search, Spread};
 use crate::chunks::survey::search_picture;
+use crate::log;
+use crate::signals::Signals;
 
 /// So many consecutive frames are searched round and round.
 const PICTURES: usize = 6;
 /// The ablations and the balancer each have this many times the time of the methods.
 const LONGER: u32 = 3;
+/// How often signals are looked at.
+const POLL: Duration = Duration::from_millis(100);
 
 /// The table whose times include a stand-in for the coder.
 pub const BALANCER: &str = "Balancer";
@@ -29,28 +34,43 @@ pub struct Plan {
     pub device: Option<usize>,
 }
 
-/// Adds the rows to the report's clip at `index`.
-pub fn measure(clip: &Clip, plan: &Plan, index: usize, report: &mut Report) -> Result<()> {
+/// Hands `keep` each table as it is measured.
+pub fn measure(clip: &Clip, plan: &Plan, signals: &Signals, mut keep: impl FnMut(benchmark::Report)) -> Result<()> {
     let pictures = clip.frames()?.take(PICTURES).map(|frame| Ok(Arc::new(search_picture(&frame?))));
     let (pictures, pool) = (pictures.collect::<Result<Vec<_>>>()?, Arc::new(rayon::ThreadPoolBuilder::new().build()?));
     let settings = plan.device.into_iter().fold(SearchSettings::default(), SearchSettings::with_device);
     let settings = crate::tune::cache_path().into_iter().fold(settings, SearchSettings::with_tuning_cache);
-    let lasting = |is_longer| benchmark::Plan {
-        settings: settings.clone(),
-        budget: plan.time * if is_longer { LONGER } else { 1 },
-        runs: plan.runs as usize,
-        ablations: plan.ablations,
-    };
-    if plan.methods || plan.ablations {
-        add(benchmark::run(&pictures, &lasting(plan.ablations), &pool)?, index, report);
-    }
-    if plan.balancer {
-        add(benchmark::run_balancer(&pictures, &lasting(true), &pool)?, index, report);
+    let tables = [
+        (plan.methods || plan.ablations, "the motion search", benchmark::run as fn(&_, &_, &_) -> _, plan.ablations),
+        (plan.balancer, "the balancer", benchmark::run_balancer, true),
+    ];
+    for (_, what, run, is_longer) in tables.into_iter().filter(|&(is_wanted, ..)| is_wanted) {
+        log::info(format_args!("{}: timing {what}", clip.name));
+        let budget = plan.time * if is_longer { LONGER } else { 1 };
+        let (runs, ablations) = (plan.runs as usize, plan.ablations);
+        let table = benchmark::Plan { settings: settings.clone(), budget, runs, ablations };
+        let (pictures, pool) = (pictures.clone(), Arc::clone(&pool));
+        keep(until_signal(signals, move || run(pictures.as_slice(), &table, &pool))??);
     }
     Ok(())
 }
 
-fn add(measured: benchmark::Report, index: usize, report: &mut Report) {
+/// Runs `work` on a thread that a signal leaves behind, since a GPU's driver may never come back.
+fn until_signal<T: Send + 'static>(signals: &Signals, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().name("search tables".into()).spawn(move || drop(sender.send(work())))?;
+    loop {
+        signals.check()?;
+        match receiver.recv_timeout(POLL) {
+            Ok(result) => return Ok(result),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => bail!("the thread that times the search panicked"),
+        }
+    }
+}
+
+/// Adds the rows to the report's clip at `index`.
+pub fn add(measured: benchmark::Report, index: usize, report: &mut Report) {
     for (what, why) in measured.not_run {
         report.skip(format!("search, {what}"), why);
     }

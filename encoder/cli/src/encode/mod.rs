@@ -4,7 +4,7 @@ mod flags;
 mod measure;
 mod passes;
 mod progress;
-pub mod recon;
+mod recon;
 mod report;
 mod results;
 mod targets;
@@ -36,9 +36,7 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
     let (input_path, output_path) = flags.paths()?;
     let search = flags.search.settings()?;
     let mut input = Input::open(input_path, &flags.reading, flags.coding.depth()?)?;
-    if let Some(full) = flags.colour.full_range() {
-        input.set_full_range(full);
-    }
+    input.set_tags(flags.colour.overrule(input.video().tags));
     let video = input.video();
     let builder = settings(flags, video)?.search(search);
 
@@ -56,7 +54,7 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
     log::info(format_args!("encoding {} at {} bits and {} fps", video.size, video.depth, video.frame_rate));
 
     let encoded = encode(&frames, &signals, &mut encoder, &mut results);
-    let finished = results.finish(&encoder.statistics(), encoded.is_ok());
+    let finished = results.finish(&encoder, encoded.is_ok());
     if encoded.is_ok() {
         // Its threads and its device are idle, and the process's end frees them sooner than they free themselves.
         std::mem::forget(encoder);
@@ -122,7 +120,7 @@ fn encode(
 fn take_packets(encoder: &mut Encoder, results: &mut Results) -> Result<()> {
     loop {
         let packet = encoder.receive();
-        encoder.notices().into_iter().for_each(log::info);
+        results.note_search(encoder);
         match packet? {
             Some(packet) => results.add(&packet)?,
             None => return Ok(()),

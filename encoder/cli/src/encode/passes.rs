@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use hevc_me::{Frame, Packet};
+use hevc_me::{Frame, MeasuredFrame, Packet};
 use serde::{Deserialize, Serialize};
 
 use super::EncodeFlags;
@@ -68,8 +68,11 @@ impl Passes {
     }
 
     /// The size and QP of each frame in the pass before.
-    pub fn earlier(&self) -> impl Iterator<Item = (usize, f32)> {
-        self.earlier.iter().flat_map(|stats| &stats.frames).map(|frame| (frame.bytes as usize, frame.qp))
+    pub fn earlier(&self) -> impl Iterator<Item = MeasuredFrame> {
+        self.earlier
+            .iter()
+            .flat_map(|stats| &stats.frames)
+            .map(|frame| MeasuredFrame::new(frame.bytes as usize, frame.qp))
     }
 
     /// Takes note of the next frame, and refuses one that the pass before did not have.
@@ -89,7 +92,8 @@ impl Passes {
 
     pub fn add(&mut self, packet: &Packet) {
         if let Some(frame) = self.current.frames.get_mut(packet.pts() as usize) {
-            (frame.bytes, frame.qp) = (packet.data().len() as u32, packet.base_qp());
+            let MeasuredFrame { bytes, base_qp, .. } = packet.measured();
+            (frame.bytes, frame.qp) = (bytes as u32, base_qp);
         }
     }
 

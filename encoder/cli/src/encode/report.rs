@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::time::Instant;
 
-use hevc_me::{Packet, Statistics};
+use hevc_me::{Encoder, Packet, SearchChoice};
 
 use super::measure::Scores;
 use crate::input::Video;
@@ -85,15 +85,17 @@ pub struct Summary<'a> {
     width: u32,
     height: u32,
     depth: u32,
-    backend: &'a str,
-    device: &'a str,
-    me: &'a str,
+    backend: String,
+    device: String,
+    me: String,
     stages: BTreeMap<&'static str, f64>,
     pub split: &'a [Option<f32>],
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(tally: &'a Tally, bytes: u64, statistics: &'a Statistics, scores: Scores, complete: bool) -> Self {
+    pub fn new(tally: &'a Tally, bytes: u64, encoder: &Encoder, scores: Scores, complete: bool) -> Self {
+        let choice = encoder.search_choice();
+        let describe = |text: fn(&SearchChoice) -> String| choice.as_ref().map(text).unwrap_or_default();
         Self {
             version: SUMMARY_VERSION,
             complete,
@@ -107,10 +109,10 @@ impl<'a> Summary<'a> {
             width: tally.video.size.width,
             height: tally.video.size.height,
             depth: tally.video.depth,
-            backend: statistics.backend(),
-            device: statistics.device(),
-            me: statistics.method(),
-            stages: statistics.stages().map(|(name, time)| (name, time.as_secs_f64())).collect(),
+            backend: describe(|choice| choice.backend().to_string()),
+            device: describe(|choice| choice.device().unwrap_or("CPU").to_owned()),
+            me: describe(|choice| choice.method().to_string()),
+            stages: encoder.statistics().stages().map(|(name, time)| (name, time.as_secs_f64())).collect(),
             split: &tally.splits,
         }
     }

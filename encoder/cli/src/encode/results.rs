@@ -1,9 +1,11 @@
 //! Where packets go: the stream, and each report that was asked for.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use hevc_me::{Frame, Packet, SplitLog, Statistics};
+use anyhow::{Result, ensure};
+use hevc_me::{Encoder, Frame, Packet, SplitLog};
 
 use super::EncodeFlags;
 use super::measure::Meter;
@@ -13,6 +15,7 @@ use super::recon::ReconWriter;
 use super::report::{Summary, Tally, csv_row};
 use super::targets::Targets;
 use crate::bitstream::AccessUnit;
+use crate::failure::Usage;
 use crate::log;
 use crate::output::{OutputFile, Outputs, StreamWriter};
 
@@ -27,12 +30,14 @@ pub struct Results {
     progress: Progress,
     passes: Passes,
     targets: Targets,
+    has_announced_search: bool,
 }
 
 impl Results {
     /// Opens every output, and writes nothing yet.
     pub fn open(outputs: &mut Outputs, path: &Path, flags: &EncodeFlags, passes: Passes, tally: Tally) -> Result<Self> {
         let (reports, video) = (&flags.reports, tally.video);
+        reports.csv.as_deref().map_or(Ok(()), refuse_x265_log)?;
         let stream = StreamWriter::open(outputs, path, video.frames)?;
         let recon = reports.recon.as_ref().map(|path| ReconWriter::open(outputs, path, video)).transpose()?;
         let mut open = |path: &Option<PathBuf>, role| path.as_ref().map(|path| outputs.open(path, role)).transpose();
@@ -47,6 +52,7 @@ impl Results {
             passes,
             progress: Progress::new(video.frames, !reports.no_progress),
             targets: Targets::new(flags, video),
+            has_announced_search: false,
         })
     }
 
@@ -54,6 +60,17 @@ impl Results {
     pub fn note_source(&mut self, frame: &Frame) -> Result<()> {
         self.meter.keep_source(frame);
         self.passes.note_source(frame)
+    }
+
+    /// Says which search was chosen, once that is known, and warns of any change of plan.
+    pub fn note_search(&mut self, encoder: &mut Encoder) {
+        if !self.has_announced_search
+            && let Some(choice) = encoder.search_choice()
+        {
+            self.has_announced_search = true;
+            log::info(choice);
+        }
+        encoder.notices().into_iter().for_each(log::warning);
     }
 
     /// Writes a packet everywhere.
@@ -71,13 +88,15 @@ impl Results {
     }
 
     /// Finishes the stream, then reports on what it holds. `is_complete` says that no frame is missing.
-    pub fn finish(mut self, statistics: &Statistics, is_complete: bool) -> Result<()> {
+    pub fn finish(mut self, encoder: &Encoder, is_complete: bool) -> Result<()> {
         self.progress.finish(&self.tally);
         let finished = self.stream.finish(is_complete);
         if self.tally.frames() == 0 {
             return finished;
         }
-        let summary = Summary::new(&self.tally, self.stream.length(), statistics, self.meter.means(), is_complete);
+        let finished = finished.and_then(|()| if is_complete { self.passes.finish() } else { Ok(()) });
+        let is_complete = is_complete && finished.is_ok();
+        let summary = Summary::new(&self.tally, self.stream.length(), encoder, self.meter.means(), is_complete);
         log::info(&summary);
         self.targets.warn_of_misses(is_complete.then_some(self.tally.kilobit_rate()));
         if let Some(file) = &mut self.split_log {
@@ -86,7 +105,15 @@ impl Results {
         if let Some(file) = &mut self.summary {
             file.append((serde_json::to_string_pretty(&summary)? + "\n").as_bytes())?;
         }
-        finished?;
-        if is_complete { self.passes.finish() } else { Ok(()) }
+        finished
     }
+}
+
+/// x265 appends to its `--csv`, so that file may hold many runs, and ours would replace it.
+fn refuse_x265_log(path: &Path) -> Result<()> {
+    let mut start = [0; 12];
+    let was_read = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    let is_log = was_read && [b"Command, Dat", b"Encode Order"].contains(&&start);
+    ensure!(!is_log, Usage(format!("--csv would replace x265's log in {}: name another file", path.display())));
+    Ok(())
 }

@@ -104,7 +104,7 @@ pub struct CodingFlags {
     #[arg(long, help_heading = STRUCTURE)]
     no_open_gop: bool,
 
-    /// Most B pictures in a row, 0 to 16 [default: by preset]
+    /// Most B pictures in a row, 0 to 16, of which 15 are used [default: 15]
     #[arg(short, long, value_name = "N", help_heading = STRUCTURE)]
     bframes: Option<u32>,
 
@@ -180,7 +180,7 @@ impl CodingFlags {
             .preset(self.preset())
             .tune(self.tune())
             .rate_control(rate_control.unwrap_or_default())
-            .keyint(self.keyint.try_into().ok())
+            .keyint(self.keyint())
             .scenecut(if self.no_scenecut { 0 } else { self.scenecut })
             .open_gop(!self.no_open_gop)
             .high_tier(!self.no_high_tier)
@@ -188,11 +188,13 @@ impl CodingFlags {
             .picture_hash(self.hash > 0)
             .threads(self.threads.unwrap_or(0))
             .simd(!self.no_asm);
-        // As in x265, 0 asks for the default.
-        if let Some(frames @ 1..) = self.min_keyint {
+        if let Some(frames) = self.min_keyint() {
             builder = builder.min_keyint(frames);
         }
         if let Some((major @ 1.., minor)) = self.level_idc {
+            if self.qp.is_some() {
+                log::warning("nothing keeps a fixed --qp within the bit rate of --level-idc");
+            }
             builder = builder.level(major, minor);
         }
         if let Some(count) = self.bframes {
@@ -211,16 +213,27 @@ impl CodingFlags {
     /// The flags that decide each picture's place in the structure, which two passes must share.
     pub fn structure(&self) -> [(&'static str, String); 8] {
         let shown = |value: Option<u32>| value.map_or("the default".into(), |value| value.to_string());
+        let tune = self.tune.filter(|tune| matches!(tune, TuneName::Psnr | TuneName::Ssim | TuneName::Zerolatency));
         [
             ("--preset", format!("{:?}", self.preset).to_lowercase()),
-            ("--tune", self.tune.map_or("the default".into(), |tune| format!("{tune:?}").to_lowercase())),
+            ("--tune", tune.map_or("the default".into(), |tune| format!("{tune:?}").to_lowercase())),
             ("--keyint", self.keyint.to_string()),
-            ("--min-keyint", shown(self.min_keyint)),
+            ("--min-keyint", shown(self.min_keyint())),
             ("--scenecut", if self.no_scenecut { 0 } else { self.scenecut }.to_string()),
             ("--no-open-gop", self.no_open_gop.to_string()),
             ("--bframes", shown(self.bframes)),
             ("--ref", shown(self.references)),
         ]
+    }
+
+    /// As in x265, 0 is 1.
+    fn keyint(&self) -> Option<u32> {
+        u32::try_from(self.keyint).ok().map(|frames| frames.max(1))
+    }
+
+    /// As in x265, 0 asks for the default, and more than `keyint` is cut to that.
+    fn min_keyint(&self) -> Option<u32> {
+        self.min_keyint.filter(|&frames| frames > 0).map(|frames| frames.min(self.keyint().unwrap_or(u32::MAX)))
     }
 
     fn preset(&self) -> Preset {

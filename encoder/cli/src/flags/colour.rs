@@ -87,21 +87,35 @@ pub struct ColourFlags {
 }
 
 impl ColourFlags {
-    /// Adds the flags, and the input's tags where there is no flag.
+    /// The input's tags, with each flag in the place of its own.
+    pub fn overrule(&self, tags: Tags) -> Tags {
+        if tags.transfer == Some(PQ) && self.master_display.is_none() {
+            log::warning("the input's HDR10 metadata is not carried over: give --master-display and --max-cll");
+        }
+        Tags {
+            sample_aspect_ratio: self.sar.or(tags.sample_aspect_ratio.map(within_16_bits)),
+            full_range: self.range.map_or(tags.full_range, |range| range == Range::Full),
+            chroma_location: self.chromaloc.or(tags.chroma_location),
+            primaries: self.colorprim.or(tags.primaries),
+            transfer: self.transfer.or(tags.transfer),
+            matrix: self.colormatrix.or(tags.matrix),
+        }
+    }
+
+    /// Adds the overruled `tags`, and the HDR metadata.
     pub fn apply(&self, builder: SettingsBuilder, tags: Tags) -> SettingsBuilder {
-        let transfer = self.transfer.or(tags.transfer).unwrap_or(UNSPECIFIED);
-        if self.hdr10 && transfer != PQ {
+        if self.hdr10 && tags.transfer != Some(PQ) {
             log::warning("players show HDR10 only with --transfer smpte2084 --colorprim bt2020 --colormatrix bt2020nc");
         }
         let mut builder = builder
-            .colour_primaries(self.colorprim.or(tags.primaries).unwrap_or(UNSPECIFIED))
-            .transfer_characteristics(transfer)
-            .matrix_coefficients(self.colormatrix.or(tags.matrix).unwrap_or(UNSPECIFIED))
-            .full_range(self.full_range().unwrap_or(tags.full_range));
-        if let Some(location) = self.chromaloc.or(tags.chroma_location) {
+            .colour_primaries(tags.primaries.unwrap_or(UNSPECIFIED))
+            .transfer_characteristics(tags.transfer.unwrap_or(UNSPECIFIED))
+            .matrix_coefficients(tags.matrix.unwrap_or(UNSPECIFIED))
+            .full_range(tags.full_range);
+        if let Some(location) = tags.chroma_location {
             builder = builder.chroma_location(location);
         }
-        if let Some(ratio) = self.sar.or(tags.sample_aspect_ratio.map(within_16_bits)) {
+        if let Some(ratio) = tags.sample_aspect_ratio {
             builder = builder.sample_aspect_ratio(ratio.numerator, ratio.denominator);
         }
         if let Some(display) = self.master_display {
@@ -111,11 +125,6 @@ impl ColourFlags {
             builder = builder.content_light_level(max_cll, max_fall);
         }
         builder
-    }
-
-    /// Whether the range is full, if a flag says.
-    pub fn full_range(&self) -> Option<bool> {
-        self.range.map(|range| range == Range::Full)
     }
 }
 

@@ -10,7 +10,7 @@ use super::values::one_of;
 use crate::failure::Usage;
 use crate::log;
 
-/// The searches that x265 has and this encoder lacks, by name and by number.
+/// x265's other names for searches. Of these, this encoder has 3, which is star, and 5, which is full.
 const X265_METHODS: [&str; 10] = ["dia", "hex", "umh", "sea", "0", "1", "2", "3", "4", "5"];
 
 /// The motion search.
@@ -58,7 +58,12 @@ fn method_names() -> PossibleValuesParser {
 impl SearchFlags {
     /// Validated settings.
     pub fn settings(&self) -> Result<SearchSettings> {
-        let method = self.me.parse().unwrap_or_else(|_| {
+        let name = match self.me.as_str() {
+            "3" => "star",
+            "5" => "full",
+            name => name,
+        };
+        let method = name.parse().unwrap_or_else(|_| {
             log::warning(format_args!("--me {} is ignored: hevc-me has no such search", self.me));
             SearchMethod::Auto
         });

@@ -50,15 +50,18 @@ pub enum Storage {
 impl Content<'_> {
     /// Tells 16-bit words from bytes by the bits that they leave unused.
     pub fn storage(&self) -> Result<Storage> {
-        let (mut low, mut high) = (0, 0);
+        let (mut low, mut high, mut count, mut past_ten_bits) = (0, 0, 0, 0);
         for start in spots(self.length / 2) {
             for word in self.bytes(start * 2, SPOT_SAMPLES * 2)?.chunks_exact(2) {
                 (low, high) = (low | word[0], high | word[1]);
+                (count, past_ten_bits) = (count + 1, past_ten_bits + u32::from(word[1] > 3));
             }
         }
         Ok(match (low, high) {
             (0..=3, 0..=3) if low != 0 || high == 0 => Storage::EightOrSixteen,
             (_, 0..=3) => Storage::Depth(10),
+            // Filters overshoot a little, whereas at 12 bits all of the chroma is that high.
+            (_, 4..=7) if past_ten_bits < count / 8 => Storage::Depth(10),
             (16.., 4..=15) => Storage::Depth(12),
             (0xC0, _) if high & 0x3F != 0 => Storage::TopTenBits,
             _ => Storage::EightOrSixteen,

@@ -114,10 +114,10 @@ impl Input {
         self.video
     }
 
-    /// Overrules the input's own range, which decides how samples are scaled to another depth.
-    pub fn set_full_range(&mut self, full: bool) {
-        self.video.tags.full_range = full;
-        self.converter.full_range = full;
+    /// Overrules the input's own tags. The range decides how samples are scaled to another depth.
+    pub fn set_tags(&mut self, tags: Tags) {
+        self.video.tags = tags;
+        self.converter.full_range = tags.full_range;
     }
 
     fn read(&mut self) -> Result<Option<Frame>> {
@@ -168,8 +168,8 @@ impl Stream {
         }
         let mut description =
             if is_y4m { y4m::read_header(source.reader())? } else { raw::describe(path, &mut source, flags)? };
-        if decoder.is_some() {
-            ffmpeg::complete(path, &mut description);
+        if let Some(decoder) = &decoder {
+            decoder.complete(&mut description);
         }
         let format = description.format;
         warn_of_overruled_flags(format, flags);

@@ -21,7 +21,7 @@ use crate::output::{OutputFile, Outputs};
 /// The arguments of `hevc-me motion`.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Raw video, Y4M, or - for standard input
+    /// Raw .yuv, .y4m, compressed video (through ffmpeg), or - for stdin
     input: PathBuf,
 
     /// .csv or .npy for all frames; .flo or .png for a numbered file for each pair; - for CSV on standard output

@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use hevc_me::{BlockMotion, VectorField};
-use npyz::{AutoSerialize, WriterBuilder};
 
 use crate::flags::values::Size;
 use crate::output::OutputFile;
 
 /// The columns of ffmpeg's `extract_mvs` example.
 pub const CSV_HEADER: &str = "framenum,source,blockw,blockh,srcx,srcy,dstx,dsty,flags,motion_x,motion_y,motion_scale\n";
+/// Version 1.0, and the length of the description that follows: 118, for a header of 128 bytes.
+const NPY_MAGIC: &[u8] = b"\x93NUMPY\x01\x00\x76\x00";
 const FLO_MAGIC: &[u8] = b"PIEH";
 
 /// A row for each block. The source, -1, is the previous frame; `src` is rounded towards `dst`, as in ffmpeg.
@@ -25,18 +26,18 @@ pub fn csv_rows(field: &VectorField, frame_number: u64, quarter_pel: bool) -> St
 /// Adds a field to an array of shape (pairs, rows, columns, 2) that holds `pairs` so far. The file is whole after each.
 pub fn append_to_npy(file: &mut OutputFile, field: &VectorField, pairs: u64) -> Result<()> {
     if pairs == 0 {
-        file.append(&npy_header(field, 0)?)?;
+        file.append(&npy_header(field, 0))?;
     }
     let components = field.blocks().iter().flat_map(|block| <[f32; 2]>::from(block.vector()));
-    file.append(&components.flat_map(f32::to_ne_bytes).collect::<Vec<_>>())?;
-    file.write_at(0, &npy_header(field, pairs + 1)?)
+    file.append(&components.flat_map(f32::to_le_bytes).collect::<Vec<_>>())?;
+    file.write_at(0, &npy_header(field, pairs + 1))
 }
 
-/// Headers are padded to a multiple of 64 bytes, which makes this one 128 for any count.
-fn npy_header(field: &VectorField, pairs: u64) -> Result<Vec<u8>> {
-    let shape = [pairs, field.rows().into(), field.columns().into(), 2];
-    let options = npyz::WriteOptions::new_header_only().dtype(f32::default_dtype()).shape(&shape);
-    Ok(options.writer(Vec::new()).write_header_only()?)
+/// It has one length for any count, so that it can be rewritten.
+fn npy_header(field: &VectorField, pairs: u64) -> Vec<u8> {
+    let shape = format!("({pairs}, {}, {}, 2)", field.rows(), field.columns());
+    let description = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}, }}");
+    [NPY_MAGIC, format!("{description:117}\n").as_bytes()].concat()
 }
 
 /// A `.flo` file, in which every sample has its block's vector.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::{BINARY, Scratch, assert_fields, run, y4m_clip};
+use crate::common::{BINARY, Run, Scratch, assert_fields, run, signal, wait_for_stderr, y4m_clip};
 
 const OURS: &str = "bench --backends cpu --runs 2 --peers none";
 
@@ -88,6 +88,19 @@ fn a_signal_leaves_a_report_and_no_temporary_files() {
     run(command.env("PATH", scratch.path("")).env("TMPDIR", scratch.path("temporary")), &[]).exits(130, "stopped");
     assert!(text(&scratch, "report.md").contains("encodes of in: stopped by signal"));
     assert_eq!(std::fs::read_dir(scratch.path("temporary")).unwrap().count(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_search_table_stops_for_a_signal_and_what_came_before_it_is_already_written() {
+    let scratch = Scratch::with_clip(3);
+    let arguments = format!("{OURS} in.y4m --presets ultrafast --tables encode,search --search-seconds 3600");
+    let mut child = scratch.command(BINARY, &arguments).spawn().unwrap();
+    wait_for_stderr(&mut child, "timing the motion search");
+    assert!(text(&scratch, "report.md").contains("hevc-me ultrafast on cpu"));
+    signal(&scratch, &child, "INT").succeeds();
+    Run::of(child).exits(130, "stopped");
+    assert!(text(&scratch, "report.md").contains("searches of in: stopped by signal"));
 }
 
 #[cfg(unix)]

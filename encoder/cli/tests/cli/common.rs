@@ -1,6 +1,6 @@
 //! A scratch folder to run programs in, and small clips cut from the sample.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -119,6 +119,8 @@ impl Scratch {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
         let mut command = Command::new(program);
         command.args(arguments.split_whitespace()).current_dir(&self.0);
+        // As on a server, whatever the machine that the tests run on.
+        command.env_remove("XDG_RUNTIME_DIR");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -188,4 +190,17 @@ pub fn assert_fields(report: &serde_json::Value, fields: &str) {
     for (name, expected) in fields.split_whitespace().map(|field| field.split_once('=').unwrap()) {
         assert_eq!(report[name].to_string().trim_matches('"'), expected, "{name} in {report}");
     }
+}
+
+/// Reads up to and including `text`.
+pub fn wait_for_stderr(child: &mut Child, text: &str) {
+    let (mut seen, mut byte) = (Vec::new(), [0]);
+    while !seen.ends_with(text.as_bytes()) {
+        child.stderr.as_mut().unwrap().read_exact(&mut byte).unwrap();
+        seen.extend(byte);
+    }
+}
+
+pub fn signal(scratch: &Scratch, child: &Child, name: &str) -> Run {
+    run(scratch.command("sh", "-c").arg(format!("kill -{name} {}", child.id())), &[])
 }

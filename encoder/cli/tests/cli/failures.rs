@@ -1,9 +1,8 @@
 //! Failure never loses work, and never passes for success.
 
 use std::io::{Read, Write};
-use std::process::Child;
 
-use crate::common::{BINARY, FRAME, QUICK, Run, Scratch, clip, run, y4m_clip};
+use crate::common::{BINARY, FRAME, QUICK, Run, Scratch, clip, run, signal, wait_for_stderr, y4m_clip};
 
 const NAMES: [&str; 3] = ["out.hevc", "out.mp4", "out.mkv"];
 
@@ -90,18 +89,6 @@ fn a_closed_pipe_is_an_error() {
     drop(child.stdout.take());
     child.stdin.as_mut().unwrap().write_all(&y4m_clip(2)).unwrap();
     Run::of(child).exits(1, "cannot write standard output: Broken pipe");
-}
-
-fn wait_for_stderr(child: &mut Child, text: &str) {
-    let (mut seen, mut byte) = (Vec::new(), [0]);
-    while !seen.ends_with(text.as_bytes()) {
-        child.stderr.as_mut().unwrap().read_exact(&mut byte).unwrap();
-        seen.extend(byte);
-    }
-}
-
-fn signal(scratch: &Scratch, child: &Child, name: &str) -> Run {
-    run(scratch.command("sh", "-c").arg(format!("kill -{name} {}", child.id())), &[])
 }
 
 #[test]

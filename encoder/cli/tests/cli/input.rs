@@ -167,3 +167,45 @@ fn compressed_input_goes_through_ffmpeg_under_any_name() {
     scratch.write("damaged.mp4", [7; 9000]);
     scratch.encode("damaged.mp4").exits(1, "ffmpeg could not decode it");
 }
+
+#[test]
+fn a_truncated_compressed_file_is_a_failure() {
+    let scratch = Scratch::with_clip(60);
+    for (name, options) in [("cut.mkv", ""), ("cut.mp4", "-movflags faststart")] {
+        scratch.tool("ffmpeg", &format!("-v error -i in.y4m -c:v mpeg4 -g 1 -q:v 2 {options} {name}"));
+        let whole = scratch.read(name);
+        scratch.write(name, &whole[..whole.len() / 2]);
+        scratch.encode(&format!("{name} --summary s.json")).exits(1, "it is truncated");
+        assert_fields(&scratch.json("s.json"), "complete=false");
+        assert!((20..40).contains(&(scratch.decode("cut.hevc").len() / FRAME)), "{name}");
+    }
+}
+
+#[test]
+fn rgb_becomes_tagged_bt709() {
+    let scratch = Scratch::new();
+    scratch.write("green.rgb", [0, 192, 0].repeat(64 * 48));
+    scratch.tool("ffmpeg", "-v error -f rawvideo -pix_fmt rgb24 -s 64x48 -i green.rgb -c:v png green.mov");
+    scratch.encode("green.mov --qp 4").succeeds();
+    assert_fields(&scratch.probe("green.hevc", "stream"), "color_space=bt709 color_range=tv");
+    assert!(scratch.decode("green.hevc")[0].abs_diff(134) <= 1);
+}
+
+#[test]
+fn hdr_keeps_its_chroma_siting_and_the_loss_of_its_metadata_is_named() {
+    let scratch = Scratch::with_clip(2);
+    scratch.encode("in.y4m -o hdr.mp4 -D 10 --transfer smpte2084 --chromaloc 2").succeeds();
+    scratch.encode("hdr.mp4 -o again.mp4").exits(0, "HDR10 metadata is not carried over");
+    assert_fields(&scratch.probe("again.mp4", "stream"), "color_transfer=smpte2084 chroma_location=topleft");
+}
+
+#[test]
+fn a_little_overshoot_does_not_make_ten_bits_twelve() {
+    let scratch = Scratch::new();
+    let mut ten = words(&clip(2).concat(), 2);
+    ten.chunks_exact_mut(1000).for_each(|part| part[..2].copy_from_slice(&1030_u16.to_le_bytes()));
+    for (bytes, depth) in [(ten, 10), (words(&clip(2).concat(), 4), 12)] {
+        scratch.write("in_64x48.yuv", bytes);
+        scratch.encode("in_64x48.yuv").exits(0, &format!("{depth} bits from its content"));
+    }
+}

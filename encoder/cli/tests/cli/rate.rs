@@ -82,6 +82,16 @@ fn a_stats_file_of_another_encode_is_refused() {
 }
 
 #[test]
+fn a_second_pass_takes_equivalent_flags_and_is_incomplete_if_its_pipe_is_short() {
+    let scratch = Scratch::with_clip(5);
+    scratch.encode("in.y4m --bitrate 50 --pass 1").succeeds();
+    let flags = "--bitrate 50 --pass 2 --min-keyint 0 --tune grain --summary s.json";
+    scratch.encode(&format!("in.y4m {flags}")).succeeds();
+    scratch.encode_piped(&format!("- -o short.hevc {flags}"), &crate::common::y4m_clip(4)).exits(1, "it has 5 frames");
+    assert_eq!(scratch.json("s.json")["complete"], false);
+}
+
+#[test]
 fn the_buffer_never_underflows_across_a_cut_into_noise() {
     let (mut frames, mut random) = (scenes(), fastrand::Rng::with_seed(7));
     frames.truncate(90);

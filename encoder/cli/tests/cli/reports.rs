@@ -57,3 +57,18 @@ fn completions_and_the_man_page_know_the_flags() {
     let page = scratch.run("man").succeeds().text();
     assert!(page.contains(".TH hevc-me 1") && page.contains("vbv\\-maxrate") && page.contains("HEVC-ME JOIN"));
 }
+
+#[test]
+fn looking_for_a_gpu_prints_nothing_on_a_machine_with_no_desktop() {
+    let scratch = Scratch::with_clip(2);
+    assert_eq!(scratch.run("devices").succeeds().stderr, "");
+    let quiet = "encode in.y4m --backend wgpu --merange 4 --log-level none --no-progress";
+    assert_eq!(scratch.run(quiet).succeeds().stderr, "");
+}
+
+#[test]
+fn a_y4m_reconstruction_has_the_tags_of_the_stream() {
+    let scratch = Scratch::with_clip(1);
+    scratch.encode("in.y4m --sar 4:3 --chromaloc 2 --recon recon.y4m").succeeds();
+    assert!(scratch.read("recon.y4m").starts_with(b"YUV4MPEG2 W64 H48 F25:1 Ip A4:3 C420paldv "));
+}

@@ -1,6 +1,6 @@
 //! The binary in x265's place, called as Av1an and people's scripts call that.
 
-use crate::common::{BINARY, Run, Scratch, assert_fields, run, y4m_clip};
+use crate::common::{BINARY, Run, Scratch, assert_fields, run, y4m, y4m_clip};
 
 fn x265(scratch: &Scratch, arguments: &str) -> Run {
     let mut command = scratch.command(BINARY, arguments);
@@ -16,7 +16,7 @@ fn av1an_can_encode_and_follow_the_progress() {
     let done = x265(&scratch, &format!("{flags} --log-level error --input - -o out.hevc")).succeeds();
     assert_fields(&scratch.probe("out.hevc", "stream"), "pix_fmt=yuv420p10le level=150 nb_read_frames=5");
     let lines: Vec<_> = done.stderr.strip_suffix('\r').unwrap().split('\r').collect();
-    assert!(lines.iter().all(|line| line.split_once(" frames: ").unwrap().0.parse::<u32>().is_ok()));
+    assert!(lines.iter().all(|line| line.split_once(" frames: ").unwrap().0.parse::<u32>().is_ok()), "{lines:?}");
     assert!(lines[lines.len() - 1].starts_with("5 frames: "));
 }
 
@@ -74,4 +74,37 @@ fn the_manual_lists_every_flag() {
     let (documented, mut flags) = (words(manual), words(&Scratch::new().run("--fullhelp").succeeds().text()));
     flags.retain(|flag| !documented.contains(flag));
     assert_eq!(flags, [""; 0]);
+}
+
+#[test]
+fn settings_that_x265_takes_as_harmless_are_taken() {
+    let scratch = Scratch::with_clip(3);
+    let stream = |flags: &str| {
+        let done = scratch.encode(&format!("in.y4m -o - --merange 8 --log-level warning {flags} --no-progress"));
+        assert_eq!(done.stderr, "", "{flags}");
+        done.succeeds().stdout
+    };
+    for (flags, same) in [
+        ("--lossless --no-lossless --no-wpp --wpp --hdr --no-hdr --no-dhdr10-opt", ""),
+        ("--interlace 0 --dolby-vision-profile 0", ""),
+        ("--keyint 0 --min-keyint 25", "--keyint 1"),
+        ("--me 5", "--me full"),
+    ] {
+        assert!(stream(flags) == stream(same), "{flags}");
+    }
+    scratch.encode("in.y4m --no-progress --progress").exits(0, "3 frames: ");
+    scratch.encode("in.y4m --no-interlace --interlace tff").exits(2, "would lose metadata");
+    scratch.encode("in.y4m --qp 0 --level-idc 1").exits(0, "warning: nothing keeps a fixed --qp");
+}
+
+#[test]
+fn a_log_that_x265_appends_to_is_not_replaced() {
+    let scratch = Scratch::new();
+    scratch.write("in.y4m", y4m("W64 H64 F25:1", &[vec![128; 64 * 96]]));
+    for level in 0..2 {
+        let arguments =
+            format!("in.y4m -o x.hevc --log-level error --no-progress --csv {level}.csv --csv-log-level {level}");
+        run(&mut scratch.command("x265", &arguments), &[]).succeeds();
+        scratch.encode(&format!("in.y4m --csv {level}.csv")).exits(2, "would replace x265's log");
+    }
 }

@@ -11,8 +11,8 @@ use hevc_me_motion::{SearchChoice, SearchError, SearchPicture, SearchSettings, W
 pub use field::{BlockMotion, VectorField};
 
 use crate::Frame;
-use crate::error::{Error, Result, check_range};
-use crate::level::MAX_SIDE;
+use crate::error::{Error, Result};
+use crate::settings::{check_sides, check_threads};
 
 const BLOCK_SIZES: [u32; 4] = [8, 16, 32, 64];
 /// Pairs of frames searched at once, before `receive` waits for the oldest.
@@ -65,8 +65,8 @@ impl MotionEstimatorBuilder {
 
     /// Checks the settings, starts the workers and opens the device.
     pub fn build(self) -> Result<MotionEstimator> {
-        check_range("width", self.width, 2..=MAX_SIDE)?;
-        check_range("height", self.height, 2..=MAX_SIDE)?;
+        check_sides(self.width, self.height, 2)?;
+        check_threads(self.threads)?;
         if !BLOCK_SIZES.contains(&self.block_size) {
             return Err(Error::invalid("block size", self.block_size, "8, 16, 32 or 64"));
         }
@@ -113,7 +113,7 @@ pub struct MotionEstimator {
 }
 
 impl MotionEstimator {
-    /// Starts from the defaults, for frames of this size.
+    /// Starts from the defaults, for frames of this size. Each side must be even.
     pub fn builder(width: u32, height: u32) -> MotionEstimatorBuilder {
         MotionEstimatorBuilder {
             width,
@@ -186,5 +186,17 @@ impl MotionEstimator {
 impl std::fmt::Debug for MotionEstimator {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.debug_struct("MotionEstimator").field("settings", &self.settings).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_that_no_frame_can_have_is_refused() {
+        let error = MotionEstimator::builder(64, 63).build().unwrap_err();
+        assert_eq!(error.to_string(), "the height is 63, but must be even");
+        assert!(MotionEstimator::builder(64, 64).threads(5000).build().is_err());
     }
 }

@@ -7,6 +7,7 @@ use crate::blocks::{Block, BlockMap};
 use crate::geometry::CTU_SIZE;
 use crate::picture::{Picture, Planes};
 use crate::qp::chroma_qp;
+use crate::syntax::parameter_sets::DEBLOCKING_OFFSETS;
 use crate::unit::Motion;
 
 /// tC' of Table 8-12.
@@ -51,7 +52,7 @@ fn filter_edge<'a, S: Sample>(
 ) {
     let (sequence, count) = (&picture.sequence, sides.len());
     let across = if direction == Direction::Vertical { x } else { y };
-    let [beta_offset, tc_offset] = sequence.deblocking_offsets;
+    let [beta_offset, tc_offset] = DEBLOCKING_OFFSETS;
     let tc = |qp: i32, strength: i32| {
         i16::from(TC[(qp + 2 * (strength - 1 + tc_offset)).clamp(0, 53) as usize]) << (S::DEPTH - 8)
     };

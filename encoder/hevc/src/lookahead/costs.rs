@@ -30,9 +30,8 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn new(sequence: &Sequence, current: &Survey, reference: &Survey) -> Self {
-        let weights =
-            sequence.tools.weighted_prediction.then(|| current.thumbnail.fade_from(&reference.thumbnail)).flatten();
+    pub fn new(current: &Survey, reference: &Survey) -> Self {
+        let weights = current.thumbnail.fade_from(&reference.thumbnail);
         let picture = weights
             .map_or_else(|| Arc::clone(&reference.search), |weights| Arc::new(weighted(&reference.search, weights[0])));
         Self { weights, picture }
@@ -84,13 +83,13 @@ impl Costs {
         let mut predictions = [[0; BLOCK * BLOCK]; 3];
         for ((place, forward), best) in grid.places().zip(&mut forward.blocks).zip(&mut all.blocks) {
             let block = block_at(place);
-            let source = current.search.level(grid.level).view(block);
+            let source = current.search.level(SCOUT_LEVEL).view(block);
             let satd = |prediction: &[u8]| kernels.satd(source, View::new(prediction, BLOCK, BLOCK, BLOCK)) as u16;
             for (list, link) in links.iter().enumerate() {
                 let mv = link.field.vector(place.0, place.1);
-                let (window, phase) = luma_window(block, QpelMv::new(mv.x >> grid.level, mv.y >> grid.level));
+                let (window, phase) = luma_window(block, QpelMv::new(mv.x >> SCOUT_LEVEL, mv.y >> SCOUT_LEVEL));
                 let target = ViewMut::new(&mut predictions[list], BLOCK, BLOCK, BLOCK);
-                kernels.predict_luma(target, link.target.level(grid.level).view(window), phase);
+                kernels.predict_luma(target, link.target.level(SCOUT_LEVEL).view(window), phase);
                 best.keep_cheaper(satd(&predictions[list]), [list == 0, list == 1]);
                 if list == 0 {
                     *forward = *best;
@@ -136,7 +135,7 @@ impl Forecast {
     /// The SATD of the best prediction and of intra prediction, scaled to a square that is in the picture.
     #[inline]
     pub fn satds(&self, square: Square) -> [u32; 2] {
-        let block_log2 = BLOCK.ilog2() + self.grid.level;
+        let block_log2 = BLOCK.ilog2() + SCOUT_LEVEL;
         let (column, row) = (square.x as usize >> block_log2, square.y as usize >> block_log2);
         let side = 1 << square.log2.saturating_sub(block_log2);
         let (mut best, mut intra) = (0, 0);

@@ -2,7 +2,7 @@
 
 use super::costs::Costs;
 use super::perception::Perception;
-use super::survey::{BLOCK, Grid, Survey};
+use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey};
 use crate::geometry::QP_GROUP_LOG2;
 use crate::gop::Role;
 use crate::qp::QpMap;
@@ -68,7 +68,7 @@ impl Inherited {
     /// Shares `amount` among the four blocks that the block at `place` overlaps when it is moved by `mv`.
     #[inline]
     fn spread(&mut self, grid: Grid, (column, row): (usize, usize), mv: [i16; 2], amount: f32) {
-        let shift = BLOCK.ilog2() + grid.level + 2;
+        let shift = BLOCK.ilog2() + SCOUT_LEVEL + 2;
         let overlaps = |start: usize, quarters: i16| {
             let first = start.wrapping_add_signed((quarters >> shift).into());
             let second_share = f32::from(quarters & ((1 << shift) - 1)) / (1 << shift) as f32;
@@ -85,7 +85,7 @@ impl Inherited {
 
     /// Each quantisation group's QP offset, for the eye and for what it passes on.
     pub fn qp_offsets(&self, grid: Grid, sequence: &Sequence, survey: &Survey) -> QpMap {
-        let side = (1 << QP_GROUP_LOG2) / (BLOCK << grid.level);
+        let side = (1 << QP_GROUP_LOG2) / (BLOCK << SCOUT_LEVEL);
         let strength = Perception::of(sequence.settings.tune).importance;
         QpMap::from_fn(sequence.size, |column, row| {
             let (mut perceptual, mut ratio, mut count) = (0.0, 0.0, 0.0);

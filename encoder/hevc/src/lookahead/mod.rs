@@ -232,7 +232,7 @@ impl<S: Sample> Lookahead<S> {
         let (jobs, clocks) = (Arc::clone(&self.jobs), Arc::clone(&self.clocks));
         let (reply, task) = Task::pending();
         self.jobs.spawn(priority, move || {
-            let target = |reference: &Arc<Survey>| costs::Target::new(&sequence, &current, reference);
+            let target = |reference: &Arc<Survey>| costs::Target::new(&current, reference);
             let targets: Vec<_> = clocks.scout.time(|| references.iter().map(target).collect());
             let pictures = targets.iter().map(|target| Arc::clone(&target.picture)).collect();
             searcher.submit_scout(Arc::clone(&current.search), pictures, SCOUT_LEVEL, move |fields| {

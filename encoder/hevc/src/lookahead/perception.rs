@@ -2,7 +2,7 @@
 
 use hevc_me_dsp::{Kernels, Plane};
 
-use super::survey::{Grid, block_at};
+use super::survey::{Grid, SCOUT_LEVEL, block_at};
 use crate::settings::Tune;
 
 /// SSIM weighs a block's error by 1 / (2 variance + C2).
@@ -36,7 +36,7 @@ impl Perception {
         if self.masking == 0.0 {
             return vec![0.0; grid.columns * grid.rows];
         }
-        let tiles = 1 << grid.level;
+        let tiles = 1 << SCOUT_LEVEL;
         let texture = |(column, row): (usize, usize)| {
             let weights = (0..tiles * tiles).map(|tile| {
                 let block = block_at((column * tiles + tile % tiles, row * tiles + tile / tiles));

@@ -22,16 +22,15 @@ pub(super) const SOURCE_PADDING: usize = 32;
 /// The lookahead's blocks.
 #[derive(Clone, Copy)]
 pub(crate) struct Grid {
-    pub level: u32,
     pub columns: usize,
     pub rows: usize,
 }
 
 impl Grid {
     pub fn of(sequence: &Sequence) -> Self {
-        let level = SCOUT_LEVEL;
-        let [columns, rows] = [sequence.size.width, sequence.size.height].map(|side| side.div_ceil(BLOCK << level));
-        Self { level, columns, rows }
+        let [columns, rows] =
+            [sequence.size.width, sequence.size.height].map(|side| side.div_ceil(BLOCK << SCOUT_LEVEL));
+        Self { columns, rows }
     }
 
     /// The column and row of each block, in raster order.
@@ -69,7 +68,7 @@ impl<S: Sample> Source<S> {
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
         let survey = Survey {
             thumbnail: Thumbnail::new(&search, &planes),
-            intra_costs: intra_costs(kernels, search.level(grid.level), grid),
+            intra_costs: intra_costs(kernels, search.level(SCOUT_LEVEL), grid),
             perceptual_offsets: Perception::of(sequence.settings.tune).texture_offsets(kernels, search.level(0), grid),
             search,
         };

@@ -36,7 +36,33 @@ pub(crate) struct Clocks {
     pub frames: AtomicU32,
 }
 
+/// Where an encode's time has gone so far.
+#[derive(Clone, Debug)]
+pub struct Statistics {
+    stages: [(&'static str, Duration); 7],
+}
+
+impl Statistics {
+    /// The name of each stage and its time, summed over threads. The stages may change between versions.
+    pub fn stages(&self) -> impl Iterator<Item = (&'static str, Duration)> + use<> {
+        self.stages.into_iter()
+    }
+}
+
 impl Clocks {
+    pub fn statistics(&self) -> Statistics {
+        let clocks = [
+            ("scout", &self.scout),
+            ("denoise", &self.denoise),
+            ("search_device", &self.device_search),
+            ("search_cpu", &self.cpu_search),
+            ("code", &self.code),
+            ("filter", &self.filter),
+            ("entropy", &self.entropy),
+        ];
+        Statistics { stages: clocks.map(|(name, clock)| (name, clock.total())) }
+    }
+
     /// The mean time of the stages other than searching and coding.
     pub fn other_work_for_a_frame(&self) -> Duration {
         let total: Duration =

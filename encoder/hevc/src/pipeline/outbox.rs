@@ -31,7 +31,7 @@ impl Outbox {
         let state = &mut *lock(&self.state);
         state.early.insert(coding_index, packet);
         while let Some(packet) = state.early.remove(&state.completed) {
-            state.sizes.push_back(MeasuredFrame { bytes: packet.data.len(), base_qp: packet.base_qp });
+            state.sizes.push_back(packet.measured());
             state.ready.push_back(packet);
             state.completed += 1;
         }
@@ -56,7 +56,7 @@ impl Outbox {
     /// Waits for the oldest picture whose size has not been taken.
     pub fn next_size(&self) -> Result<MeasuredFrame> {
         let mut state = self.wait_until(|state| !state.sizes.is_empty());
-        state.failure.clone().map_or_else(|| Ok(state.sizes.pop_front().unwrap_or_default()), Err)
+        state.failure.clone().map_or_else(|| Ok(state.sizes.pop_front().expect("the wait has ended")), Err)
     }
 
     /// The next packet, waiting for it while fewer than `expected` are complete. Packets go out before a failure does.

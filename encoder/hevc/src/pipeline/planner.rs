@@ -165,7 +165,7 @@ impl<S: Sample> Planner<S> {
                 shared.clocks.cpu_search.add(outcome.cpu_time);
                 gate.contribute(|inputs| inputs.search = outcome);
             }
-            Err(error) => shared.outbox.fail(Error::Search(error.to_string())),
+            Err(error) => shared.outbox.fail(Error::from_search(error)),
         });
     }
 

@@ -94,9 +94,9 @@ impl SettingsBuilder {
     }
 
     /// Lets [`RateControl::Bitrate`] plan the whole clip from an earlier encode of the same frames, with the same
-    /// preset, tuning and structure. Give each packet's length and `base_qp`, in the order of `pts`.
-    pub fn first_pass(mut self, frames: impl IntoIterator<Item = (usize, f32)>) -> Self {
-        self.asked.first_pass = frames.into_iter().map(|(bytes, base_qp)| MeasuredFrame { bytes, base_qp }).collect();
+    /// preset, tuning and structure. Give each [`Packet::measured`](crate::Packet::measured), in the order of `pts`.
+    pub fn first_pass(mut self, frames: impl IntoIterator<Item = MeasuredFrame>) -> Self {
+        self.asked.first_pass = frames.into_iter().collect();
         self
     }
 
@@ -124,7 +124,7 @@ impl SettingsBuilder {
         self
     }
 
-    /// The most B pictures in a row, from 0 to 16, of which 15 are used. By default the preset decides.
+    /// The most B pictures in a row, from 0 to 16, of which 15 are used. The default is 15.
     pub fn bframes(mut self, count: u32) -> Self {
         self.asked.bframes = Some(count);
         self
@@ -227,6 +227,7 @@ impl SettingsBuilder {
     }
 
     /// The level to signal and keep to, such as (5, 1). By default it is the lowest that fits.
+    /// [`RateControl::Qp`] cannot keep to its bit rate.
     pub fn level(mut self, major: u8, minor: u8) -> Self {
         self.level = Some((major, minor));
         self

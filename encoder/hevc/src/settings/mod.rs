@@ -14,12 +14,11 @@ pub use builder::SettingsBuilder;
 pub use colour::MasteringDisplay;
 pub(crate) use colour::{Colour, ContentLight};
 pub use modes::{Preset, RateControl, Tune};
+pub(crate) use validate::{check_sides, check_threads};
 
 use crate::Frame;
 use crate::error::{Error, Result};
-
-/// The coded size is a whole number of the smallest coding blocks.
-const MIN_CODING_BLOCK: usize = 8;
+use crate::geometry::CodedSize;
 
 /// A fraction in lowest terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,11 +36,21 @@ pub(crate) struct Vbv {
     pub buffer_size: u32,
 }
 
-/// What a picture took when it was coded.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct MeasuredFrame {
+/// What a picture took when it was coded: what one pass tells the next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct MeasuredFrame {
+    /// The length of its packet.
     pub bytes: usize,
+    /// The quantiser that rate control chose, before each block's own offset.
     pub base_qp: f32,
+}
+
+impl MeasuredFrame {
+    /// From figures that were stored between the passes.
+    pub fn new(bytes: usize, base_qp: f32) -> Self {
+        Self { bytes, base_qp }
+    }
 }
 
 /// Validated settings for an `Encoder`.
@@ -79,7 +88,7 @@ pub struct Settings {
     /// 0 (off) to 100.
     pub(crate) scenecut: u32,
     pub(crate) open_gop: bool,
-    /// The most B pictures in a row, up to 15. `None` leaves it to the preset; zero latency makes it 0.
+    /// The most B pictures in a row, up to 15, which `None` stands for. Zero latency makes it 0.
     pub(crate) bframes: Option<u32>,
     /// 1 to 5. `None` leaves it to the preset.
     pub(crate) references: Option<u32>,
@@ -110,14 +119,8 @@ impl Settings {
         SettingsBuilder::new(width, height)
     }
 
-    /// pic_width_in_luma_samples
-    pub(crate) fn coded_width(&self) -> usize {
-        (self.width as usize).next_multiple_of(MIN_CODING_BLOCK)
-    }
-
-    /// pic_height_in_luma_samples
-    pub(crate) fn coded_height(&self) -> usize {
-        (self.height as usize).next_multiple_of(MIN_CODING_BLOCK)
+    pub(crate) fn coded_size(&self) -> CodedSize {
+        CodedSize::of_frame(self.width as usize, self.height as usize)
     }
 
     /// Frames a second.

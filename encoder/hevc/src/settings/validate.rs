@@ -18,7 +18,7 @@ impl SettingsBuilder {
         settings.check_colour()?;
         settings.search.validate()?;
         settings.resolve_level(self.level)?;
-        check_range("the number of threads", settings.threads, 0..=MAX_THREADS)?;
+        check_threads(settings.threads)?;
         if settings.threads == 0 {
             settings.threads = std::thread::available_parallelism().map_or(1, usize::from);
         }
@@ -26,14 +26,23 @@ impl SettingsBuilder {
     }
 }
 
+pub(crate) fn check_sides(width: u32, height: u32, least: u32) -> Result<()> {
+    for (name, side) in [("the width", width), ("the height", height)] {
+        check_range(name, side, least..=MAX_SIDE)?;
+        if side % 2 == 1 {
+            return Err(Error::invalid(name, side, "even"));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_threads(count: usize) -> Result<()> {
+    check_range("the number of threads", count, 0..=MAX_THREADS)
+}
+
 impl Settings {
     fn resolve_format(&mut self) -> Result<()> {
-        for (name, side) in [("the width", self.width), ("the height", self.height)] {
-            check_range(name, side, 8..=MAX_SIDE)?;
-            if side % 2 == 1 {
-                return Err(Error::invalid(name, side, "even"));
-            }
-        }
+        check_sides(self.width, self.height, 8)?;
         if ![8, 10].contains(&self.bit_depth) {
             return Err(Error::invalid("the bit depth", self.bit_depth, "8 or 10"));
         }
@@ -107,10 +116,13 @@ impl Settings {
             check_range("the level's digit after the point", minor, 0..=2)?;
             let tenths = u32::from(major) * 10 + u32::from(minor);
             self.level = Some(tenths);
-            // Constant quality has no rate of its own, so only a buffer keeps it within the level.
-            if self.vbv.is_none() && matches!(self.rate_control, RateControl::Crf(_)) {
-                self.vbv = Some(Level::largest_buffer(tenths, self.high_tier)?);
-            }
+            // Only a buffer keeps the peaks within the level. An average rate takes the lower tier that holds it.
+            let high_tier = match self.rate_control {
+                RateControl::Crf(_) => Some(self.high_tier),
+                RateControl::Bitrate(_) => Some(Level::choose(self, ALWAYS_STORED_PICTURES)?.high_tier),
+                RateControl::Qp(_) => None,
+            };
+            self.vbv = self.vbv.or(high_tier.map(|tier| Level::largest_buffer(tenths, tier)).transpose()?);
         }
         Level::choose(self, ALWAYS_STORED_PICTURES).map(drop)
     }
@@ -135,10 +147,13 @@ impl Ratio {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{SearchSettings, Split};
 
     #[test]
     fn bad_values_are_named_with_their_range() {
         let base = || Settings::builder(64, 64);
+        let replaying =
+            |share| SearchSettings::default().with_split(Split::Replay([Some(share)].into_iter().collect()));
         let cases = [
             (Settings::builder(6, 64), "the width is 6, but must be from 8 to 16888"),
             (Settings::builder(64, 63), "the height is 63, but must be even"),
@@ -147,12 +162,21 @@ mod tests {
             (base().rate_control(RateControl::Crf(f32::NAN)), "the CRF is NaN"),
             (base().rate_control(RateControl::Qp(20)).vbv(100, 100), "fixed QP"),
             (base().tune(Tune::ZeroLatency).bframes(2), "no B pictures"),
+            (base().search(replaying(7.0)), "split 7 is outside 0 to 1"),
             (base().level(3, 2), "the level is 3.2, but must be one of"),
         ];
         for (builder, expected) in cases {
             let message = builder.build().unwrap_err().to_string();
             assert!(message.contains(expected), "{message}");
         }
+    }
+
+    #[test]
+    fn a_level_bounds_the_peaks_of_an_average_rate() {
+        let at_rate = |rate| Settings::builder(1920, 1080).level(4, 0).rate_control(RateControl::Bitrate(rate)).build();
+        let peak = |rate| at_rate(rate).unwrap().vbv.unwrap().max_rate;
+        assert_eq!((peak(8_000), peak(20_000)), (12_000, 30_000));
+        assert!(matches!(at_rate(40_000), Err(Error::LevelExceeded { .. })));
     }
 
     #[test]

@@ -10,6 +10,8 @@ use crate::sequence::Sequence;
 pub(crate) const ORDER_COUNT_BITS: u32 = 8;
 /// The QP that slice_qp_delta counts from.
 pub(crate) const INITIAL_QP: i32 = 26;
+/// Halved beta and tC offsets of the deblocking filter.
+pub(crate) const DEBLOCKING_OFFSETS: [i32; 2] = [1, 0];
 
 /// All parameter sets, in Annex B form. PPS 1 adds weighted prediction, which would slow decoders on every picture.
 pub(crate) fn parameter_sets(sequence: &Sequence) -> Vec<u8> {
@@ -17,9 +19,7 @@ pub(crate) fn parameter_sets(sequence: &Sequence) -> Vec<u8> {
     write_nal(&mut stream, NalType::Vps, &video_parameter_set(sequence));
     write_nal(&mut stream, NalType::Sps, &sequence_parameter_set(sequence));
     write_nal(&mut stream, NalType::Pps, &picture_parameter_set(sequence, false));
-    if sequence.tools.weighted_prediction {
-        write_nal(&mut stream, NalType::Pps, &picture_parameter_set(sequence, true));
-    }
+    write_nal(&mut stream, NalType::Pps, &picture_parameter_set(sequence, true));
     stream
 }
 
@@ -78,11 +78,11 @@ fn sequence_parameter_set(sequence: &Sequence) -> Vec<u8> {
     writer.ue(tools.intra_tree_depth);
     writer.flag(false); // scaling_list_enabled_flag
     writer.flag(tools.asymmetric);
-    writer.flag(tools.sao_layers > 0);
+    writer.flag(true); // sample_adaptive_offset_enabled_flag
     writer.flag(false); // pcm_enabled_flag
     writer.ue(0); // each slice has its own reference picture set
     writer.flag(false); // long_term_ref_pics_present_flag
-    writer.flag(tools.temporal_vectors);
+    writer.flag(true); // sps_temporal_mvp_enabled_flag
     writer.flag(true); // strong_intra_smoothing_enabled_flag
     writer.flag(true); // vui_parameters_present_flag
     write_vui(&mut writer, settings);
@@ -125,7 +125,7 @@ fn picture_parameter_set(sequence: &Sequence, weighted: bool) -> Vec<u8> {
     writer.flag(false); // pps_loop_filter_across_slices_enabled_flag
     writer.flag(true); // deblocking_filter_control_present_flag
     writer.bits(0, 2); // never overridden, never disabled
-    sequence.deblocking_offsets.iter().for_each(|&offset| writer.se(offset));
+    DEBLOCKING_OFFSETS.into_iter().for_each(|offset| writer.se(offset));
     writer.bits(0, 2); // no scaling list or list modification
     writer.ue(0); // log2_parallel_merge_level_minus2
     writer.bits(0, 2); // no extensions

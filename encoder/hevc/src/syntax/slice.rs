@@ -30,8 +30,7 @@ impl Slice {
         Self {
             qp,
             sao: plan.role.layer() < tools.sao_layers,
-            collocated_list: (tools.temporal_vectors && slice_type != SliceType::I)
-                .then(|| usize::from(!plan.looks_back_only())),
+            collocated_list: (slice_type != SliceType::I).then(|| usize::from(!plan.looks_back_only())),
             weights,
             syntax: UnitSyntax {
                 slice_type,
@@ -63,14 +62,10 @@ impl Slice {
             writer.bits((plan.order_count % (1 << ORDER_COUNT_BITS)) as u32, ORDER_COUNT_BITS);
             writer.flag(false); // short_term_ref_pic_set_sps_flag
             self.write_reference_set(&mut writer);
-            if sequence.tools.temporal_vectors {
-                writer.flag(self.collocated_list.is_some());
-            }
+            writer.flag(self.collocated_list.is_some());
         }
-        if sequence.tools.sao_layers > 0 {
-            writer.flag(self.sao);
-            writer.flag(self.sao);
-        }
+        writer.flag(self.sao);
+        writer.flag(self.sao);
         if plan.slice_type != SliceType::I {
             self.write_inter_fields(&mut writer, sequence);
         }

@@ -52,7 +52,9 @@ pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options)
         feeding: Duration::ZERO,
         reading: Duration::ZERO,
     };
-    if let Err(cause) = contain_panic(|| feeder.serve(&arrivals)).flatten() {
+    // wgpu answers some faults of a driver with a panic.
+    let served = contain_panic(|| feeder.serve(&arrivals)).map_err(|panic| SearchError::Device(panic.to_string()));
+    if let Err(cause) = served.flatten() {
         if queue.settings.backend() == Backend::Auto {
             queue.fall_back(&choice, &cause);
         } else {
