@@ -11,7 +11,7 @@ use crate::wire::BATCH_JOBS;
 use crate::{Device, DeviceInfo, Error, Job, Options, Outcome, PictureId, Result, ScoutBlock, ScoutJob, cache};
 
 /// Batches in flight: one coming back, one running and one waiting.
-pub(crate) const SLOTS: usize = 3;
+pub const SLOTS: usize = 3;
 /// The picture store grows by this many layers.
 const LAYER_STEP: u32 = 16;
 

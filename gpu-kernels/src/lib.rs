@@ -21,6 +21,7 @@ mod webgpu;
 mod wire;
 
 pub use device::{Backend, Device, DeviceInfo, Options, SadThreads, list_devices, open};
+pub use engine::SLOTS as LAUNCHES_IN_FLIGHT;
 pub use error::{Error, Result};
 pub use job::{
     CtuHints, CtuMatches, Job, MAX_OFFSET, MAX_REFERENCES, Match, MotionHint, Outcome, PictureId, Reference,

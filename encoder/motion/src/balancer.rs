@@ -24,6 +24,17 @@ const TRIAL_INTERVAL: f64 = 12.0;
 /// The most of the run's time that those trials take, if they use the CPU.
 const TRIAL_BUDGET: f64 = 0.025;
 
+/// Where the exhaustive search runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Site {
+    /// On hardware of its own.
+    Gpu,
+    /// In jobs among the coder's.
+    Workers,
+    /// On the threads of a software device. They compete with the workers, so while both run, both take twice as long.
+    Software,
+}
+
 /// What the search of one picture took.
 #[derive(Clone, Copy, Debug)]
 pub struct SearchTimes {
@@ -59,7 +70,9 @@ impl Smoothed {
 #[derive(Clone, Debug)]
 pub struct Balancer {
     workers: f64,
-    device_is_cpu: bool,
+    site: Site,
+    /// The latest search by the clock, which for a software device includes waiting for a core.
+    latest_search: f64,
     step: u32,
     pictures_since_trial: u32,
     references: Smoothed,
@@ -75,11 +88,12 @@ pub struct Balancer {
 }
 
 impl Balancer {
-    /// Starts at half. `device_is_cpu` says that the exhaustive search takes its time from the same `workers`.
-    pub fn new(workers: usize, device_is_cpu: bool) -> Self {
+    /// Starts at half.
+    pub fn new(workers: usize, site: Site) -> Self {
         Self {
             workers: workers as f64,
-            device_is_cpu,
+            site,
+            latest_search: 0.0,
             step: STEPS / 2,
             pictures_since_trial: 0,
             references: Smoothed::default(),
@@ -107,7 +121,7 @@ impl Balancer {
 
     /// Whether the device is worth giving other work: it is neither the CPU nor too slow for any share.
     pub fn device_helps(&self) -> bool {
-        !self.device_is_cpu && self.step > 0
+        self.site == Site::Gpu && self.step > 0
     }
 
     /// Learns from a finished search.
@@ -115,11 +129,15 @@ impl Balancer {
         let (share, references) = (f64::from(times.share), times.references as f64);
         // A trial is all there is to know about a resting device.
         let weight = if self.step == 0 { 1.0 } else { SMOOTHING };
+        self.latest_search = (times.band + times.refinement).as_secs_f64();
+        // The workers are busy throughout a trial, and otherwise for as long as they code.
+        let workers_busy = if self.step == 0 { f64::INFINITY } else { 2.0 * self.hinted_coding_time() / self.workers };
+        let own = self.uncontended(self.latest_search, workers_busy) / references;
         self.references.add(references, 1.0 / SAMPLES as f64);
         self.feeding.push_front(times.feeding.as_secs_f64());
         self.feeding.truncate(if self.step == 0 { 2 } else { SAMPLES });
-        self.band.add(times.band.as_secs_f64() / references / share, weight);
-        self.refinement.add(times.refinement.as_secs_f64() / references, weight);
+        self.band.add(times.band.as_secs_f64() * own / share, weight);
+        self.refinement.add(times.refinement.as_secs_f64() * own, weight);
         if share < 1.0 {
             self.rest.add(times.rest.as_secs_f64() / references / (1.0 - share), weight);
         }
@@ -127,7 +145,11 @@ impl Balancer {
 
     /// Learns what the coder spent on one inter picture, summed over the workers.
     pub fn record_coding(&mut self, time: Duration, hinted: bool) {
-        self.coding.push_front((time.as_secs_f64(), hinted));
+        // The device rests while a lone trial is coded.
+        let follows_hints = self.coding.front().is_none_or(|sample| sample.1);
+        let device_busy = if hinted && follows_hints { self.latest_search } else { 0.0 };
+        let time = time.as_secs_f64();
+        self.coding.push_front((time * self.uncontended(time / self.workers, device_busy), hinted));
         self.coding.truncate(CODING_SAMPLES);
         let recent_mean = |wanted: bool| {
             let times = self.coding.iter().filter(|sample| sample.1 == wanted).map(|sample| sample.0);
@@ -137,6 +159,11 @@ impl Balancer {
         if let (Some(with), Some(without)) = (recent_mean(true), recent_mean(false)) {
             self.slowdown = (without / with).max(LEAST_SLOWDOWN);
         }
+    }
+
+    /// The share of `time` that would have been needed, had the other side not been busy for `other` of it.
+    fn uncontended(&self, time: f64, other: f64) -> f64 {
+        if self.site == Site::Software && time > 0.0 { 1.0 - 0.5 * other.min(time) / time } else { 1.0 }
     }
 
     /// Of equally fast shares the largest wins, since it searches best and leaves the CPU most.
@@ -155,12 +182,14 @@ impl Balancer {
         }
         let rest = self.references.get() * self.rest.get() * f64::from(STEPS - step) / f64::from(STEPS);
         let (device, cpu) = (self.device_time(step), (rest + self.hinted_coding_time()) / self.workers);
-        if self.device_is_cpu { device + cpu } else { device.max(cpu) }
+        if self.site == Site::Gpu { device.max(cpu) } else { device + cpu }
     }
 
     fn device_time(&self, step: u32) -> f64 {
         let for_reference = self.refinement.get() + self.band.get() * f64::from(step) / f64::from(STEPS);
-        self.feeding_time().max(self.references.get() * for_reference)
+        // A software device runs inside the calls that feed it.
+        let feeding = if self.site == Site::Gpu { self.feeding_time() } else { 0.0 };
+        feeding.max(self.references.get() * for_reference)
     }
 
     /// The mean without the longest, which may be a shader's compilation or the upload of the whole lookahead.
@@ -177,6 +206,6 @@ impl Balancer {
     /// A separate device runs its trial beside the other pictures, and only has to end before the next.
     fn trial_interval(&self) -> f64 {
         let pictures = self.device_time(1) / self.picture_time(0);
-        TRIAL_INTERVAL.max(if self.device_is_cpu { pictures / TRIAL_BUDGET } else { 2.0 * pictures })
+        TRIAL_INTERVAL.max(if self.site == Site::Gpu { 2.0 * pictures } else { pictures / TRIAL_BUDGET })
     }
 }

@@ -21,7 +21,7 @@ mod split_log;
 mod spread;
 pub mod vectors;
 
-pub use balancer::{Balancer, SearchTimes};
+pub use balancer::{Balancer, SearchTimes, Site};
 pub use error::{Result, SearchError};
 pub use hevc_me_gpu::partition::{self, Half};
 pub use hevc_me_gpu::{MotionHint, SquareHint};

@@ -1,7 +1,8 @@
 //! The balancer on a real device and a real clock, against the best pinned split.
 //!
 //! A stand-in for the coder does a fixed amount of real work on each picture, and twice that without hints. The work is
-//! sized from the device's own time, so that the best share lies inside the window. Midway it triples.
+//! sized from the device's own time, so that the best share lies inside the window. It triples, and
+//! drops again, for each run.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -34,8 +35,8 @@ pub fn run_balancer(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<Thr
     for backend in GPU_BACKENDS {
         let settings = plan.settings.clone().with_backend(backend).with_method(SearchMethod::Hybrid);
         let rows = measure_limits(&settings).and_then(|limits| match limits.device.software {
-            true => measure(&miniature, &settings.with_range(16), plan.budget),
-            false => measure(&whole, &settings, plan.budget),
+            true => measure(&miniature, &settings.with_range(16), plan),
+            false => measure(&whole, &settings, plan),
         });
         match rows {
             Ok(Ok(rows)) => report.rows.extend(rows),
@@ -50,44 +51,50 @@ pub fn run_balancer(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<Thr
 }
 
 /// The rows, or the time that they would need.
-fn measure(
-    clip: &Clip,
-    settings: &SearchSettings,
-    budget: Duration,
-) -> Result<std::result::Result<Vec<Row>, Duration>> {
+fn measure(clip: &Clip, settings: &SearchSettings, plan: &Plan) -> Result<std::result::Result<Vec<Row>, Duration>> {
+    let (runs, budget) = (plan.runs.max(1), plan.budget);
     let start = |split| clip.start(&settings.clone().with_split(split)).map(Arc::new);
     let device_time = sustained_time(clip, &start(Split::Pinned(1.0))?, budget)?;
     // A picture takes up to its coding time and most of the device's, at each split and load.
     let round_time =
-        device_time.mul_f64(LOADS.iter().map(|(_, load)| load + 0.7).sum::<f64>() * (PINNED.len() + 1) as f64);
+        device_time.mul_f64(LOADS.iter().map(|(_, load)| load + 0.7).sum::<f64>() * ((PINNED.len() + 1) * runs) as f64);
     let count = (budget.div_duration_f64(round_time) as usize).saturating_sub(2 * AHEAD);
     if count < FEWEST_TIMED {
         return Ok(Err(round_time * (FEWEST_TIMED + 2 * AHEAD) as u32));
     }
-    let pinned = PINNED.into_iter().map(|share| start(Split::Pinned(share))).collect::<Result<Vec<_>>>()?;
-    let timed = start(Split::Auto)?;
-    pinned.iter().chain([&timed]).try_for_each(|searcher| searcher.wait_for_choice().map(drop))?;
+    let splits = PINNED.into_iter().map(Split::Pinned).chain([Split::Auto]);
+    let searchers = splits.map(start).collect::<Result<Vec<_>>>()?;
+    searchers.iter().try_for_each(|searcher| searcher.wait_for_choice().map(drop))?;
 
-    let mut rows = Vec::new();
-    for (load_name, load) in LOADS {
-        let coder = Coder::taking(clip, device_time.mul_f64(load));
-        let row = |split: &str, seconds: f64| Row {
-            table: "Balancer".to_owned(),
-            name: format!("{split}, {load_name}"),
-            backend: settings.backend().to_string(),
-            seconds: vec![seconds],
-            ..Row::default()
-        };
-        let mut best = f64::INFINITY;
-        for (share, searcher) in PINNED.iter().zip(&pinned) {
-            let (seconds, _) = coder.drive(clip, searcher, AHEAD, count)?;
-            rows.push(row(&format!("Pinned at {share}"), seconds));
-            best = best.min(seconds);
+    let coders = LOADS.map(|(_, load)| Coder::taking(clip, device_time.mul_f64(load)));
+    let mut tables = LOADS.map(|(load, _)| blank_rows(load, settings));
+    for (coder, index) in (0..runs).flat_map(|_| coders.into_iter().zip(0..)) {
+        for (place, (searcher, row)) in searchers.iter().zip(&mut tables[index]).enumerate() {
+            let is_timed = place == PINNED.len();
+            let (seconds, splits) = coder.drive(clip, searcher, if is_timed { SETTLING } else { AHEAD }, count)?;
+            row.seconds.push(seconds);
+            row.splits.extend(splits.into_iter().filter(|_| is_timed));
         }
-        let (seconds, splits) = coder.drive(clip, &timed, SETTLING, count)?;
-        rows.push(Row { time_over_best_pinned: Some(seconds / best), splits, ..row("Timed", seconds) });
     }
-    Ok(Ok(rows))
+    for rows in &mut tables {
+        let (timed, pinned) = rows.split_last_mut().expect("the timed row is last");
+        timed.time_over_best_pinned = Some(median(timed) / pinned.iter().map(median).fold(f64::INFINITY, f64::min));
+    }
+    Ok(Ok(tables.concat()))
+}
+
+/// One for each pinned split, and then the timed one.
+fn blank_rows(load: &str, settings: &SearchSettings) -> Vec<Row> {
+    let names = PINNED.iter().map(|share| format!("Pinned at {share}")).chain(["Timed".to_owned()]);
+    let (table, backend) = ("Balancer".to_owned(), settings.backend().to_string());
+    let blank = Row { table, backend, ..Row::default() };
+    names.map(|name| Row { name: format!("{name}, {load}"), ..blank.clone() }).collect()
+}
+
+fn median(row: &Row) -> f64 {
+    let (mut seconds, last) = (row.seconds.clone(), row.seconds.len() - 1);
+    seconds.sort_by(f64::total_cmp);
+    seconds[last / 2].midpoint(seconds[last.div_ceil(2)])
 }
 
 /// The device's time for a picture with no coder. A device that is far too slow is timed on one picture only.

@@ -30,7 +30,7 @@ pub struct Plan {
     pub settings: SearchSettings,
     /// About how long to measure for. The CPU's rows search at least one picture a run, however long that takes.
     pub budget: Duration,
-    /// How often each row of [`run`] is timed. The runs of a table's rows are interleaved.
+    /// How often each row is timed. The runs of a table's rows are interleaved.
     pub runs: usize,
     /// Whether [`run`] adds the tables of SAD threads, subsampling and window size, and the facts about transfers.
     pub ablations: bool,

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use hevc_me_gpu::{self as gpu, Device, PictureId};
 
 use super::choice::open_device;
+use super::launches::{Load, next_launch};
 use super::queue::{DeviceLink, Queue, Searched, Task};
 use super::scouting::ScoutTask;
 use super::spot_check::{spot_check, wrong_result};
 use crate::error::contain_panic;
-use crate::{Backend, Result, SearchError, SearchPicture};
+use crate::{Backend, Result, SearchError, SearchPicture, Site};
 
 impl From<gpu::Error> for SearchError {
     fn from(error: gpu::Error) -> Self {
@@ -27,6 +28,13 @@ pub(super) enum Work {
 }
 
 impl Work {
+    fn load(&self) -> Load {
+        match self {
+            Self::Search(task) => Load { is_scout: false, ctus: task.plan.searches() },
+            Self::Scout(task) => Load { is_scout: true, ctus: task.references.len() * task.current.grid().ctus() },
+        }
+    }
+
     fn pictures(&self) -> Vec<&Arc<SearchPicture>> {
         match self {
             Self::Search(task) => task.plan.source.pictures().collect(),
@@ -43,12 +51,15 @@ pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options)
         Err(error) => return queue.fail(error),
     };
     let (tasks, arrivals) = mpsc::channel();
-    queue.open(choice.clone(), Some(DeviceLink { tasks, software: device.info().software }));
+    let site = if device.info().software { Site::Software } else { Site::Gpu };
+    queue.open(choice.clone(), Some(DeviceLink { tasks, site }));
 
     let mut feeder = Feeder {
         device,
         resident: HashMap::new(),
+        waiting: VecDeque::new(),
         running: VecDeque::new(),
+        launches: VecDeque::new(),
         feeding: Duration::ZERO,
         reading: Duration::ZERO,
     };
@@ -61,7 +72,7 @@ pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options)
             queue.fail(cause);
         }
         // Either call closed the way here, so these go to the CPU or fail, and the arrivals end.
-        for work in feeder.running.drain(..).chain(arrivals) {
+        for work in feeder.running.drain(..).chain(feeder.waiting.drain(..)).chain(arrivals) {
             if let Work::Search(task) = work {
                 task.search_band();
             }
@@ -73,8 +84,12 @@ struct Feeder {
     device: Box<dyn Device>,
     /// Each picture is uploaded once, and stays for as long as anyone holds it on the host.
     resident: HashMap<PictureId, Weak<SearchPicture>>,
+    /// The scouts are first, since they are short and everything else waits on them.
+    waiting: VecDeque<Work>,
     /// Oldest first. A task leaves only with a checked result, so that a fault loses none.
     running: VecDeque<Work>,
+    /// How many of those each launch has.
+    launches: VecDeque<usize>,
     /// This thread's time since the last search ended, less its waiting.
     feeding: Duration,
     /// What it last took to read a search's result that did not have to be waited for.
@@ -85,34 +100,36 @@ impl Feeder {
     /// Returns when the searcher is gone and nothing runs.
     fn serve(&mut self, arrivals: &Receiver<Work>) -> Result<()> {
         loop {
-            let submitted = self.running.len();
-            if submitted == 0 {
+            if self.running.is_empty() && self.waiting.is_empty() {
                 let Ok(work) = arrivals.recv() else { return Ok(()) };
-                self.running.push_back(work);
+                self.enqueue(work);
             }
-            self.running.extend(arrivals.try_iter());
-            if self.running.len() > submitted {
-                let start = Instant::now();
-                self.submit_from(submitted)?;
-                self.feeding += start.elapsed();
-            }
-            self.collect_oldest()?;
-            // Taking all that are done lets their successors share a launch.
-            while !self.running.is_empty() && self.device.is_ready()? {
-                self.collect_oldest()?;
+            arrivals.try_iter().for_each(|work| self.enqueue(work));
+            match next_launch(self.waiting.iter().map(Work::load), self.launches.len()) {
+                0 => (0..self.launches.pop_front().unwrap_or(0)).try_for_each(|_| self.collect_oldest())?,
+                count => {
+                    let start = Instant::now();
+                    self.launch(count)?;
+                    self.feeding += start.elapsed();
+                }
             }
         }
     }
 
-    fn submit_from(&mut self, first: usize) -> Result<()> {
+    fn enqueue(&mut self, work: Work) {
+        let scouts = self.waiting.partition_point(|other| other.load().is_scout);
+        self.waiting.insert(if work.load().is_scout { scouts } else { self.waiting.len() }, work);
+    }
+
+    fn launch(&mut self, count: usize) -> Result<()> {
         for (id, _) in self.resident.extract_if(|_, picture| picture.strong_count() == 0) {
             self.device.release(id);
         }
-        // The scouts go first, since they are short and everything else waits on them.
-        let fresh = &mut self.running.make_contiguous()[first..];
-        fresh.sort_by_key(|work| matches!(work, Work::Search(_)));
+        let first = self.running.len();
+        self.running.extend(self.waiting.drain(..count));
+        self.launches.push_back(count);
         let (mut scouts, mut searches) = (Vec::new(), Vec::new());
-        for work in fresh.iter() {
+        for work in self.running.range(first..) {
             for picture in work.pictures() {
                 let (id, luma) = (PictureId(picture.id()), picture.level(0));
                 if self.resident.insert(id, Arc::downgrade(picture)).is_none() {

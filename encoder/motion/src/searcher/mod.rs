@@ -6,6 +6,7 @@
 mod choice;
 mod cpu;
 mod device;
+mod launches;
 mod queue;
 mod scouting;
 mod spot_check;

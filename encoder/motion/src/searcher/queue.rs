@@ -15,7 +15,8 @@ use super::{Purpose, SearchChoice, cpu};
 use crate::error::contain_panic;
 use crate::job::Plan;
 use crate::{
-    Balancer, Hints, Result, SearchError, SearchJob, SearchMethod, SearchOutcome, SearchSettings, SearchTimes, Split,
+    Balancer, Hints, Result, SearchError, SearchJob, SearchMethod, SearchOutcome, SearchSettings, SearchTimes, Site,
+    Split,
 };
 
 /// Jobs in flight: enough to overlap the CPU's part, transfers and kernels, and few enough that shares are fresh.
@@ -40,7 +41,7 @@ pub(super) struct Task {
 /// The way to an open device's thread.
 pub(super) struct DeviceLink {
     pub tasks: Sender<Work>,
-    pub software: bool,
+    pub site: Site,
 }
 
 pub(super) struct Queue {
@@ -67,7 +68,7 @@ impl Queue {
             choice: None,
             failure: None,
             device: None,
-            balancer: Balancer::new(pool.current_num_threads(), true),
+            balancer: Balancer::new(pool.current_num_threads(), Site::Workers),
             waiting: VecDeque::new(),
             in_flight: 0,
             notices: Vec::new(),
@@ -104,8 +105,8 @@ impl Queue {
     /// Lets jobs start, on `device` or else on the CPU.
     pub fn open(self: &Arc<Self>, choice: SearchChoice, device: Option<DeviceLink>) {
         self.update(|state| {
-            let device_is_cpu = device.as_ref().is_none_or(|device| device.software);
-            state.balancer = Balancer::new(self.pool.current_num_threads(), device_is_cpu);
+            let site = device.as_ref().map_or(Site::Workers, |device| device.site);
+            state.balancer = Balancer::new(self.pool.current_num_threads(), site);
             state.device = device.map(|device| device.tasks).filter(|_| state.failure.is_none());
             state.choice = Some(choice);
         });
