@@ -16,6 +16,7 @@ mod kernels;
 mod plain;
 mod plane;
 pub mod quant;
+mod recycler;
 mod sample;
 pub mod sao;
 pub mod scan;
@@ -25,6 +26,7 @@ mod view;
 
 pub use kernels::{Kernels, Simd};
 pub use plane::Plane;
+pub use recycler::Recycler;
 pub use sample::Sample;
 pub use vector::{Mv, QpelMv};
 pub use view::{Rect, View, ViewMut};

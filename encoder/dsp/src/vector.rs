@@ -66,6 +66,13 @@ impl Mv {
 }
 
 impl QpelMv {
+    /// Times `factor` 256ths, and no longer than 2000 samples.
+    #[inline]
+    pub fn stretched(self, factor: i32) -> Self {
+        let stretch = |component: i16| ((i32::from(component) * factor + 128) >> 8).clamp(-8000, 8000) as i16;
+        Self::new(stretch(self.x), stretch(self.y))
+    }
+
     /// The nearest whole-pel vector.
     #[inline]
     pub const fn round(self) -> Mv {

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use hevc_me_dsp::inter::Weight;
-use hevc_me_dsp::{Kernels, Plane, QpelMv, Rect, Sample, View};
+use hevc_me_dsp::{Kernels, Plane, QpelMv, Rect, Recycler, Sample, View};
 use hevc_me_motion::{CoarseField, Hints};
 
 use crate::geometry::{CodedSize, Square, in_plane};
@@ -20,20 +20,8 @@ pub(crate) const REFERENCE_PADDING: usize = 80;
 pub(crate) struct Planes<S>([Plane<S>; 3]);
 
 impl<S: Sample> Planes<S> {
-    pub fn new(size: CodedSize, padding: usize) -> Self {
-        Self([0, 1, 1].map(|shift| Plane::new(size.width >> shift, size.height >> shift, padding >> shift)))
-    }
-
-    /// Copies a frame, repeating its last column and row up to the coded size.
-    pub fn fill(&mut self, frame: [View<S>; 3]) {
-        for (plane, view) in self.0.iter_mut().zip(frame) {
-            for y in 0..plane.height() {
-                let row = view.row(y.min(view.height() - 1));
-                let (shown, excess) = plane.row_mut(y).split_at_mut(row.len());
-                shown.copy_from_slice(row);
-                excess.fill(row[row.len() - 1]);
-            }
-        }
+    pub fn new(home: &Recycler<S>, size: CodedSize, padding: usize) -> Self {
+        Self([0, 1, 1].map(|shift| Plane::new_in(home, size.width >> shift, size.height >> shift, padding >> shift)))
     }
 
     /// What a plane has of a luma rectangle.
@@ -60,6 +48,37 @@ impl<S> IndexMut<usize> for Planes<S> {
     #[inline]
     fn index_mut(&mut self, plane: usize) -> &mut Plane<S> {
         &mut self.0[plane]
+    }
+}
+
+/// The Y, Cb and Cr that a picture is to look like. They never change, so the search can share the luma.
+#[derive(Clone)]
+pub(crate) struct SourcePlanes<S>([Arc<Plane<S>>; 3]);
+
+impl<S: Sample> SourcePlanes<S> {
+    /// Copies a frame, repeating its last column and row up to the coded size and into each plane's padding.
+    pub fn new(home: &Recycler<S>, frame: [View<S>; 3], size: CodedSize, paddings: [usize; 3]) -> Self {
+        Self(std::array::from_fn(|index| {
+            let (view, shift) = (frame[index], usize::from(index > 0));
+            Arc::new(Plane::extending(home, view, size.width >> shift, size.height >> shift, paddings[index]))
+        }))
+    }
+
+    /// What a plane has of a luma rectangle.
+    #[inline]
+    pub fn view(&self, plane: usize, luma: Rect) -> View<'_, S> {
+        self.0[plane].view(in_plane(luma, plane))
+    }
+
+    #[inline]
+    pub fn plane(&self, plane: usize) -> &Arc<Plane<S>> {
+        &self.0[plane]
+    }
+}
+
+impl<S> From<Planes<S>> for SourcePlanes<S> {
+    fn from(planes: Planes<S>) -> Self {
+        Self(planes.0.map(Arc::new))
     }
 }
 
@@ -98,9 +117,7 @@ impl Seeds {
     /// The vector at the centre of a block.
     #[inline]
     pub fn at(&self, block: Rect) -> QpelMv {
-        let mv = self.field.at(block.x as usize + block.width / 2, block.y as usize + block.height / 2);
-        let stretch = |component: i16| ((i32::from(component) * self.stretch) >> 8).clamp(-8000, 8000) as i16;
-        QpelMv::new(stretch(mv.x), stretch(mv.y))
+        self.field.at(block.x as usize + block.width / 2, block.y as usize + block.height / 2).stretched(self.stretch)
     }
 
     /// The median of the vectors in a square's quarters and at its centre.
@@ -136,7 +153,7 @@ pub(crate) struct Picture<S: Sample> {
     pub sequence: Arc<Sequence>,
     pub kernels: &'static dyn Kernels<S>,
     pub slice: Slice,
-    pub source: Arc<Planes<S>>,
+    pub source: SourcePlanes<S>,
     pub qps: QpMap,
     pub forecast: Forecast,
     pub lists: [Vec<Reference<S>>; 2],

@@ -7,6 +7,8 @@ use crate::settings::Preset;
 pub(crate) struct Tools {
     /// Frames analysed beyond the mini-GOP being coded.
     pub lookahead: u64,
+    /// Whether the lowest B pictures go unscouted, and take their motion and costs from the picture above them.
+    pub guesses_leaves: bool,
     /// Frames on each side that base pictures are denoised with.
     pub denoise_radius: u64,
     /// Pyramid layers below this one are denoised.
@@ -63,6 +65,7 @@ pub(crate) struct Tools {
 
 const ULTRAFAST: Tools = Tools {
     lookahead: 16,
+    guesses_leaves: true,
     denoise_radius: 1,
     denoise_layers: 1,
     references: [1, 1],
@@ -118,6 +121,7 @@ const MEDIUM: Tools = Tools {
 
 const SLOW: Tools = Tools {
     least_return: -4.5,
+    guesses_leaves: false,
     halving_gain: 3.0,
     denoise_radius: 3,
     denoise_layers: 2,

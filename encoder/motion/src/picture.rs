@@ -1,13 +1,12 @@
 //! A picture as the search sees it: 8-bit luma and its pyramid.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use hevc_me_dsp::{Plane, Rect, Sample, Simd, View};
+use hevc_me_dsp::{Plane, Rect, Recycler, Sample, Simd, View};
 use hevc_me_gpu::partition::Grid;
 
-/// Holds a whole CTU and the interpolation margin, so that a block further out equals one inside the padding.
-const FULL_SIZE_PADDING: usize = 96;
 const REDUCED_PADDING: usize = 48;
 
 /// Padded 8-bit luma at full size (level 0), half size (level 1), and so on to level 4 at least.
@@ -16,23 +15,40 @@ const REDUCED_PADDING: usize = 48;
 #[derive(Debug)]
 pub struct SearchPicture {
     id: u64,
-    levels: Arc<[Plane<u8>]>,
+    levels: Vec<Arc<Plane<u8>>>,
 }
 
 impl SearchPicture {
+    /// Of level 0. It holds a whole CTU and the interpolation margin, so that a block further out equals one inside it.
+    pub const PADDING: usize = 96;
+
     /// Takes the top eight bits of `luma`. Its edges repeat to make each side a multiple of 8.
     pub fn new<S: Sample>(luma: View<S>) -> Self {
-        let coarsest = hevc_me_gpu::scout::coarsest_level(luma.width(), luma.height());
-        let mut levels = vec![top_eight_bits(luma)];
-        for finer in 0..coarsest as usize {
-            levels.push(halved(&levels[finer]));
+        let home = Recycler::default();
+        Self::above(&home, Arc::new(top_eight_bits(&home, luma)))
+    }
+
+    /// [`SearchPicture::new`] of a padded plane whose sides are multiples of 8. One of 8 bits with enough padding is
+    /// shared, not copied.
+    pub fn sharing<S: Sample>(home: &Recycler<u8>, luma: &Arc<Plane<S>>) -> Self {
+        match (Arc::clone(luma) as Arc<dyn Any + Send + Sync>).downcast::<Plane<u8>>() {
+            Ok(bytes) if bytes.padding() == Self::PADDING => Self::above(home, bytes),
+            _ => Self::above(home, Arc::new(top_eight_bits(home, luma.view(luma.bounds())))),
         }
-        Self { id: next_id(), levels: levels.into() }
+    }
+
+    fn above(home: &Recycler<u8>, full_size: Arc<Plane<u8>>) -> Self {
+        let coarsest = hevc_me_gpu::scout::coarsest_level(full_size.width(), full_size.height());
+        let mut levels = vec![full_size];
+        for finer in 0..coarsest as usize {
+            levels.push(Arc::new(halved(home, &levels[finer])));
+        }
+        Self { id: next_id(), levels }
     }
 
     /// The same samples as a picture that no device holds yet.
     pub(crate) fn unseen_copy(&self) -> Self {
-        Self { id: next_id(), levels: Arc::clone(&self.levels) }
+        Self { id: next_id(), levels: self.levels.clone() }
     }
 
     /// The picture reduced by `2^level`.
@@ -76,8 +92,9 @@ fn next_id() -> u64 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-fn top_eight_bits<S: Sample>(luma: View<S>) -> Plane<u8> {
-    let mut plane = Plane::new(luma.width().next_multiple_of(8), luma.height().next_multiple_of(8), FULL_SIZE_PADDING);
+fn top_eight_bits<S: Sample>(home: &Recycler<u8>, luma: View<S>) -> Plane<u8> {
+    let [width, height] = [luma.width(), luma.height()].map(|side| side.next_multiple_of(8));
+    let mut plane = Plane::new_in(home, width, height, SearchPicture::PADDING);
     for y in 0..plane.height() {
         let (shown, added) = plane.row_mut(y).split_at_mut(luma.width());
         for (target, &sample) in shown.iter_mut().zip(luma.row(y.min(luma.height() - 1))) {
@@ -89,9 +106,9 @@ fn top_eight_bits<S: Sample>(luma: View<S>) -> Plane<u8> {
     plane
 }
 
-fn halved(finer: &Plane<u8>) -> Plane<u8> {
+fn halved(home: &Recycler<u8>, finer: &Plane<u8>) -> Plane<u8> {
     let (width, height) = (finer.width().div_ceil(2), finer.height().div_ceil(2));
-    let mut plane = Plane::new(width, height, REDUCED_PADDING);
+    let mut plane = Plane::new_in(home, width, height, REDUCED_PADDING);
     let source = finer.view(Rect::new(0, 0, 2 * width, 2 * height));
     u8::kernels(Simd::Best).halve(plane.view_mut(Rect::new(0, 0, width, height)), source);
     plane.pad();

@@ -17,7 +17,7 @@ mod vectors;
 mod weights;
 
 use hevc_me_dsp::intra::Edges;
-use hevc_me_dsp::{Rect, Sample, View, ViewMut};
+use hevc_me_dsp::{Rect, Recycler, Sample, View, ViewMut};
 
 use self::compensate::{CtuSamples, Predictions};
 use self::quantise::{BlockCoder, BlockCoding};
@@ -42,7 +42,7 @@ pub(crate) struct Stripe<S> {
 
 impl<S: Sample> Stripe<S> {
     pub fn blank_planes(size: CodedSize) -> Planes<S> {
-        Planes::new(CodedSize { width: size.width, height: CTU_SIZE }, 2)
+        Planes::new(&Recycler::default(), CodedSize { width: size.width, height: CTU_SIZE }, 2)
     }
 
     /// What a plane has of a luma rectangle of the picture.

@@ -79,13 +79,14 @@ impl<S: Sample> SaoFilter<S> {
     fn measure(&self, picture: &Picture<S>, ctu: Square, plane: usize) -> Statistics {
         let block = inner_block(picture, ctu, plane, Classifier::Edges(2));
         let with_bands = picture.slice.plan.role.layer() == 0;
-        picture.kernels.sao_statistics(picture.source[plane].view(block), self.bordered(plane, block), with_bands)
+        picture.kernels.sao_statistics(picture.source.plane(plane).view(block), self.bordered(plane, block), with_bands)
     }
 }
 
 /// A CTU's samples in a plane, less those that the classifier would compare with samples outside the picture.
 fn inner_block<S: Sample>(picture: &Picture<S>, ctu: Square, plane: usize, classifier: Classifier) -> Rect {
-    let (block, bounds) = (in_plane(picture.sequence.size.clip(ctu.rect()), plane), picture.source[plane].bounds());
+    let (block, bounds) =
+        (in_plane(picture.sequence.size.clip(ctu.rect()), plane), picture.source.plane(plane).bounds());
     let shrink = |start: i32, length: usize, limit: usize, looks_this_way: bool| {
         let [before, after] =
             [start == 0, start as usize + length == limit].map(|edge| usize::from(edge && looks_this_way));

@@ -13,6 +13,8 @@ use crate::sequence::Sequence;
 
 /// Averaging gains more at full size, where there is more noise.
 const BI_DISCOUNT: f32 = 0.9;
+/// What is left of an error when both references are half as far away.
+const NEARER_DISCOUNT: f32 = 0.7;
 
 /// The way from a frame to one reference.
 #[derive(Clone)]
@@ -49,6 +51,7 @@ impl Target {
 pub(super) struct BlockCost {
     /// Its SATD, which is at most the intra cost.
     pub satd: u16,
+    pub intra_satd: u16,
     /// Whether it draws on the past and on the future reference.
     pub uses: [bool; 2],
 }
@@ -62,11 +65,9 @@ pub(crate) struct Costs {
 }
 
 impl Costs {
-    pub(super) fn intra(current: &Survey) -> Self {
-        Self {
-            links: Vec::new(),
-            blocks: current.intra_costs.iter().map(|&satd| BlockCost { satd, uses: [false; 2] }).collect(),
-        }
+    pub(super) fn intra(sequence: &Sequence, current: &Survey) -> Self {
+        let block = |&satd| BlockCost { satd, intra_satd: satd, uses: [false; 2] };
+        Self { links: Vec::new(), blocks: current.intra_costs(sequence).iter().map(block).collect() }
     }
 
     /// The costs against the first reference alone, and against all. `fields` are the device's, if it has scouted.
@@ -79,7 +80,7 @@ impl Costs {
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
         let mut fields = fields.into_iter().flatten();
         let links: Vec<Link> = targets.into_iter().map(|target| target.link(current, fields.next())).collect();
-        let [mut forward, mut all] = [Self::intra(current), Self::intra(current)];
+        let [mut forward, mut all] = [(); 2].map(|()| Self::intra(sequence, current));
         let mut predictions = [[0; BLOCK * BLOCK]; 3];
         for ((place, forward), best) in grid.places().zip(&mut forward.blocks).zip(&mut all.blocks) {
             let block = block_at(place);
@@ -107,6 +108,19 @@ impl Costs {
         [forward, all]
     }
 
+    /// A guess at the costs of the frame halfway along the link on `side`, which is two frames long and has no fade.
+    pub(super) fn nearer(&self, side: usize, references: [Arc<Survey>; 2]) -> Self {
+        let link = |list: usize| {
+            let field = self.links[side].field.stretched(if list == side { 128 } else { -128 });
+            Link { field: Arc::new(field), weights: None, target: Arc::clone(&references[list].search) }
+        };
+        let nearer = |&block: &BlockCost| match block.uses {
+            [false, false] => block,
+            _ => BlockCost { satd: (f32::from(block.satd) * NEARER_DISCOUNT) as u16, uses: [true; 2], ..block },
+        };
+        Self { links: vec![link(0), link(1)], blocks: self.blocks.iter().map(nearer).collect() }
+    }
+
     /// The SATD of the whole frame.
     pub fn total(&self) -> u64 {
         self.blocks.iter().map(|block| u64::from(block.satd)).sum()
@@ -116,7 +130,7 @@ impl Costs {
 impl BlockCost {
     fn keep_cheaper(&mut self, satd: u16, uses: [bool; 2]) {
         if satd <= self.satd {
-            *self = Self { satd, uses };
+            (self.satd, self.uses) = (satd, uses);
         }
     }
 }

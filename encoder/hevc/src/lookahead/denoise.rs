@@ -4,20 +4,20 @@
 //! at the lowest QP of the mini-GOP.
 
 use hevc_me_dsp::inter::{chroma_window, luma_window};
-use hevc_me_dsp::{Kernels, QpelMv, Rect, Sample, View, ViewMut};
+use hevc_me_dsp::{Kernels, QpelMv, Rect, Recycler, Sample, View, ViewMut};
 use hevc_me_motion::{CoarseField, scout};
 
 use super::perception::Perception;
 use super::{SCOUT_LEVEL, Source};
 use crate::geometry::{Square, in_plane};
-use crate::picture::{Planes, clamped_window};
+use crate::picture::{Planes, REFERENCE_PADDING, SourcePlanes, clamped_window};
 use crate::qp::QpMap;
 use crate::sequence::Sequence;
 
 const BLOCK_LOG2: u32 = 4;
 const BLOCK: usize = 1 << BLOCK_LOG2;
 /// Quarter-pel moves from the best starting vector.
-const DESCENT_STEPS: u32 = 4;
+const DESCENT_STEPS: u32 = 2;
 /// The most that the next frame counts against the picture itself, and the factor for each frame further away.
 const NEAREST_WEIGHT: f32 = 1.4;
 const WEIGHT_PER_FRAME: f32 = 0.8;
@@ -28,7 +28,7 @@ type Samples<S> = [S; BLOCK * BLOCK];
 
 /// A neighbouring frame, and the motion found towards it.
 struct Neighbour<'a, S> {
-    planes: &'a Planes<S>,
+    planes: &'a SourcePlanes<S>,
     distance: u64,
     coarse: CoarseField,
     /// The latest vector in each column of blocks.
@@ -36,24 +36,29 @@ struct Neighbour<'a, S> {
 }
 
 /// Filters `source`. It is smoothed more where `qps` is higher, since more of the difference would be lost anyway.
+/// `fields` are the scout's towards each neighbour, if the device has found them.
 pub(crate) fn denoise<S: Sample>(
     sequence: &Sequence,
+    home: &Recycler<S>,
     source: &Source<S>,
     neighbours: &[(u64, Source<S>)],
+    fields: Option<Vec<CoarseField>>,
     qps: &QpMap,
     nominal_qp: f32,
 ) -> Planes<S> {
     let (size, kernels) = (sequence.size, S::kernels(sequence.settings.simd));
+    let mut fields = fields.into_iter().flatten();
     let mut neighbours: Vec<_> = (neighbours.iter())
         .map(|(distance, other)| Neighbour {
             planes: &other.planes,
             distance: *distance,
-            coarse: scout(&source.survey.search, &other.survey.search, SCOUT_LEVEL),
+            coarse: fields.next().unwrap_or_else(|| scout(&source.survey.search, &other.survey.search, SCOUT_LEVEL)),
             latest: vec![QpelMv::ZERO; size.width.div_ceil(BLOCK)],
         })
         .collect();
     let strength = Perception::of(sequence.settings.tune).denoising;
-    let mut filtered = Planes::new(size, BLOCK);
+    // Blocks run over the edge by less, but at this size the memory can serve a reference next.
+    let mut filtered = Planes::new(home, size, REFERENCE_PADDING);
     sequence.settings.simd.run(
         #[inline(always)]
         || {
@@ -64,7 +69,7 @@ pub(crate) fn denoise<S: Sample>(
                     let step = strength * ((qp + 0.4 * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
                     // Where little is predicted from the block, its own likeness to the source is what counts.
                     let reliance = 1.0 - ((qp - nominal_qp) / 6.0).exp2().min(1.0);
-                    let [y, cb, cr] = source.planes.views(square.rect());
+                    let [y, cb, cr] = [0, 1, 2].map(|plane| source.planes.view(plane, square.rect()));
                     let mut blends = [Blend::new(y), Blend::new(cb), Blend::new(cr)];
                     for neighbour in neighbours.iter_mut().filter(|_| reliance > 0.05) {
                         neighbour.add_to(kernels, &mut blends, square.rect(), step, reliance);
@@ -92,10 +97,10 @@ impl<S: Sample> Neighbour<'_, S> {
         let target = ViewMut::new(samples, side, side, side);
         if plane == 0 {
             let (window, phase) = luma_window(block, mv);
-            kernels.predict_luma(target, clamped_window(&self.planes[0], window), phase);
+            kernels.predict_luma(target, clamped_window(self.planes.plane(0), window), phase);
         } else {
             let (window, phase) = chroma_window(block.halved(), mv);
-            kernels.predict_chroma(target, clamped_window(&self.planes[plane], window), phase);
+            kernels.predict_chroma(target, clamped_window(self.planes.plane(plane), window), phase);
         }
         View::new(samples, side, side, side)
     }

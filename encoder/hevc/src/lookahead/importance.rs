@@ -1,8 +1,8 @@
 //! Importance: how much a block's error counts, given the blocks that are predicted from it. QP follows it.
 
-use super::costs::Costs;
 use super::perception::Perception;
 use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey};
+use super::window::Member;
 use crate::geometry::QP_GROUP_LOG2;
 use crate::gop::Role;
 use crate::qp::QpMap;
@@ -43,7 +43,7 @@ impl Inherited {
     pub fn pass_on(
         &self,
         grid: Grid,
-        (survey, costs): (&Survey, &Costs),
+        Member { survey, costs, .. }: &Member,
         nominal_qp: f32,
         list: usize,
         reference: &mut Self,
@@ -56,8 +56,9 @@ impl Inherited {
                 continue;
             }
             let importance = own_importance(survey.perceptual_offsets[index]) + self.0[index];
-            let unpredicted = f32::from(block.satd) / (f32::from(survey.intra_costs[index]) + INTRA_HEADER_SATD);
-            let residual = f32::from(block.satd) * per_step;
+            let satd = f32::from(block.satd);
+            let unpredicted = satd / (f32::from(block.intra_satd) + INTRA_HEADER_SATD);
+            let residual = satd * per_step;
             let kept = (1.0 - 0.5 * unpredicted * (1.0 + unpredicted)) / (1.0 + 0.4 * importance * residual * residual);
             let share = if block.uses == [true; 2] { 0.5 } else { 1.0 };
             let mv = link.field.vector(place.0, place.1);

@@ -5,7 +5,7 @@ use hevc_me_dsp::{Plane, Rect, Sample, View};
 use hevc_me_motion::{SearchPicture, scout};
 
 use super::survey::{BLOCK, block_at};
-use crate::picture::Planes;
+use crate::picture::SourcePlanes;
 
 /// A frame is halved until it is narrower than twice this.
 const THUMBNAIL_WIDTH: usize = 300;
@@ -48,9 +48,11 @@ pub(super) struct Likeness {
 }
 
 impl Thumbnail {
-    pub fn new<S: Sample>(search: &SearchPicture, planes: &Planes<S>) -> Self {
-        let level =
-            (planes[0].width().max(planes[0].height()) / THUMBNAIL_WIDTH).max(1).ilog2().min(search.coarsest_level());
+    pub fn new<S: Sample>(search: &SearchPicture, planes: &SourcePlanes<S>) -> Self {
+        let level = (planes.plane(0).width().max(planes.plane(0).height()) / THUMBNAIL_WIDTH)
+            .max(1)
+            .ilog2()
+            .min(search.coarsest_level());
         let small = search.level(level);
         let picture = SearchPicture::new(small.view(Rect::new(
             0,
@@ -65,7 +67,11 @@ impl Thumbnail {
         Self {
             picture,
             textures,
-            brightness: [Brightness::of(small, 2), Brightness::of(&planes[1], 16), Brightness::of(&planes[2], 16)],
+            brightness: [
+                Brightness::of(small, 2),
+                Brightness::of(planes.plane(1), 16),
+                Brightness::of(planes.plane(2), 16),
+            ],
         }
     }
 

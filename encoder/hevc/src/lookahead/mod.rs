@@ -24,7 +24,7 @@ pub(crate) use self::costs::{Costs, Forecast};
 use self::importance::Inherited;
 use self::survey::Grid;
 pub(crate) use self::survey::{SCOUT_LEVEL, Source, Survey};
-use self::window::{Member, MiniGop, Window};
+use self::window::{Measure, Member, MiniGop, Window};
 use crate::error::Result;
 use crate::gop::{Role, Span};
 use crate::jobs::{Jobs, Priority, Task};
@@ -110,7 +110,8 @@ impl<S: Sample> Lookahead<S> {
             // One window is measured while the one before it is used.
             while self.windows.len() < 1 + usize::from(depth > 0) && self.open_window()? {}
             let Some(window) = self.windows.pop_front() else { break };
-            let groups = window.finish(self.grid, |number| Arc::clone(&self.frame(number).survey))?;
+            let window_start = window.span.start;
+            let groups = window.finish(&self.sequence, |number| self.survey(number), self.measurer(window_start))?;
             let grid = self.grid;
             self.groups
                 .extend(groups.into_iter().map(|group| self.clocks.scout.time(|| group.pass_down(grid, nominal_qp))));
@@ -135,6 +136,10 @@ impl<S: Sample> Lookahead<S> {
 
     fn frame(&self, number: u64) -> &Source<S> {
         &self.frames[(number - self.first_frame) as usize]
+    }
+
+    fn survey(&self, number: u64) -> Arc<Survey> {
+        Arc::clone(&self.frame(number).survey)
     }
 
     fn frame_count(&self) -> u64 {
@@ -218,12 +223,17 @@ impl<S: Sample> Lookahead<S> {
         }
         let span = Span { start: self.next_frame.saturating_sub(1), end };
         self.next_frame = end + 1;
-        let window = Window::start(span, role, |number, references| {
-            let survey = |number: &u64| Arc::clone(&self.frame(*number).survey);
-            self.measure(Priority::Lookahead(span.start), survey(&number), references.iter().map(survey).collect())
-        });
+        let window = Window::start(span, role, self.sequence.tools.guesses_leaves, self.measurer(span.start));
         self.windows.push_back(window);
         Ok(true)
+    }
+
+    /// For the window that starts at frame `start`.
+    fn measurer(&self, start: u64) -> impl Measure {
+        move |number, references: &[u64]| {
+            let references = references.iter().map(|&number| self.survey(number)).collect();
+            self.measure(Priority::Lookahead(start), self.survey(number), references)
+        }
     }
 
     /// Measures a frame in two jobs. Between them the device scouts, if there is one.
@@ -247,7 +257,7 @@ impl<S: Sample> Lookahead<S> {
     fn inherited_from_future(&self, nominal_qp: f32) -> Inherited {
         self.groups.iter().rev().fold(Inherited::nothing(self.grid), |later, group| {
             let (base, mut previous) = (&group.members[0], group.to_previous.clone());
-            later.plus(&base.inherited).pass_on(self.grid, (&base.survey, &base.costs), nominal_qp, 0, &mut previous);
+            later.plus(&base.inherited).pass_on(self.grid, base, nominal_qp, 0, &mut previous);
             previous
         })
     }
@@ -270,7 +280,7 @@ impl<S: Sample> Lookahead<S> {
         let around = number.saturating_sub(radius).max(scene_start)..(number + radius + 1).min(scene_end);
         let neighbours =
             around.filter(|&other| other != number).map(|other| (other.abs_diff(number), self.frame(other).clone()));
-        let satds = costs.blocks.iter().zip(&survey.intra_costs).map(|(block, &intra)| [block.satd, intra]);
+        let satds = costs.blocks.iter().map(|block| [block.satd, block.intra_satd]);
         Analysed {
             number,
             role,

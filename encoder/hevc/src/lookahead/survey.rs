@@ -1,15 +1,15 @@
 //! What is measured of each frame on its own: its pyramid, intra costs and texture.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hevc_me_dsp::intra::{DC, Edges, HORIZONTAL, PLANAR, VERTICAL};
-use hevc_me_dsp::{Kernels, Plane, Rect, Sample};
+use hevc_me_dsp::{Kernels, Plane, Rect, Recycler, Sample};
 use hevc_me_motion::SearchPicture;
 
 use super::likeness::Thumbnail;
 use super::perception::Perception;
 use crate::frame::Frame;
-use crate::picture::Planes;
+use crate::picture::SourcePlanes;
 use crate::sequence::Sequence;
 
 /// The lookahead measures at half size. At a quarter it loses small moving objects, and several percent with them.
@@ -17,7 +17,7 @@ pub(crate) const SCOUT_LEVEL: u32 = 1;
 /// The side of a lookahead block, in samples of the pyramid level that it is measured on.
 pub(super) const BLOCK: usize = 8;
 /// Lets the denoiser's blocks and their filter taps run over the edge.
-pub(super) const SOURCE_PADDING: usize = 32;
+const SOURCE_PADDING: usize = 32;
 
 /// The lookahead's blocks.
 #[derive(Clone, Copy)]
@@ -46,33 +46,42 @@ pub(super) fn block_at((column, row): (usize, usize)) -> Rect {
 pub(crate) struct Survey {
     pub search: Arc<SearchPicture>,
     pub(super) thumbnail: Thumbnail,
-    /// Each block's SATD against its best intra prediction.
-    pub(super) intra_costs: Vec<u16>,
+    /// Measured when first asked for, which for many frames is never.
+    intra_costs: OnceLock<Vec<u16>>,
     /// Each block's QP offset for the eye.
     pub(super) perceptual_offsets: Vec<f32>,
+}
+
+impl Survey {
+    /// Each block's SATD against its best intra prediction.
+    pub(super) fn intra_costs(&self, sequence: &Sequence) -> &[u16] {
+        let kernels = u8::kernels(sequence.settings.simd);
+        self.intra_costs.get_or_init(|| intra_costs(kernels, self.search.level(SCOUT_LEVEL), Grid::of(sequence)))
+    }
 }
 
 /// A frame in the encoder.
 #[derive(Clone)]
 pub(crate) struct Source<S> {
-    pub planes: Arc<Planes<S>>,
+    pub planes: SourcePlanes<S>,
     pub survey: Arc<Survey>,
 }
 
 impl<S: Sample> Source<S> {
-    pub fn new(sequence: &Sequence, frame: &Frame) -> Self {
-        let mut planes = Planes::new(sequence.size, SOURCE_PADDING);
-        planes.fill(frame.views());
-        (0..3).for_each(|plane| planes[plane].pad());
-        let search = Arc::new(SearchPicture::new(planes[0].view(planes[0].bounds())));
+    /// `homes` give the memory of its planes, and of its pyramid.
+    pub fn new(sequence: &Sequence, frame: &Frame, homes: (&Recycler<S>, &Recycler<u8>)) -> Self {
+        let luma_padding = if S::DEPTH == 8 { SearchPicture::PADDING } else { SOURCE_PADDING };
+        let paddings = [luma_padding, SOURCE_PADDING / 2, SOURCE_PADDING / 2];
+        let planes = SourcePlanes::new(homes.0, frame.views(), sequence.size, paddings);
+        let search = Arc::new(SearchPicture::sharing(homes.1, planes.plane(0)));
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
         let survey = Survey {
             thumbnail: Thumbnail::new(&search, &planes),
-            intra_costs: intra_costs(kernels, search.level(SCOUT_LEVEL), grid),
+            intra_costs: OnceLock::new(),
             perceptual_offsets: Perception::of(sequence.settings.tune).texture_offsets(kernels, search.level(0), grid),
             search,
         };
-        Self { planes: Arc::new(planes), survey: Arc::new(survey) }
+        Self { planes, survey: Arc::new(survey) }
     }
 }
 

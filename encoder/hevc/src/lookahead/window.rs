@@ -9,19 +9,26 @@ use super::survey::{BLOCK, Grid, Survey};
 use crate::error::Result;
 use crate::gop::{Role, Span};
 use crate::jobs::Task;
+use crate::sequence::Sequence;
 
 /// A mini-GOP of this length or less is never cut in two.
 const SHORTEST: u64 = 4;
+/// The span of a B picture that is next to both its references. Guessing at longer ones costs over a percent.
+const GUESSED: u64 = 2;
 
 /// Measuring jobs, by the frame and the reference before it.
 pub(super) type Measurements = Vec<(Span, Task<[Costs; 2]>)>;
+
+/// Starts the job that measures a frame against its references.
+pub(super) trait Measure: Fn(u64, &[u64]) -> Task<[Costs; 2]> {}
+impl<F: Fn(u64, &[u64]) -> Task<[Costs; 2]>> Measure for F {}
 
 /// A window whose costs are being measured.
 pub(super) struct Window {
     pub span: Span,
     /// Of its last frame.
     pub role: Role,
-    /// For the middle frame of each span in the pyramid.
+    /// For the middle frame of each span in the pyramid, but those that are guessed.
     between: Measurements,
     /// For the last frame of each span that may become a mini-GOP.
     anchors: Measurements,
@@ -45,10 +52,12 @@ pub(super) struct MiniGop {
 }
 
 impl Window {
-    /// `measure` starts the job for a frame and its references.
-    pub fn start(span: Span, role: Role, measure: impl Fn(u64, &[u64]) -> Task<[Costs; 2]>) -> Self {
-        let between =
-            span.pyramid().into_iter().map(|(inner, _)| (inner, measure(inner.middle(), &[inner.start, inner.end])));
+    pub fn start(span: Span, role: Role, guesses_leaves: bool, measure: impl Measure) -> Self {
+        let measured = span
+            .pyramid()
+            .into_iter()
+            .filter(|&(inner, _)| !guesses_leaves || inner == span || inner.length() != GUESSED);
+        let between = measured.map(|(inner, _)| (inner, measure(inner.middle(), &[inner.start, inner.end])));
         // A first half needs no job of its own: its last frame is measured as the middle of the whole.
         let mut anchors = vec![span];
         anchors.extend(
@@ -67,7 +76,12 @@ impl Window {
     }
 
     /// Waits for the costs, and returns the mini-GOPs in order. Importance has yet to be passed down their pyramids.
-    pub fn finish(self, grid: Grid, survey: impl Fn(u64) -> Arc<Survey>) -> Result<Vec<MiniGop>> {
+    pub fn finish(
+        self,
+        sequence: &Sequence,
+        survey: impl Fn(u64) -> Arc<Survey>,
+        measure: impl Measure,
+    ) -> Result<Vec<MiniGop>> {
         let (mut between, mut anchors) = (BTreeMap::new(), BTreeMap::new());
         for (span, task) in self.between {
             let [forward, both] = task.wait()?;
@@ -78,12 +92,14 @@ impl Window {
             let [forward, _] = task.wait()?;
             anchors.insert(span, forward);
         }
+        guess_the_rest(self.span, &mut between, &survey, measure)?;
+        let grid = Grid::of(sequence);
         let member = |number, role, costs: Option<Costs>| {
             let survey = survey(number);
             Member {
                 number,
                 role,
-                costs: costs.unwrap_or_else(|| Costs::intra(&survey)),
+                costs: costs.unwrap_or_else(|| Costs::intra(sequence, &survey)),
                 survey,
                 inherited: Inherited::nothing(grid),
             }
@@ -99,6 +115,31 @@ impl Window {
         });
         Ok(groups.collect())
     }
+}
+
+/// Gives each B picture that was not measured the costs that the picture above it suggests.
+fn guess_the_rest(
+    window: Span,
+    between: &mut BTreeMap<Span, Costs>,
+    survey: impl Fn(u64) -> Arc<Survey>,
+    measure: impl Measure,
+) -> Result<()> {
+    let mut fading = Measurements::new();
+    for (span, _) in window.pyramid() {
+        for (side, half) in span.halves().into_iter().enumerate() {
+            if half.length() != GUESSED || between.contains_key(&half) {
+                continue;
+            }
+            let above = &between[&span];
+            // In a fade each frame needs weights of its own.
+            if above.links[side].weights.is_some() {
+                fading.push((half, measure(half.middle(), &[half.start, half.end])));
+            } else {
+                between.insert(half, above.nearer(side, [half.start, half.end].map(&survey)));
+            }
+        }
+    }
+    fading.into_iter().try_for_each(|(span, task)| task.wait().map(|[_, both]| drop(between.insert(span, both))))
 }
 
 /// Halves a span while two base pictures cost less than one base picture and the B picture in the middle.
@@ -127,7 +168,7 @@ impl MiniGop {
                 let side = earlier.iter_mut().filter(|other| (other.number > member.number) == (list == 1));
                 let nearest = side.min_by_key(|other| other.number.abs_diff(member.number));
                 let reference = nearest.map_or(&mut self.to_previous, |other| &mut other.inherited);
-                member.inherited.pass_on(grid, (&member.survey, &member.costs), nominal_qp, list, reference);
+                member.inherited.pass_on(grid, member, nominal_qp, list, reference);
             }
         }
         self

@@ -14,7 +14,7 @@ use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use hevc_me_dsp::Sample;
+use hevc_me_dsp::{Recycler, Sample};
 use hevc_me_motion::devices::Opener;
 use hevc_me_motion::{Searcher, Workload};
 
@@ -55,6 +55,8 @@ struct Shared<S> {
     clocks: Arc<Clocks>,
     scratches: Pool<Box<Scratch<S>>>,
     stripes: Pool<Planes<S>>,
+    planes: Recycler<S>,
+    pyramids: Recycler<u8>,
 }
 
 /// Starts the survey of a frame and queues it for the planner. Fails if the planner has stopped.
@@ -90,6 +92,8 @@ impl Pipeline {
             clocks: Arc::clone(&clocks),
             scratches: Pool(Mutex::default()),
             stripes: Pool(Mutex::default()),
+            planes: Recycler::default(),
+            pyramids: Recycler::default(),
         });
         let (sender, receiver) = mpsc::sync_channel(SURVEYS_AHEAD);
         let (searcher, jobs, inlet) = (Arc::clone(&shared.searcher), Arc::clone(&shared.jobs), inlet(&shared, sender));
@@ -145,9 +149,10 @@ fn inlet<S: Sample>(shared: &Arc<Shared<S>>, sender: SyncSender<Task<Source<S>>>
     let shared = Arc::clone(shared);
     Box::new(move |number, frame| {
         shared.clocks.frames.fetch_add(1, Ordering::Relaxed);
-        let (sequence, clocks) = (Arc::clone(&shared.sequence), Arc::clone(&shared.clocks));
-        let survey =
-            shared.jobs.task(Priority::Lookahead(number), move || clocks.scout.time(|| Source::new(&sequence, &frame)));
+        let own = Arc::clone(&shared);
+        let survey = shared.jobs.task(Priority::Lookahead(number), move || {
+            own.clocks.scout.time(|| Source::new(&own.sequence, &frame, (&own.planes, &own.pyramids)))
+        });
         sender.send(survey).map_err(drop)
     })
 }

@@ -12,15 +12,18 @@ use super::wavefront::{Delivery, Wavefront, priority};
 use crate::error::{Error, Result};
 use crate::geometry::Square;
 use crate::gop::{PicturePlan, ReferencePlanner};
+use crate::jobs::Priority;
 use crate::lookahead::denoise::denoise;
-use crate::lookahead::{Analysed, Lookahead, Survey};
-use crate::picture::{Decoded, Picture, Planes, Reference, Searched, Seeds};
+use crate::lookahead::{Analysed, Lookahead, SCOUT_LEVEL, Survey};
+use crate::picture::{Decoded, Picture, Reference, Searched, Seeds, SourcePlanes};
 use crate::qp::{QpMap, search_lambda};
 use crate::rate::RateController;
 use crate::syntax::slice::{Slice, WeightTable};
 
 /// What may be spent on the pictures in flight, counted in their luma samples times the bytes of a sample.
 const IN_FLIGHT_BUDGET: usize = 200 << 20;
+/// Ten-bit video has a third fewer pictures in flight, but not fewer than this for that reason.
+const FEWEST_DEEP: u64 = 16;
 
 /// A picture in the decoded picture buffer.
 struct Stored<S> {
@@ -30,7 +33,7 @@ struct Stored<S> {
 
 /// What a picture waits for.
 struct Inputs<S> {
-    source: Arc<Planes<S>>,
+    source: SourcePlanes<S>,
     references: BTreeMap<u64, Arc<Decoded<S>>>,
     search: SearchOutcome,
 }
@@ -56,6 +59,8 @@ impl<S: Sample> Planner<S> {
         let sequence = &self.shared.sequence;
         let affordable = IN_FLIGHT_BUDGET / (sequence.size.width * sequence.size.height * size_of::<S>());
         let wanted = self.rate.feedback_delay().unwrap_or((2 * sequence.settings.threads as u64 + 4).min(96));
+        // At ten bits the lookahead alone holds most of a gigabyte of 1080p.
+        let wanted = if S::DEPTH > 8 { (2 * wanted).div_ceil(3).max(wanted.min(FEWEST_DEEP)) } else { wanted };
         wanted.min(affordable.max(2) as u64)
     }
 
@@ -115,13 +120,21 @@ impl<S: Sample> Planner<S> {
         if picture.neighbours.is_empty() || !self.shared.sequence.varies_qp {
             return gate.contribute(|_| {});
         }
+        self.start_denoising(picture, qps, priority, gate);
+    }
+
+    /// The device scouts the neighbours first, if there is one.
+    fn start_denoising(&self, picture: Analysed<S>, qps: QpMap, priority: Priority, gate: Gate<Inputs<S>>) {
         let (shared, nominal_qp) = (Arc::clone(&self.shared), self.rate.nominal_qp());
-        self.shared.jobs.spawn(priority, move || {
-            let filtered = shared
-                .clocks
-                .denoise
-                .time(|| denoise(&shared.sequence, &picture.source, &picture.neighbours, &qps, nominal_qp));
-            gate.contribute(|inputs| inputs.source = Arc::new(filtered));
+        let Analysed { source, neighbours, .. } = picture;
+        let others = neighbours.iter().map(|(_, other)| Arc::clone(&other.survey.search)).collect();
+        self.shared.searcher.submit_scout(Arc::clone(&source.survey.search), others, SCOUT_LEVEL, move |fields| {
+            Arc::clone(&shared.jobs).spawn(priority, move || {
+                let filter =
+                    || denoise(&shared.sequence, &shared.planes, &source, &neighbours, fields, &qps, nominal_qp);
+                let filtered = shared.clocks.denoise.time(filter);
+                gate.contribute(|inputs| inputs.source = filtered.into());
+            });
         });
     }
 
@@ -134,7 +147,7 @@ impl<S: Sample> Planner<S> {
         delivery: Delivery<S>,
     ) -> Gate<Inputs<S>> {
         let inputs = Inputs {
-            source: Arc::clone(&picture.source.planes),
+            source: picture.source.planes.clone(),
             references: BTreeMap::new(),
             search: SearchOutcome::default(),
         };

@@ -217,7 +217,8 @@ impl<S: Sample> Wavefront<S> {
     fn filter_row(&self, finisher: &mut Finisher<S>, row: Row<S>) {
         let picture = &self.picture;
         if LoopFilter::is_needed(picture) {
-            let new = || LoopFilter::new(picture, Planes::new(picture.sequence.size, REFERENCE_PADDING));
+            let new =
+                || LoopFilter::new(picture, Planes::new(&self.shared.planes, picture.sequence.size, REFERENCE_PADDING));
             finisher.filter.get_or_insert_with(new).add_row(picture, &row);
         }
         finisher.recordings.push(row.recording);

@@ -60,6 +60,11 @@ impl CoarseField {
         self.sads[row * self.columns + column].into()
     }
 
+    /// The field with each vector times `factor` 256ths, for a reference at another distance. The SADs stay.
+    pub fn stretched(&self, factor: i32) -> Self {
+        Self { vectors: self.vectors.iter().map(|mv| mv.stretched(factor)).collect(), sads: self.sads.clone(), ..*self }
+    }
+
     /// The vector at a luma position, or the nearest one for a position past the edge.
     #[inline]
     pub fn at(&self, x: usize, y: usize) -> QpelMv {
