@@ -21,8 +21,8 @@ pub enum Simd {
 
 impl Simd {
     pub(crate) fn table<S: Sample>(self) -> &'static dyn Kernels<S> {
-        #[cfg(target_arch = "x86_64")]
-        if let (Self::Best, Some(table)) = (self, crate::avx2::Avx2::detect()) {
+        #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
+        if let (Self::Best, Some(table)) = (self, crate::simd::Vectors::detect()) {
             return table;
         }
         &crate::plain::Plain

@@ -2,9 +2,6 @@
 //!
 //! Every kernel has a plain definition, and SIMD versions that must equal it. [`Sample::kernels`] picks the table.
 
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-mod avx2;
 mod block;
 pub mod deblock;
 mod distortion;
@@ -20,6 +17,9 @@ mod recycler;
 mod sample;
 pub mod sao;
 pub mod scan;
+#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
+#[allow(unsafe_code)]
+mod simd;
 pub mod transform;
 mod vector;
 mod view;

@@ -63,9 +63,9 @@ pub fn tune(settings: &SearchSettings) -> Result<TuningReport> {
 /// The CPU backend's threads and instruction set.
 pub fn cpu_description() -> String {
     #[cfg(target_arch = "x86_64")]
-    let has_avx2 = is_x86_feature_detected!("avx2");
+    let instructions = if is_x86_feature_detected!("avx2") { "AVX2" } else { "portable code" };
     #[cfg(not(target_arch = "x86_64"))]
-    let has_avx2 = false;
+    let instructions = if cfg!(target_feature = "neon") { "NEON" } else { "portable code" };
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    format!("{threads} threads, {}", if has_avx2 { "AVX2" } else { "portable code" })
+    format!("{threads} threads, {instructions}")
 }

@@ -6,6 +6,9 @@
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
 mod avx2;
+#[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+#[allow(unsafe_code)]
+mod neon;
 
 use hevc_me_dsp::{Mv, Rect, Simd, View};
 use hevc_me_gpu::cost::{axis_cost, rank};
@@ -92,6 +95,8 @@ pub fn search_ctu(simd: Simd, target: Target) -> CtuMatches {
     let fast = match simd {
         #[cfg(target_arch = "x86_64")]
         Simd::Best => avx2::search_window(target),
+        #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+        Simd::Best => Some(search_window::<neon::Neon>(target)),
         _ => None,
     };
     let mut best = fast.unwrap_or_else(|| search_window::<Plain>(target));

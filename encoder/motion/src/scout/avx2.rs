@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::matcher::{Matcher, TILE_HEIGHT, TILE_WIDTH};
+use super::matcher::{Matcher, TILE_HEIGHT, TILE_WIDTH, readable};
 use super::{BLOCK, CoarseField, passes};
 use crate::SearchPicture;
 
@@ -22,12 +22,6 @@ struct Avx2 {
     packed: [__m256i; 2],
     rows: [i64; BLOCK],
     stride: usize,
-}
-
-/// Where `samples` start, once it is certain that 16 bytes can be read from each of rows 0 to 8.
-#[inline(always)]
-fn readable(samples: &[u8], stride: usize) -> *const u8 {
-    samples[..BLOCK * stride + 16].as_ptr()
 }
 
 /// Rows `first`, `first + 1`, `first + 4` and `first + 5`. `start` comes from [`readable`], and AVX2 is present.

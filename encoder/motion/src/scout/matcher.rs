@@ -22,6 +22,13 @@ pub(super) trait Matcher {
     fn best_of_tile(&self, reference: &[u8], columns: &[u16; TILE_WIDTH], rows: &[u16; TILE_HEIGHT]) -> u32;
 }
 
+/// Where `samples` start, once it is certain that 16 bytes can be read from each of rows 0 to 8.
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(dead_code))]
+#[inline(always)]
+pub(super) fn readable(samples: &[u8], stride: usize) -> *const u8 {
+    samples[..BLOCK * stride + 16].as_ptr()
+}
+
 pub(super) struct Plain {
     rows: [[u8; BLOCK]; BLOCK],
     stride: usize,

@@ -4,6 +4,9 @@
 #[allow(unsafe_code)]
 mod avx2;
 mod matcher;
+#[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+#[allow(unsafe_code)]
+mod neon;
 mod passes;
 mod received;
 
@@ -85,6 +88,8 @@ pub fn scout_with(simd: Simd, current: &SearchPicture, reference: &SearchPicture
     let fast = match simd {
         #[cfg(target_arch = "x86_64")]
         Simd::Best => avx2::scout(current, reference, finest_level),
+        #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+        Simd::Best => Some(passes::scout::<neon::Neon>(current, reference, finest_level)),
         _ => None,
     };
     fast.unwrap_or_else(|| passes::scout::<matcher::Plain>(current, reference, finest_level))

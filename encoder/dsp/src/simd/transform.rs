@@ -57,14 +57,14 @@ impl Matrix4 {
 static FORWARD_4: [Matrix4; 2] = [Matrix4::new(dct()), Matrix4::new(DST)];
 static INVERSE_4: [Matrix4; 2] = [Matrix4::transposed(dct()), Matrix4::transposed(DST)];
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn forward_4<S: Sample>(source: &View<S>, prediction: &View<S>, kind: Transform, coefficients: &mut [i16]) {
     let residual = difference(Block::of(source, 4, 4), Block::of(prediction, 4, 4), 4, 0, 0);
     let block = FORWARD_4[kind as usize].apply(residual, forward_shifts(4, S::DEPTH));
     Target::packed_mut(coefficients, 16).put_run(16, 0, 0, block);
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn inverse_4<S: Sample>(target: &mut ViewMut<S>, coefficients: &[i16], kind: Transform) {
     let residual = INVERSE_4[kind as usize].apply(Block::line(coefficients).run(16, 0, 0), inverse_shifts(S::DEPTH));
     add(Target::of_mut(target, 4, 4), 4, 0, 0, residual);
@@ -121,7 +121,7 @@ impl Weights {
     }
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn forward<S: Sample, const N: usize>(source: &View<S>, prediction: &View<S>, coefficients: &mut [i16]) {
     let (source, prediction, count) = (Block::of(source, N, N), Block::of(prediction, N, N), N.min(16));
     let [first_shift, second_shift] = forward_shifts(N, S::DEPTH);
@@ -196,7 +196,7 @@ fn forward_rows<const N: usize>(rows: Target<i16>, shift: u32) {
     }
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn inverse<S: Sample, const N: usize>(target: &mut ViewMut<S>, coefficients: &[i16], extent: Extent) {
     let (target, coefficients) = (Target::of_mut(target, N, N), &coefficients[..N * N]);
     if extent.columns <= 1 && extent.rows <= 1 {

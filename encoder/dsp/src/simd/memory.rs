@@ -1,4 +1,4 @@
-//! Loads and stores: all the raw memory access of the AVX2 kernels.
+//! Loads and stores: all the raw memory access of the SIMD kernels.
 //!
 //! Every access is checked against its block's size. Kernels take parts of constant size, so that the checks within a
 //! part fold away.

@@ -14,7 +14,7 @@ static REORDER: [[[u8; 32]; 2]; 3] = table!([[[0; 32]; 2]; 3], |order| table!([[
     })
 }));
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn quantise<const N: usize>(coefficients: &[i16], scan: &Scan, quantiser: Quantiser, levels: &mut Levels) {
     let coefficients = &coefficients[..N * N];
     if N == 4 {

@@ -26,7 +26,7 @@ fn splat<S: Sample>(sample: S) -> V {
     V::splat16(sample.into() as i16)
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn smooth_edges<S: Sample>(edges: &mut Edges<S>, size: usize) {
     let Edges { plain, smoothed } = edges;
     let (strong, last) = (size == 32 && is_straight(plain), 2 * size.min(32));
@@ -47,7 +47,7 @@ pub(super) fn smooth_edges<S: Sample>(edges: &mut Edges<S>, size: usize) {
     }
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn predict<S: Sample, const N: usize>(target: &mut ViewMut<S>, edge: &Edge<S>, mode: u8, is_luma: bool) {
     let target = Target::of_mut(target, N, N);
     if is_shuffled::<S, N>(mode, is_luma) {
@@ -66,7 +66,7 @@ pub(super) fn predict<S: Sample, const N: usize>(target: &mut ViewMut<S>, edge: 
     }
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn costs<S: Sample, const N: usize>(source: &View<S>, edges: &Edges<S>, modes: &[u8], costs: &mut [u32]) {
     let (mut first, mut second) = (Scratch::<S, N, N>::new(), Scratch::<S, N, N>::new());
     // SAFETY: the transposition fills one block and each prediction fills the other, before they are read.

@@ -1,18 +1,24 @@
-//! The table of AVX2 kernels: it picks the version of each that is compiled for a block's width.
+//! The table of SIMD kernels: it picks the version of each that is compiled for a block's width.
 //!
-//! The rest of the crate can reach this module only through [`Avx2::detect`], so all of it may assume AVX2.
+//! The rest of the crate can reach this module only through [`Vectors::detect`], so all of it may assume AVX2, or on
+//! Arm NEON. Each kernel is written once, against the register of `register.rs`.
 
-/// Runs code that needs AVX2.
-macro_rules! avx2 {
-    ($code:expr) => {
-        // SAFETY: nothing in this module runs unless `Avx2::detect` has found AVX2.
-        unsafe { $code }
-    };
+/// Runs code that needs the vector instructions.
+macro_rules! vectorised {
+    ($code:expr) => {{
+        // SAFETY: nothing in this module runs unless `Vectors::detect` has found the instructions.
+        #[cfg_attr(target_arch = "aarch64", allow(unused_unsafe))]
+        let result = unsafe { $code };
+        result
+    }};
 }
 
 mod block;
 mod deblock;
 mod distortion;
+#[cfg_attr(target_arch = "x86_64", path = "avx2.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "neon.rs")]
+mod instructions;
 mod inter;
 mod intra;
 mod memory;
@@ -32,12 +38,12 @@ use crate::scan::Scan;
 use crate::transform::{Extent, Transform};
 use crate::{Kernels, Rect, Sample, View, ViewMut};
 
-/// Proof that the processor has AVX2.
-pub(crate) struct Avx2(());
+/// Proof that the processor has the instructions.
+pub(crate) struct Vectors(());
 
-impl Avx2 {
+impl Vectors {
     pub fn detect() -> Option<&'static Self> {
-        is_x86_feature_detected!("avx2").then_some(&Self(()))
+        instructions::is_present().then_some(&Self(()))
     }
 }
 
@@ -47,7 +53,7 @@ macro_rules! specialise {
         match $side {
             $($value => {
                 const $name: usize = $value;
-                avx2!($kernel)
+                vectorised!($kernel)
             })*
             _ => $otherwise,
         }
@@ -81,7 +87,7 @@ fn split(width: usize, height: usize) -> (Rect, Rect) {
     (Rect::new(0, 0, left, height), Rect::new(left as i32, 0, width - left, height))
 }
 
-impl Avx2 {
+impl Vectors {
     #[inline]
     fn copy_block<S: Sample>(&self, target: &mut ViewMut<S>, source: &View<S>) {
         if target.width() > 64 {
@@ -96,7 +102,7 @@ impl Avx2 {
 }
 
 // Kernels take views by reference: copying a view that has just been built stalls on its stores.
-impl<S: Sample> Kernels<S> for Avx2 {
+impl<S: Sample> Kernels<S> for Vectors {
     fn copy(&self, mut target: ViewMut<S>, source: View<S>) {
         self.copy_block(&mut target, &source);
     }
@@ -110,7 +116,7 @@ impl<S: Sample> Kernels<S> for Avx2 {
     }
 
     fn halve(&self, mut target: ViewMut<S>, source: View<S>) {
-        avx2!(block::halve(&mut target, &source));
+        vectorised!(block::halve(&mut target, &source));
     }
 
     fn sad(&self, a: View<S>, b: View<S>) -> u32 {
@@ -131,7 +137,7 @@ impl<S: Sample> Kernels<S> for Avx2 {
 
     fn satd(&self, a: View<S>, b: View<S>) -> u32 {
         if !(a.width() | a.height()).is_multiple_of(8) || a.width() == 0 {
-            return avx2!(distortion::satd_fine(&a, &b));
+            return vectorised!(distortion::satd_fine(&a, &b));
         }
         specialise!(a.width(), W in [8, 16, 32, 64] => distortion::satd::<S, W>(&a, &b), out_of_line(|| {
             let (left, right) = split(a.width(), a.height());
@@ -193,7 +199,7 @@ impl<S: Sample> Kernels<S> for Avx2 {
     }
 
     fn smooth_edges(&self, edges: &mut Edges<S>, size: usize) {
-        avx2!(intra::smooth_edges(edges, size));
+        vectorised!(intra::smooth_edges(edges, size));
     }
 
     fn predict_intra_luma(&self, mut target: ViewMut<S>, edges: &Edges<S>, mode: u8) {
@@ -220,14 +226,14 @@ impl<S: Sample> Kernels<S> for Avx2 {
     fn forward_transform(&self, source: View<S>, prediction: View<S>, transform: Transform, coefficients: &mut [i16]) {
         specialise!(
             source.width(), N in [8, 16, 32] => transform::forward::<S, N>(&source, &prediction, coefficients),
-            avx2!(transform::forward_4(&source, &prediction, transform, coefficients))
+            vectorised!(transform::forward_4(&source, &prediction, transform, coefficients))
         );
     }
 
     fn inverse_transform(&self, mut target: ViewMut<S>, coefficients: &[i16], transform: Transform, extent: Extent) {
         specialise!(
             target.width(), N in [8, 16, 32] => transform::inverse::<S, N>(&mut target, coefficients, extent),
-            avx2!(transform::inverse_4(&mut target, coefficients, transform))
+            vectorised!(transform::inverse_4(&mut target, coefficients, transform))
         );
     }
 
@@ -239,19 +245,19 @@ impl<S: Sample> Kernels<S> for Avx2 {
     }
 
     fn deblock_luma(&self, band: ViewMut<S>, direction: Direction, strengths: &[Strength]) {
-        avx2!(deblock::luma(band, direction, strengths));
+        vectorised!(deblock::luma(band, direction, strengths));
     }
 
     fn deblock_chroma(&self, band: ViewMut<S>, direction: Direction, limits: &[i16]) {
-        avx2!(deblock::chroma(band, direction, limits));
+        vectorised!(deblock::chroma(band, direction, limits));
     }
 
     fn sao_statistics(&self, source: View<S>, bordered: View<S>, bands: bool) -> Statistics {
-        avx2!(sao::statistics(source, bordered, bands))
+        vectorised!(sao::statistics(source, bordered, bands))
     }
 
     fn sao_apply(&self, target: ViewMut<S>, bordered: View<S>, offsets: Offsets) {
-        avx2!(sao::apply(target, bordered, offsets));
+        vectorised!(sao::apply(target, bordered, offsets));
     }
 }
 

@@ -73,9 +73,9 @@ impl Runs<'_> {
     /// The tallies of four keys.
     #[inline(always)]
     fn tally(self, wanted: [i32; 4]) -> [Tally; 4] {
-        let mut tallies = avx2!(tally_digit(self.keys, self.digits[0], wanted));
+        let mut tallies = vectorised!(tally_digit(self.keys, self.digits[0], wanted));
         if self.has_high_digits {
-            for (tally, high) in tallies.iter_mut().zip(avx2!(tally_digit(self.keys, self.digits[1], wanted))) {
+            for (tally, high) in tallies.iter_mut().zip(vectorised!(tally_digit(self.keys, self.digits[1], wanted))) {
                 tally.error += 256 * high.error;
             }
         }
@@ -83,7 +83,7 @@ impl Runs<'_> {
     }
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 fn tally_digit(keys: Target<u8>, digits: Target<u8>, wanted: [i32; 4]) -> [Tally; 4] {
     let (mut counts, mut sums) = ([V::ZERO; 4], [V::ZERO; 4]);
     let digits = digits.rows(0, keys.height());
@@ -103,7 +103,7 @@ fn tally_digit(keys: Target<u8>, digits: Target<u8>, wanted: [i32; 4]) -> [Tally
     tallies
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn statistics<S: Sample>(source: View<S>, bordered: View<S>, with_bands: bool) -> Statistics {
     let (width, height) = (source.width(), source.height());
     let originals = Block::overrunning(&source, width.next_multiple_of(RUN) as u16);
@@ -159,7 +159,7 @@ pub(super) fn statistics<S: Sample>(source: View<S>, bordered: View<S>, with_ban
     statistics
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn apply<S: Sample>(mut target: ViewMut<S>, bordered: View<S>, offsets: Offsets) {
     let (width, height) = (target.width(), target.height());
     let Some(deblocked) = whole_runs(bordered, width) else { return sao::apply(target, bordered, offsets) };

@@ -1,46 +1,12 @@
-//! A 256-bit register, and the AVX2 instructions under short names.
-//!
-//! A number in a name is the width of an element in bits. A lane is one 128-bit half. Everything is inlined into a
-//! kernel, where arguments such as shift counts become constants.
+//! The register in AVX2. These instructions say what each operation means, and `neon.rs` follows them.
 
 use std::arch::x86_64::*;
 
 use bytemuck::{Pod, Zeroable};
 
-/// Builds an array by a loop, because a closure would be compiled without its kernel's instruction set.
-macro_rules! array {
-    ($length:expr, |$index:ident| $element:expr) => {{
-        let mut array = [bytemuck::Zeroable::zeroed(); $length];
-        for ($index, element) in array.iter_mut().enumerate() {
-            *element = $element;
-        }
-        array
-    }};
+pub(super) fn is_present() -> bool {
+    is_x86_feature_detected!("avx2")
 }
-
-/// Builds an array at compile time.
-macro_rules! table {
-    ([$fill:expr; $length:expr], |$index:ident| $element:expr) => {{
-        let (mut table, mut $index) = ([$fill; $length], 0);
-        while $index < $length {
-            table[$index] = $element;
-            $index += 1;
-        }
-        table
-    }};
-}
-
-/// A register that holds a constant table of 32 bytes.
-macro_rules! constant {
-    ($($table:tt)*) => {
-        V::of(const { table!($($table)*) })
-    };
-}
-
-pub(super) use {array, constant, table};
-
-/// The index that makes [`V::shuffle8`] give zero.
-pub(super) const BLANK: u8 = 0x80;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
@@ -51,7 +17,7 @@ macro_rules! instructions {
         $(#[$doc])*
         #[inline(always)]
         pub fn $name(self $(, $argument: Self)*) -> Self {
-            Self(avx2!($intrinsic(self.0 $(, $argument.0)*)))
+            Self(vectorised!($intrinsic(self.0 $(, $argument.0)*)))
         }
     )*};
 }
@@ -60,15 +26,12 @@ macro_rules! shifts {
     ($($name:ident = $intrinsic:ident;)*) => {$(
         #[inline(always)]
         pub fn $name(self, count: u32) -> Self {
-            Self(avx2!($intrinsic(self.0, _mm_cvtsi32_si128(count as i32))))
+            Self(vectorised!($intrinsic(self.0, _mm_cvtsi32_si128(count as i32))))
         }
     )*};
 }
 
 impl V {
-    // SAFETY: any 32 bytes make a register.
-    pub const ZERO: Self = unsafe { std::mem::transmute([0u8; 32]) };
-
     instructions! {
         and(other) = _mm256_and_si256;
         or(other) = _mm256_or_si256;
@@ -142,82 +105,64 @@ impl V {
         shr32 = _mm256_sra_epi32;
     }
 
-    /// Any 32 bytes.
-    #[inline(always)]
-    pub fn of<T: Pod>(bytes: T) -> Self {
-        bytemuck::cast(bytes)
-    }
-
     #[inline(always)]
     pub fn splat8(value: i8) -> Self {
-        Self(avx2!(_mm256_set1_epi8(value)))
+        Self(vectorised!(_mm256_set1_epi8(value)))
     }
 
     #[inline(always)]
     pub fn splat16(value: i16) -> Self {
-        Self(avx2!(_mm256_set1_epi16(value)))
+        Self(vectorised!(_mm256_set1_epi16(value)))
     }
 
     #[inline(always)]
     pub fn splat32(value: i32) -> Self {
-        Self(avx2!(_mm256_set1_epi32(value)))
-    }
-
-    /// Two words, repeated: the weights of [`Self::dot16`].
-    #[inline(always)]
-    pub fn splat_pair(pair: [i16; 2]) -> Self {
-        Self::splat32(bytemuck::cast(pair))
+        Self(vectorised!(_mm256_set1_epi32(value)))
     }
 
     /// The first 64 bits, repeated.
     #[inline(always)]
     pub fn repeat64(self) -> Self {
-        Self(avx2!(_mm256_broadcastq_epi64(self.low())))
-    }
-
-    /// In each lane, one 32-bit element repeated.
-    #[inline(always)]
-    pub fn repeat32(self, index: usize) -> Self {
-        self.shuffle8(Self::splat32(0x0302_0100 + 0x0404_0404 * index as i32))
+        Self(vectorised!(_mm256_broadcastq_epi64(self.low())))
     }
 
     #[inline(always)]
     pub fn from32(first: i32) -> Self {
-        Self::from128(avx2!(_mm_cvtsi32_si128(first)))
+        Self::from128(vectorised!(_mm_cvtsi32_si128(first)))
     }
 
     #[inline(always)]
     pub fn from64(first: i64) -> Self {
-        Self::from128(avx2!(_mm_cvtsi64_si128(first)))
+        Self::from128(vectorised!(_mm_cvtsi64_si128(first)))
     }
 
     #[inline(always)]
     pub fn from128(low: __m128i) -> Self {
-        Self(avx2!(_mm256_zextsi128_si256(low)))
+        Self(vectorised!(_mm256_zextsi128_si256(low)))
     }
 
     #[inline(always)]
     pub fn low(self) -> __m128i {
-        avx2!(_mm256_castsi256_si128(self.0))
+        vectorised!(_mm256_castsi256_si128(self.0))
     }
 
     /// The low lane's unsigned bytes as words.
     #[inline(always)]
     pub fn widen_u8(self) -> Self {
-        Self(avx2!(_mm256_cvtepu8_epi16(self.low())))
+        Self(vectorised!(_mm256_cvtepu8_epi16(self.low())))
     }
 
     /// The low lane's signed bytes as words.
     #[inline(always)]
     pub fn widen8(self) -> Self {
-        Self(avx2!(_mm256_cvtepi8_epi16(self.low())))
+        Self(vectorised!(_mm256_cvtepi8_epi16(self.low())))
     }
 
     /// Interleaves elements of `bits` bits within each lane, giving the first halves and the second halves.
     #[inline(always)]
     pub fn zip(self, other: Self, bits: usize) -> [Self; 2] {
         let (a, b) = (self.0, other.0);
-        let (first, second) = avx2!(match bits {
+        let (first, second) = vectorised!(match bits {
             8 => (_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)),
             16 => (_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)),
             32 => (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)),
@@ -231,13 +176,13 @@ impl V {
     #[inline(always)]
     pub fn unzip32(self, other: Self) -> [Self; 2] {
         let (a, b) = (bytemuck::cast(self), bytemuck::cast(other));
-        avx2!([Self::of(_mm256_shuffle_ps::<0x88>(a, b)), Self::of(_mm256_shuffle_ps::<0xdd>(a, b))])
+        vectorised!([Self::of(_mm256_shuffle_ps::<0x88>(a, b)), Self::of(_mm256_shuffle_ps::<0xdd>(a, b))])
     }
 
     /// Within each lane, the eight words that start `count` words into this and run on into the next.
     #[inline(always)]
     pub fn slide16(self, next: Self, count: usize) -> Self {
-        Self(avx2!(match count {
+        Self(vectorised!(match count {
             0 => self.0,
             1 => _mm256_alignr_epi8::<2>(next.0, self.0),
             2 => _mm256_alignr_epi8::<4>(next.0, self.0),
@@ -249,89 +194,25 @@ impl V {
         }))
     }
 
-    /// Picks words within each lane.
-    #[inline(always)]
-    pub fn shuffle16(self, indices: [i16; 8]) -> Self {
-        self.shuffle8(Self::of([indices; 2]).mul16(Self::splat16(0x0202)).add16(Self::splat16(0x0100)))
-    }
-
-    #[inline(always)]
-    pub fn reverse16(self) -> Self {
-        self.shuffle16([7, 6, 5, 4, 3, 2, 1, 0])
-    }
-
-    /// The sums and the differences of words.
-    #[inline(always)]
-    pub fn butterfly(self, other: Self) -> [Self; 2] {
-        [self.add16(other), self.sub16(other)]
-    }
-
-    /// `(word + half) >> shift`, without overflow.
-    #[inline(always)]
-    pub fn round16(self, shift: u32) -> Self {
-        self.mul_q15(Self::splat16(1 << (15 - shift)))
-    }
-
-    /// Holds words within `-limit..=limit`.
-    #[inline(always)]
-    pub fn limit16(self, limit: Self) -> Self {
-        self.min16(limit).max16(Self::ZERO.sub16(limit))
-    }
-
-    /// Shifts the 32-bit elements of both right, and interleaves the results, which must fit in words.
-    #[inline(always)]
-    pub fn merge16(self, odd: Self, shift: u32) -> Self {
-        self.shr32(shift).alternate16(odd.shl32(16 - shift))
-    }
-
     /// The top bit of each byte.
     #[inline(always)]
     pub fn mask8(self) -> u32 {
-        avx2!(_mm256_movemask_epi8(self.0)) as u32
+        vectorised!(_mm256_movemask_epi8(self.0)) as u32
     }
 
     /// The top bit of each 64-bit element.
     #[inline(always)]
     pub fn mask64(self) -> u32 {
-        avx2!(_mm256_movemask_pd(bytemuck::cast(self))) as u32
+        vectorised!(_mm256_movemask_pd(bytemuck::cast(self))) as u32
     }
 
     #[inline(always)]
     pub fn is_zero(self) -> bool {
-        avx2!(_mm256_testz_si256(self.0, self.0)) != 0
-    }
-
-    /// Signed words added in pairs.
-    #[inline(always)]
-    pub fn pair_sums(self) -> Self {
-        self.dot16(Self::splat16(1))
+        vectorised!(_mm256_testz_si256(self.0, self.0)) != 0
     }
 
     #[inline(always)]
     pub fn first32(self) -> u32 {
-        avx2!(_mm256_cvtsi256_si32(self.0)) as u32
+        vectorised!(_mm256_cvtsi256_si32(self.0)) as u32
     }
-
-    /// The wrapping sum of the 32-bit elements.
-    #[inline(always)]
-    pub fn sum32(self) -> u32 {
-        let quarters = self.add32(self.swap_lanes());
-        let halves = quarters.add32(quarters.swap64());
-        halves.add32(halves.swap32()).first32()
-    }
-
-    /// Transposes 4x4 words.
-    #[inline(always)]
-    pub fn transpose4(self) -> Self {
-        self.shuffle16([0, 4, 1, 5, 2, 6, 3, 7]).permute32(Self::of([0, 4, 1, 5, 2, 6, 3, 7]))
-    }
-}
-
-/// In each lane, turns 8 rows of elements of `bits` bits into columns of 8.
-#[inline(always)]
-pub(super) fn transpose8(mut rows: [V; 8], bits: usize) -> [V; 8] {
-    for _ in 0..3 {
-        rows = array!(8, |index| rows[index / 2].zip(rows[index / 2 + 4], bits)[index % 2]);
-    }
-    rows
 }

@@ -14,7 +14,7 @@ fn stretch(direction: Direction, start: usize, length: usize, depth: usize) -> R
     }
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn luma<S: Sample>(mut band: ViewMut<S>, direction: Direction, strengths: &[Strength]) {
     let (fours, rest) = strengths.as_chunks::<4>();
     for (index, &four) in fours.iter().enumerate() {
@@ -134,7 +134,7 @@ fn weak<S: Sample>(sides: [[V; 4]; 2], tc: V, reaches_second: [V; 2]) -> [[V; 4]
     })
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn chroma<S: Sample>(mut band: ViewMut<S>, direction: Direction, limits: &[i16]) {
     let (is_vertical, width, height) = (direction == Direction::Vertical, band.width(), band.height());
     let band = Target::of_mut(&mut band, width, height);

@@ -84,7 +84,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
         match loaded {
             Some(window) if width.is_multiple_of(4) && height.is_multiple_of(2) => {
                 let target = Target::of_mut(target, width, height);
-                avx2!(match width.trailing_zeros() {
+                vectorised!(match width.trailing_zeros() {
                     2 => Self::by_phase::<4>(target, window, width, phase),
                     3 => Self::by_phase::<8>(target, window, width, phase),
                     _ => Self::by_phase::<16>(target, window, width, phase),
@@ -96,7 +96,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
     }
 
     /// Works in strips of `W` columns.
-    #[target_feature(enable = "avx2")]
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
     fn by_phase<const W: usize>(target: Target<O>, window: Block<S>, width: usize, phase: Phase) {
         let height = target.height();
         let is_two_pass = phase.y != 0 && (phase.x != 0 || S::DEPTH > 8);
@@ -273,7 +273,7 @@ pub(super) fn centre<'a, S: Sample>(window: &View<'a, S>, margin: i32, width: us
     window.part(Rect::new(margin, margin, width, height))
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn blend<S: Sample, const W: usize>(target: &mut ViewMut<S>, a: &View<i16>, b: &View<i16>) {
     let (height, (count, rows), shift) = (target.height(), word_tile(W), 15 - S::DEPTH);
     let (target, a, b) = (Target::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
@@ -284,7 +284,7 @@ pub(super) fn blend<S: Sample, const W: usize>(target: &mut ViewMut<S>, a: &View
     });
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn blend_weighted<S: Sample, const W: usize>(
     target: &mut ViewMut<S>,
     a: &View<i16>,

@@ -27,14 +27,14 @@ pub(super) const fn word_tile(width: usize) -> (usize, usize) {
     if width < 16 { (width, 16 / width) } else { (16, 1) }
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn copy<S: Sample, const W: usize>(target: &mut ViewMut<S>, source: &View<S>) {
     let (height, count) = (target.height(), W.min(32 / size_of::<S>()));
     let (target, source) = (Target::of_mut(target, W, height), Block::of(source, W, height));
     each_tile!(W, height, (count, 1), [target, source], |x, y| target.put_run(count, x, y, source.run(count, x, y)));
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn average<S: Sample, const W: usize>(target: &mut ViewMut<S>, a: &View<S>, b: &View<S>) {
     let (height, count) = (target.height(), W.min(32 / size_of::<S>()));
     let (target, a, b) = (Target::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
@@ -44,7 +44,7 @@ pub(super) fn average<S: Sample, const W: usize>(target: &mut ViewMut<S>, a: &Vi
     });
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn halve<S: Sample>(target: &mut ViewMut<S>, source: &View<S>) {
     let (width, height) = (target.width(), target.height());
     if width < 16 {

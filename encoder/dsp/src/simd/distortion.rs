@@ -11,7 +11,7 @@ pub(super) fn difference<S: Sample>(a: Block<S>, b: Block<S>, count: usize, x: u
     a.words(count, x, y).sub16(b.words(count, x, y))
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn sad<S: Sample, const W: usize>(a: &View<S>, b: &View<S>) -> u32 {
     let height = a.height();
     let (a, b) = (Block::of(a, W, height), Block::of(b, W, height));
@@ -31,7 +31,7 @@ pub(super) fn sad<S: Sample, const W: usize>(a: &View<S>, b: &View<S>) -> u32 {
     sums.sum32()
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn sse<S: Sample, const W: usize>(a: &View<S>, b: &View<S>) -> u32 {
     let (height, (count, rows)) = (a.height(), word_tile(W));
     let (a, b) = (Block::of(a, W, height), Block::of(b, W, height));
@@ -43,7 +43,7 @@ pub(super) fn sse<S: Sample, const W: usize>(a: &View<S>, b: &View<S>) -> u32 {
     sums.sum32()
 }
 
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn moments<S: Sample, const W: usize>(block: &View<S>) -> (u32, u32) {
     let (height, (count, rows)) = (block.height(), word_tile(W));
     let block = Block::of(block, W, height);
@@ -56,7 +56,7 @@ pub(super) fn moments<S: Sample, const W: usize>(block: &View<S>) -> (u32, u32) 
 }
 
 /// SATD by 4x4 tiles.
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn satd_fine<S: Sample>(a: &View<S>, b: &View<S>) -> u32 {
     let (width, height) = (a.width(), a.height());
     let (a, b) = (Block::of(a, width, height), Block::of(b, width, height));
@@ -71,7 +71,7 @@ pub(super) fn satd_fine<S: Sample>(a: &View<S>, b: &View<S>) -> u32 {
 }
 
 /// SATD by 8x8 tiles.
-#[target_feature(enable = "avx2")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn satd<S: Sample, const W: usize>(a: &View<S>, b: &View<S>) -> u32 {
     satd_of::<S, W>(Block::of(a, W, a.height()), Block::of(b, W, a.height()))
 }
