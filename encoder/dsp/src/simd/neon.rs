@@ -30,10 +30,10 @@ macro_rules! lanewise {
 
 /// A negative count shifts right.
 macro_rules! shifts {
-    ($($name:ident = $shift:ident($splat:ident($sign:literal));)*) => {$(
+    ($($name:ident($count:ident) = $shift:ident($counts:expr);)*) => {$(
         #[inline(always)]
-        pub fn $name(self, count: u32) -> Self {
-            let counts = vectorised!($splat((count as i8 * $sign).into()));
+        pub fn $name(self, $count: u32) -> Self {
+            let counts = vectorised!($counts);
             vectorised!(Self([cast($shift(cast(self.0[0]), counts)), cast($shift(cast(self.0[1]), counts))]))
         }
     )*};
@@ -98,11 +98,11 @@ impl V {
     }
 
     shifts! {
-        shl16 = vshlq_s16(vdupq_n_s16(1));
-        shr16 = vshlq_s16(vdupq_n_s16(-1));
-        shr_u16 = vshlq_u16(vdupq_n_s16(-1));
-        shl32 = vshlq_s32(vdupq_n_s32(1));
-        shr32 = vshlq_s32(vdupq_n_s32(-1));
+        shl16(count) = vshlq_s16(vdupq_n_s16(count as i16));
+        shr16(count) = vshlq_s16(vdupq_n_s16(-(count as i16)));
+        shr_u16(count) = vshlq_u16(vdupq_n_s16(-(count as i16)));
+        shl32(count) = vshlq_s32(vdupq_n_s32(count as i32));
+        shr32(count) = vshlq_s32(vdupq_n_s32(-(count as i32)));
     }
 
     #[inline(always)]

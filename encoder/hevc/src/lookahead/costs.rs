@@ -161,3 +161,34 @@ impl Forecast {
         [best << scale, intra << scale]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use hevc_me_dsp::Recycler;
+
+    use super::*;
+    use crate::lookahead::Source;
+    use crate::{Frame, Settings};
+
+    #[test]
+    fn guessed_motion_is_the_scouted_motion_of_a_steady_pan() {
+        let sequence = Sequence::new(Settings::builder(128, 128).build().unwrap()).unwrap();
+        let survey = |time: usize| {
+            let sample = |i: usize| fastrand::Rng::with_seed((i / 512 * 64 + (i % 128 + 4 * time) / 4) as u64).u8(..);
+            let frame = Frame::from_i420(128, 128, (0..128 * 192).map(sample).collect()).unwrap();
+            Source::<u8>::new(&sequence, &frame, (&Recycler::default(), &Recycler::default())).survey
+        };
+        let measure = |time, references: [usize; 2]| {
+            let target = |time| Target { weights: None, picture: Arc::clone(&survey(time).search) };
+            let [_, both] = Costs::measure(&sequence, &survey(time), references.map(target).into(), None);
+            both
+        };
+        let vectors = |costs: Costs| [0, 1].map(|list| costs.links[list].field.vector(4, 4));
+        let above = measure(2, [0, 4]);
+        for (side, references) in [[0, 2], [2, 4]].into_iter().enumerate() {
+            let scouted = vectors(measure(references[0] + 1, references));
+            assert_eq!(scouted, [QpelMv::new(16, 0), QpelMv::new(-16, 0)]);
+            assert_eq!(vectors(above.nearer(side, references.map(survey))), scouted);
+        }
+    }
+}

@@ -25,10 +25,11 @@ const LOADS: [(&str, f64); 2] = [("light load", 0.6), ("tripled load", 1.8)];
 const SETTLING: usize = 30;
 /// Pictures end in batches, so fewer would time little but that.
 const FEWEST_TIMED: usize = 32;
+const MOST_TIMED: usize = 96;
 
 /// Times the hybrid at pinned splits and with the balancer, on each GPU backend, before and after the load changes.
 ///
-/// Each backend has the whole budget. A software device searches a corner of the pictures at a range of 16.
+/// Each backend and run has the whole budget. A software device searches a corner of the pictures at a range of 16.
 pub fn run_balancer(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<ThreadPool>) -> Result<Report> {
     let (whole, miniature) = (Clip::new(pictures, pool)?, Clip::miniature(pictures, pool)?);
     let mut report = Report::default();
@@ -57,8 +58,8 @@ fn measure(clip: &Clip, settings: &SearchSettings, plan: &Plan) -> Result<std::r
     let device_time = sustained_time(clip, &start(Split::Pinned(1.0))?, budget)?;
     // A picture takes up to its coding time and most of the device's, at each split and load.
     let round_time =
-        device_time.mul_f64(LOADS.iter().map(|(_, load)| load + 0.7).sum::<f64>() * ((PINNED.len() + 1) * runs) as f64);
-    let count = (budget.div_duration_f64(round_time) as usize).saturating_sub(2 * AHEAD);
+        device_time.mul_f64(LOADS.iter().map(|(_, load)| load + 0.7).sum::<f64>() * (PINNED.len() + 1) as f64);
+    let count = (budget.div_duration_f64(round_time) as usize).saturating_sub(2 * AHEAD).min(MOST_TIMED);
     if count < FEWEST_TIMED {
         return Ok(Err(round_time * (FEWEST_TIMED + 2 * AHEAD) as u32));
     }

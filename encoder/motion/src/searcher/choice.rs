@@ -10,7 +10,8 @@ use crate::{Backend, Result, SearchError, SearchMethod, SearchSettings, Split};
 
 /// About what opening a GPU takes.
 const OPENING_SECONDS: f64 = 0.3;
-/// About what a GPU saves one core for each sample of video: the refinement, and each candidate of a window.
+/// About what one core takes, for each sample of video, to do a GPU's work: the refinement, and each candidate of a
+/// window. Star search does less than that, so this errs towards opening the GPU.
 const SECONDS_PER_SAMPLE: f64 = 100e-9;
 const SECONDS_PER_SAMPLE_AND_CANDIDATE: f64 = 0.02e-9;
 

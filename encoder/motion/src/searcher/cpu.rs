@@ -15,7 +15,7 @@ use crate::spread::spread;
 /// About what one CTU takes in each stage, for one reference. They only size the jobs.
 const RIVALS_TIME: Duration = Duration::from_micros(5);
 const CANDIDATE_TIME: Duration = Duration::from_nanos(30);
-const REFINEMENT_TIME: Duration = Duration::from_micros(150);
+const REFINEMENT_TIME: Duration = Duration::from_micros(300);
 
 /// The first stage of every job. It passes the task on with what the CPU found as the band's rivals.
 pub(super) fn search_outside_band(task: Task) {

@@ -9,7 +9,7 @@ use crate::rig::pool;
 use crate::scene::shifted;
 
 #[test]
-fn with_no_time_the_cpu_is_measured_and_the_rest_is_listed_as_not_run() {
+fn with_no_time_the_cpu_is_measured_and_wgpu_is_listed_as_not_run() {
     let pictures = [0, 1, 2].map(|time| shifted(64, 64, 3 * time, time));
     let plan =
         Plan { settings: SearchSettings::default().with_range(8), budget: Duration::ZERO, runs: 2, ablations: true };
