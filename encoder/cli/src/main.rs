@@ -29,7 +29,12 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             log::error(format_args!("{error:#}"));
-            ExitCode::from(failure::exit_status(&error))
+            let status = failure::exit_status(&error);
+            if error.is::<failure::Stopped>() {
+                // A thread may have been left inside a GPU's driver, whose exit handlers would then crash or hang.
+                signal_hook::low_level::exit(status.into());
+            }
+            ExitCode::from(status)
         }
     }
 }

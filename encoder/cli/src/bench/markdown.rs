@@ -34,7 +34,7 @@ fn setting(report: &Report) -> String {
     let host = &report.host;
     let memory = host.memory_bytes as f64 / f64::from(1 << 30);
     let mut lines = vec![format!("Processor: {}, {} cores, {memory:.0} GiB", host.processor, host.cores)];
-    lines.extend(host.devices.iter().map(|(backend, device)| format!("GPU through {backend}: {device}")));
+    lines.extend(host.devices.iter().map(|(backend, device)| format!("The {backend} backend: {device}")));
     lines.push(format!("System: {}", host.system));
     lines.extend(report.programs.iter().map(|(name, version)| format!("{name}: {version}")));
     lines.iter().map(|line| format!("- {}\n", escape(line))).collect::<String>() + "\nThe command:"

@@ -86,7 +86,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     speed_frames: Option<u64>,
 
-    /// About how long each clip's search table takes; the ablations and the balancer take three times that
+    /// About how long each clip's search table takes; the ablations and each run of the balancer take three times that
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=3600))]
     search_seconds: u32,
 

@@ -30,7 +30,7 @@ pub struct Host {
     pub cores: usize,
     pub memory_bytes: u64,
     pub system: String,
-    /// The GPU of each backend that ran.
+    /// The device of each backend that ran.
     pub devices: BTreeMap<String, String>,
 }
 

@@ -16,7 +16,7 @@ use crate::signals::Signals;
 
 /// So many consecutive frames are searched round and round.
 const PICTURES: usize = 6;
-/// The ablations and the balancer each have this many times the time of the methods.
+/// The ablations, and each run of the balancer, have this many times the time of the methods.
 const LONGER: u32 = 3;
 /// How often signals are looked at.
 const POLL: Duration = Duration::from_millis(100);
@@ -72,7 +72,10 @@ fn until_signal<T: Send + 'static>(signals: &Signals, work: impl FnOnce() -> T +
 /// Adds the rows to the report's clip at `index`.
 pub fn add(measured: benchmark::Report, index: usize, report: &mut Report) {
     for (what, why) in measured.not_run {
-        report.skip(format!("search, {what}"), why);
+        // A missing backend is listed once, and a row that is too slow for each clip.
+        let clip =
+            if why.starts_with("too slow") { format!(" of {}", report.clips[index].name) } else { String::new() };
+        report.skip(format!("search{clip}, {what}"), why);
     }
     let results = &mut report.clips[index];
     for benchmark::Fact { backend, device, name, value, unit } in measured.facts {

@@ -1,9 +1,12 @@
 //! Divides surveyed frames into chunks.
 
 use super::survey::Survey;
+use crate::flags::coding::DEFAULT_KEYINT;
 
 /// How far from its even share of the work a chunk may end, to end at a cut.
 const TOLERANCE: f64 = 0.5;
+/// The same, to end where a keyframe is due anyway. An extra keyframe costs 2% and more of a chunk's bits.
+const KEYFRAME_TOLERANCE: f64 = 0.3;
 
 /// The values of `--seek` and `--frames` for one encode.
 #[derive(Debug, serde::Serialize)]
@@ -28,7 +31,14 @@ pub fn divide(frames: &[Survey], count: usize, first: u64) -> Vec<Chunk> {
         // Each later chunk keeps at least a frame.
         let ends = (start + 1..=frames.len() + 1 - left).take_while(|&end| miss(end - 1) <= share * 1.001);
         let mut cuts = ends.clone().filter(|&end| left > 1 && frames[end].is_cut && miss(end) <= TOLERANCE * share);
-        let end = nearest(&mut cuts).or(nearest(&mut ends.clone())).expect("a frame is left");
+        let is_key_due = |end: usize| {
+            let latest_key = (start..end).rfind(|&frame| frames[frame].is_cut).unwrap_or(start);
+            (end - latest_key).is_multiple_of(DEFAULT_KEYINT as usize)
+        };
+        let mut keys =
+            ends.clone().filter(|&end| left > 1 && miss(end) <= KEYFRAME_TOLERANCE * share && is_key_due(end));
+        let end =
+            nearest(&mut cuts).or_else(|| nearest(&mut keys)).or(nearest(&mut ends.clone())).expect("a frame is left");
         let work = (work_before[end] - work_before[start]) / total;
         let chunk = Chunk { seek: first + start as u64, frames: end - start, work, at_cut: frames[start].is_cut };
         start = end;
@@ -42,6 +52,18 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn without_a_cut_near_a_chunk_ends_where_a_keyframe_is_due() {
+        let starts = |length, cut| {
+            let frames: Vec<_> = (0..length).map(|frame| Survey { is_cut: frame == cut, work: 1.0 }).collect();
+            divide(&frames, 2, 0).iter().map(|chunk| chunk.seek).collect::<Vec<_>>()
+        };
+        assert_eq!(
+            [starts(520, 0), starts(520, 30), starts(520, 200), starts(300, 0)],
+            [[0, 250], [0, 280], [0, 200], [0, 150]]
+        );
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]

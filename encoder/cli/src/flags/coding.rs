@@ -84,7 +84,7 @@ pub struct CodingFlags {
     pub vbv_bufsize: u32,
 
     /// Longest distance between keyframes; -1 for no limit
-    #[arg(short = 'I', long, value_name = "N", default_value_t = 250, allow_negative_numbers = true)]
+    #[arg(short = 'I', long, value_name = "N", default_value_t = DEFAULT_KEYINT, allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(i32).range(-1..), help_heading = STRUCTURE)]
     keyint: i32,
 
@@ -152,6 +152,7 @@ pub struct CodingFlags {
     no_asm: bool,
 }
 
+pub const DEFAULT_KEYINT: i32 = 250;
 pub const QUALITY: &str = "Quality and rate";
 const STRUCTURE: &str = "Structure";
 const STREAM: &str = "Stream";
