@@ -12,7 +12,7 @@ use crate::{Device, DeviceInfo, Error, Job, Options, Outcome, PictureId, Result,
 
 /// Batches in flight: one coming back, one running and one waiting.
 pub const SLOTS: usize = 3;
-/// The picture store grows by this many layers.
+/// The picture store grows by this many layers, or by half: growing stops the device.
 const LAYER_STEP: u32 = 16;
 
 /// What a backend does for the engine. Work runs in the order given.
@@ -104,9 +104,10 @@ impl Engine {
         self.release(id);
         self.set_grid(Grid::new(luma.width(), luma.height()))?;
         if self.free_layers.is_empty() {
-            self.queue.resize_store(self.planner.grid, self.capacity + LAYER_STEP, self.capacity)?;
-            self.free_layers.extend((self.capacity..self.capacity + LAYER_STEP).rev());
-            self.capacity += LAYER_STEP;
+            let grown = self.capacity + LAYER_STEP.max(self.capacity / 2);
+            self.queue.resize_store(self.planner.grid, grown, self.capacity)?;
+            self.free_layers.extend((self.capacity..grown).rev());
+            self.capacity = grown;
         }
         let layer = self.free_layers.pop().expect("the store has just grown");
         self.layers.insert(id, layer);

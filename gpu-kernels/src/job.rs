@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytemuck::{Pod, Zeroable};
 use hevc_me_dsp::{Mv, QpelMv};
 
+use crate::PackedHint;
 use crate::partition::{PARTITIONS, SQUARES};
 
 /// The most references that one job may have.
@@ -164,7 +165,7 @@ impl SquareHint {
 }
 
 /// The hint of each square of a CTU, by its number in [`crate::partition`].
-pub type CtuHints = [SquareHint; SQUARES];
+pub type CtuHints = [PackedHint; SQUARES];
 
 /// The answer to a [`Job`].
 #[derive(Clone, Debug)]

@@ -27,6 +27,7 @@ pub use job::{
     CtuHints, CtuMatches, Job, MAX_OFFSET, MAX_REFERENCES, Match, MotionHint, Outcome, PictureId, Reference,
     SquareHint, Subsample, Window,
 };
-pub use measure::{Limits, Trial, TuningReport, measure_limits, tune};
+pub use measure::{Limits, Trial, TuningReport, WARM_UP, measure_limits, tune};
 pub use scout::{ScoutBlock, ScoutJob};
 pub use shape::{Shape, Tuning};
+pub use wire::Hint as PackedHint;

@@ -20,7 +20,7 @@ use crate::{
 /// One measurement repeats until this much time has passed.
 const PATIENCE: Duration = Duration::from_millis(40);
 /// An idle GPU takes about this long under load to reach its full clock.
-const WARM_UP: Duration = Duration::from_millis(500);
+pub const WARM_UP: Duration = Duration::from_millis(500);
 const FULL_HD: Grid = Grid::new(1920, 1080);
 /// The differences that one block of the ceiling kernel takes in one round.
 const CEILING_ROUND: u64 = 256 * 256;
@@ -43,14 +43,15 @@ pub struct Limits {
 /// Opens a device and measures its limits.
 pub fn measure_limits(backend: Backend, options: &Options) -> Result<Limits> {
     let engine = &mut open_engine(backend, options)?;
+    let variant = engine.planner.tuning.large.variant;
+    // The ceiling is first, because it wakes the device up.
+    let sad_ceiling = sad_ceiling(engine, variant)?;
     let (pinned_upload, pageable_upload) =
         (upload_time(engine, Staging::Pinned)?, upload_time(engine, Staging::Pageable)?);
-    let variant = engine.planner.tuning.large.variant;
     let empty_launch = median(|| {
         let start = Instant::now();
         run_ceiling(engine, variant, 1, 0).map(|_| start.elapsed())
     })?;
-    let sad_ceiling = sad_ceiling(engine, variant)?;
     Ok(Limits { device: engine.info().clone(), sad_ceiling, empty_launch, pinned_upload, pageable_upload })
 }
 

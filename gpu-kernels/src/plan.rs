@@ -150,7 +150,7 @@ impl Planner {
         let mut stages = [self.search(&jobs[0], pair_tasks), Vec::new()];
         if jobs[0].refine {
             sizes.scratch = pair_tasks * SQUARES * size_of::<wire::Refined>();
-            sizes.hints = job_tasks * SQUARES * size_of::<wire::Hint>();
+            sizes.hints = job_tasks * size_of::<CtuHints>();
             for kernel in Kernel::REFINEMENT {
                 let tasks = if kernel == Kernel::Refine { pair_tasks } else { job_tasks };
                 stages[1].extend(self.steps(kernel, self.launch(), tasks, REFINEMENT_WORK));
@@ -241,11 +241,10 @@ impl Receipt {
         let pairs: usize = self.references.iter().sum();
         let (matches, hints) = download.split_at(pairs * self.ctus * size_of::<CtuMatches>());
         let mut matches = bytemuck::cast_slice::<u8, CtuMatches>(matches).chunks(self.ctus);
-        let mut hints = bytemuck::cast_slice::<u8, [wire::Hint; SQUARES]>(hints).chunks(self.ctus);
-        let to_hints = |ctu: &[wire::Hint; SQUARES]| -> CtuHints { std::array::from_fn(|square| ctu[square].into()) };
+        let mut hints = bytemuck::cast_slice::<u8, CtuHints>(hints).chunks(self.ctus);
         let outcome = |&references: &usize| Outcome {
             matches: matches.by_ref().take(references).map(<[_]>::to_vec).collect(),
-            hints: hints.next().unwrap_or_default().iter().map(to_hints).collect(),
+            hints: hints.next().unwrap_or_default().to_vec(),
             search_time: search_time * references as u32 / pairs.max(1) as u32,
             // Ranking intra modes is about one reference's work.
             refine_time: refine_time * (references + 1) as u32 / (pairs + self.references.len()) as u32,

@@ -83,9 +83,10 @@ pub(crate) struct Header {
 /// The vector, SATD and rate of a square in one reference. It never leaves the device.
 pub(crate) type Refined = [u32; 3];
 
-#[derive(Clone, Copy, Pod, Zeroable)]
+/// A [`SquareHint`] as the kernels write it. The coder reads few of them, so each is unpacked only then.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Hint {
+pub struct Hint {
     mv: [QpelMv; 2],
     satd: [u32; 2],
     bi_satd: u32,
@@ -95,17 +96,34 @@ pub(crate) struct Hint {
     choices: [u8; 4],
 }
 
-impl From<Hint> for SquareHint {
-    fn from(hint: Hint) -> Self {
+impl Hint {
+    /// What it says.
+    #[inline]
+    pub fn unpack(&self) -> SquareHint {
         let motion =
-            |list: usize| MotionHint { mv: hint.mv[list], satd: hint.satd[list], reference: hint.choices[list] };
-        let [first, second, third, _] = hint.intra_modes;
-        Self {
+            |list: usize| MotionHint { mv: self.mv[list], satd: self.satd[list], reference: self.choices[list] };
+        let [first, second, third, _] = self.intra_modes;
+        SquareHint {
             motion: [motion(0), motion(1)],
-            bi_satd: hint.bi_satd,
+            bi_satd: self.bi_satd,
             intra_modes: [first, second, third],
-            intra_satd: hint.intra_satd,
-            split: hint.choices[2] != 0,
+            intra_satd: self.intra_satd,
+            split: self.choices[2] != 0,
+        }
+    }
+}
+
+impl From<SquareHint> for Hint {
+    fn from(
+        SquareHint { motion, bi_satd, intra_modes: [first, second, third], intra_satd, split }: SquareHint,
+    ) -> Self {
+        Self {
+            mv: motion.map(|hint| hint.mv),
+            satd: motion.map(|hint| hint.satd),
+            bi_satd,
+            intra_satd,
+            intra_modes: [first, second, third, 0],
+            choices: [motion[0].reference, motion[1].reference, split.into(), 0],
         }
     }
 }

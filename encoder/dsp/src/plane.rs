@@ -33,35 +33,25 @@ impl<S: Sample> Plane<S> {
         Self::new_in(&Recycler::default(), width, height, padding)
     }
 
-    /// A plane of zeros, in memory that goes back to `home`.
+    /// A plane in memory that goes back to `home`. Its samples are whatever an earlier plane left there.
     pub fn new_in(home: &Recycler<S>, width: usize, height: usize, padding: usize) -> Self {
-        Self::unfilled(home, width, height, padding).completed()
+        let stride = (width + 2 * padding).next_multiple_of(32);
+        let samples = home.take(stride * (height + 2 * padding) + ALIGNMENT + SLACK);
+        let origin = samples.as_ptr().align_offset(ALIGNMENT).min(ALIGNMENT) + padding * stride + padding;
+        Self { samples, origin, stride, width, height, padding, home: home.clone() }
     }
 
     /// A copy of `block`, whose last column and row repeat up to this size, and whose edges repeat into the padding.
     pub fn extending(home: &Recycler<S>, block: View<S>, width: usize, height: usize, padding: usize) -> Self {
-        let mut plane = Self::unfilled(home, width, height, padding);
-        for y in 0..height + 2 * padding {
-            let (row, start) = (block.row(y.saturating_sub(padding).min(block.height() - 1)), plane.samples.len());
-            plane.samples.resize(start + padding, row[0]);
-            plane.samples.extend_from_slice(row);
-            plane.samples.resize(start + plane.stride, row[row.len() - 1]);
+        let mut plane = Self::new_in(home, width, height, padding);
+        for y in 0..height {
+            let row = block.row(y.min(block.height() - 1));
+            let (shown, added) = plane.row_mut(y).split_at_mut(row.len());
+            shown.copy_from_slice(row);
+            added.fill(row[row.len() - 1]);
+            plane.pad_rows(y..y + 1);
         }
-        plane.completed()
-    }
-
-    /// Its samples end where the first row of padding is to start.
-    fn unfilled(home: &Recycler<S>, width: usize, height: usize, padding: usize) -> Self {
-        let stride = (width + 2 * padding).next_multiple_of(32);
-        let mut samples = home.take(stride * (height + 2 * padding) + ALIGNMENT + SLACK);
-        samples.resize(samples.as_ptr().align_offset(ALIGNMENT).min(ALIGNMENT), S::default());
-        let origin = samples.len() + padding * stride + padding;
-        Self { samples, origin, stride, width, height, padding, home: home.clone() }
-    }
-
-    fn completed(mut self) -> Self {
-        self.samples.resize(self.samples.capacity(), S::default());
-        self
+        plane
     }
 
     /// Columns, without the padding.

@@ -5,6 +5,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use bytemuck::Zeroable;
+
 /// Spare buffers, which go when the last clone and the last of its planes do.
 #[derive(Clone, Debug, Default)]
 pub struct Recycler<S>(Arc<Mutex<Vec<Vec<S>>>>);
@@ -14,17 +16,18 @@ impl<S> Recycler<S> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// An empty buffer with room for `length` samples.
-    pub(crate) fn take(&self, length: usize) -> Vec<S> {
+    /// A spare buffer of this length as it was left, or else a new one of zeros.
+    pub(crate) fn take(&self, length: usize) -> Vec<S>
+    where
+        S: Zeroable,
+    {
         let mut spares = self.spares();
-        match spares.iter().rposition(|spare| spare.capacity() == length) {
-            Some(index) => spares.remove(index),
-            None => Vec::with_capacity(length),
-        }
+        let spare = spares.iter().rposition(|spare| spare.len() == length).map(|index| spares.remove(index));
+        drop(spares);
+        spare.unwrap_or_else(|| bytemuck::zeroed_vec(length))
     }
 
-    pub(crate) fn give_back(&self, mut buffer: Vec<S>) {
-        buffer.clear();
+    pub(crate) fn give_back(&self, buffer: Vec<S>) {
         self.spares().push(buffer);
     }
 }
@@ -35,7 +38,7 @@ mod tests {
     use crate::{Plane, Rect, View};
 
     #[test]
-    fn a_plane_takes_the_memory_of_a_dropped_one_and_none_of_its_samples() {
+    fn a_plane_takes_the_memory_of_a_dropped_one() {
         let recycler = Recycler::<u8>::default();
         let first = Plane::extending(&recycler, View::new(&[1, 2, 3, 4], 2, 2, 2), 3, 3, 1);
         let whole = Rect::square(-1, -1, 5);
@@ -43,7 +46,7 @@ mod tests {
         assert_eq!(rows, [[1, 1, 2, 2, 2], [1, 1, 2, 2, 2], [3, 3, 4, 4, 4], [3, 3, 4, 4, 4], [3, 3, 4, 4, 4]]);
         drop(first);
         assert_eq!(recycler.spares().len(), 1);
-        let second = Plane::new_in(&recycler, 3, 3, 1);
+        let second = Plane::extending(&recycler, View::new(&[0], 1, 1, 1), 3, 3, 1);
         assert!(recycler.spares().is_empty() && second.view(whole).rows().flatten().all(|&sample| sample == 0));
     }
 }

@@ -79,6 +79,10 @@ impl Encoder {
             return self.pipeline.outbox.failure().map_or(Ok(None), Err);
         }
         let packet = self.pipeline.outbox.next_packet(if waits { self.frames_sent } else { 0 })?;
+        if packet.is_none() && self.pipeline.is_closed() {
+            // The caller may exit now, which must not catch the device's thread inside its driver.
+            self.pipeline.searcher.wait_until_closed();
+        }
         // A picture coded while a GPU was still being looked for had no split if none was found.
         let is_hybrid = || self.search_choice().is_some_and(|choice| choice.method() == SearchMethod::Hybrid);
         Ok(packet.map(|packet| Packet { split: packet.split.filter(|&share| share > 0.0 || is_hybrid()), ..packet }))

@@ -2,7 +2,7 @@
 //!
 //! A picture takes the longer of the device's time and the CPU's time per worker, or their sum if the device is itself
 //! the CPU. The balancer predicts that for each share and takes the best. At a share of 0 there are no hints: the
-//! device rests, and the coder is slower.
+//! device rests, and the coder is slower. A GPU that cannot keep up at any share takes only some of the pictures.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -19,6 +19,10 @@ const CODING_SAMPLES: usize = 2 * SAMPLES;
 const HYSTERESIS: f64 = 0.02;
 /// The least that the coder is taken to slow down without hints. A lower measurement only compares unlike layers.
 const LEAST_SLOWDOWN: f64 = 1.25;
+/// The most of its time that a GPU is given while it takes only some of the pictures, so that none of them queues.
+const PART_TIME_LOAD: f64 = 0.9;
+/// A GPU that would take fewer of the pictures than this rests instead: each would hold up too many others.
+const LEAST_DUTY: f64 = 0.2;
 /// The fewest pictures between trials of a resting device.
 const TRIAL_INTERVAL: f64 = 12.0;
 /// The most of the run's time that those trials take, if they use the CPU.
@@ -74,7 +78,8 @@ pub struct Balancer {
     /// The latest search by the clock, which for a software device includes waiting for a core.
     latest_search: f64,
     step: u32,
-    pictures_since_trial: u32,
+    /// The searches that have fallen due, less those begun.
+    credit: f64,
     references: Smoothed,
     /// The latest feeding times. They come in bursts, since one picture of a batch bears the feeding of all.
     feeding: VecDeque<f64>,
@@ -95,7 +100,7 @@ impl Balancer {
             site,
             latest_search: 0.0,
             step: STEPS / 2,
-            pictures_since_trial: 0,
+            credit: 0.0,
             references: Smoothed::default(),
             feeding: VecDeque::new(),
             band: Smoothed::default(),
@@ -111,17 +116,17 @@ impl Balancer {
         if self.band.0.is_some() {
             self.step = self.best_step();
         }
-        self.pictures_since_trial += 1;
-        if self.step == 0 && f64::from(self.pictures_since_trial) < self.trial_interval() {
+        self.credit += self.duty(self.step);
+        if self.credit < 1.0 {
             return 0.0;
         }
-        self.pictures_since_trial = 0;
+        self.credit -= 1.0;
         self.step.max(1) as f32 / STEPS as f32
     }
 
-    /// Whether the device is worth giving other work: it is neither the CPU nor too slow for any share.
+    /// Whether the device is worth giving other work: it is not the CPU, and keeps up with most of the pictures.
     pub fn device_helps(&self) -> bool {
-        self.site == Site::Gpu && self.step > 0
+        self.site == Site::Gpu && self.duty(self.step) > 0.5
     }
 
     /// Learns from a finished search.
@@ -166,23 +171,48 @@ impl Balancer {
         if self.site == Site::Software && time > 0.0 { 1.0 - 0.5 * other.min(time) / time } else { 1.0 }
     }
 
+    /// Until it has reported, nothing says what giving up the hints would cost.
+    fn knows_the_coder(&self) -> bool {
+        self.coding.len() >= SAMPLES / 4
+    }
+
     /// Of equally fast shares the largest wins, since it searches best and leaves the CPU most.
     fn best_step(&self) -> u32 {
-        // Until the coder has reported, nothing says what giving up the hints would cost.
-        let lowest = if self.coding.len() < SAMPLES / 4 { 1 } else { 0 };
+        let lowest = if self.knows_the_coder() { 0 } else { 1 };
         let steps = (lowest..=STEPS).rev();
         let best = steps.min_by(|&a, &b| self.picture_time(a).total_cmp(&self.picture_time(b))).unwrap_or(self.step);
         let clear_gain = self.picture_time(best) < self.picture_time(self.step) * (1.0 - HYSTERESIS);
         if clear_gain || (best > self.step && self.step > 0) { best } else { self.step }
     }
 
-    fn picture_time(&self, step: u32) -> f64 {
+    /// The part of the pictures that is searched at this step. The coder does the rest without hints.
+    fn duty(&self, step: u32) -> f64 {
         if step == 0 {
-            return self.hinted_coding_time() * self.slowdown / self.workers;
+            return self.trial_interval().recip();
         }
+        let (device, hinted, unhinted) = (self.device_time(step), self.cpu_time(step), self.cpu_time(0));
+        let falls_short = self.site == Site::Gpu && self.knows_the_coder() && self.device_time(1) > self.cpu_time(1);
+        let duty = unhinted / (device / PART_TIME_LOAD + unhinted - hinted);
+        if falls_short && hinted < unhinted && duty >= LEAST_DUTY { duty } else { 1.0 }
+    }
+
+    fn picture_time(&self, step: u32) -> f64 {
+        let (device, cpu) = (self.device_time(step), self.cpu_time(step));
+        match self.site {
+            _ if step == 0 => cpu,
+            Site::Gpu => {
+                let duty = self.duty(step);
+                (duty * device).max(duty * cpu + (1.0 - duty) * self.cpu_time(0))
+            }
+            Site::Workers | Site::Software => device + cpu,
+        }
+    }
+
+    /// For each worker.
+    fn cpu_time(&self, step: u32) -> f64 {
         let rest = self.references.get() * self.rest.get() * f64::from(STEPS - step) / f64::from(STEPS);
-        let (device, cpu) = (self.device_time(step), (rest + self.hinted_coding_time()) / self.workers);
-        if self.site == Site::Gpu { device.max(cpu) } else { device + cpu }
+        let coding = self.hinted_coding_time();
+        (if step == 0 { coding * self.slowdown } else { coding + rest }) / self.workers
     }
 
     fn device_time(&self, step: u32) -> f64 {
@@ -205,7 +235,7 @@ impl Balancer {
 
     /// A separate device runs its trial beside the other pictures, and only has to end before the next.
     fn trial_interval(&self) -> f64 {
-        let pictures = self.device_time(1) / self.picture_time(0);
+        let pictures = self.device_time(1) / self.cpu_time(0);
         TRIAL_INTERVAL.max(if self.site == Site::Gpu { 2.0 * pictures } else { pictures / TRIAL_BUDGET })
     }
 }

@@ -18,8 +18,8 @@ pub struct Hints {
 impl Hints {
     /// The quarter-pel, bi-prediction and intra hints of a square.
     #[inline]
-    pub fn square(&self, ctu: usize, square: usize) -> &SquareHint {
-        &self.squares[ctu][square]
+    pub fn square(&self, ctu: usize, square: usize) -> SquareHint {
+        self.squares[ctu][square].unpack()
     }
 
     /// A square's best whole-pel vector in one reference, and its SAD.

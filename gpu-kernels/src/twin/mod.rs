@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use hevc_me_dsp::{Kernels, Plane, Rect, View};
 
-pub use refine::refine_ctu;
+pub use refine::{is_consistent, refine_ctu};
 pub use search::{add_up, sad, search_ctu};
 
 use crate::partition::{CTU_SIDE, Grid};

@@ -51,7 +51,7 @@ struct Refiner<'a> {
 
 /// The hints of one CTU. `matches` is as in [`crate::Outcome::matches`].
 pub fn refine_ctu(kernels: &dyn Kernels<u8>, inputs: Inputs, matches: &[Vec<CtuMatches>], ctu: usize) -> CtuHints {
-    let mut refiner = Refiner { kernels, inputs, ctu, patch: Patch::new(), predictions: [[0; _]; 3] };
+    let mut refiner = Refiner::new(kernels, inputs, ctu);
     let mut best = [[Priced::NONE; 2]; SQUARES];
     for (index, reference) in inputs.job.references.iter().enumerate() {
         for (lists, mut found) in best.iter_mut().zip(refiner.refine_squares(index, &matches[index][ctu])) {
@@ -64,7 +64,28 @@ pub fn refine_ctu(kernels: &dyn Kernels<u8>, inputs: Inputs, matches: &[Vec<CtuM
     refiner.decide(&best)
 }
 
-impl Refiner<'_> {
+/// Whether the hint of a square, which is in the picture and no larger than 32x32, has the distortions of its own
+/// vectors and the right intra modes. That takes a hundredth of the time of [`refine_ctu`].
+pub fn is_consistent(kernels: &dyn Kernels<u8>, inputs: Inputs, ctu: usize, square: usize, hint: &SquareHint) -> bool {
+    let (mut refiner, block) = (Refiner::new(kernels, inputs, ctu), inputs.grid().rect(ctu, square));
+    let lists_agree = (0..).zip(hint.motion).all(|(list, found)| {
+        let (references, index) = (&inputs.job.references, usize::from(found.reference));
+        if found == MotionHint::NONE || references.get(index).is_none_or(|reference| reference.list != list) {
+            return found == MotionHint::NONE && references.iter().all(|reference| reference.list != list);
+        }
+        refiner.predict(0, inputs.references[index], block, found.mv);
+        refiner.satd(0, block) == found.satd
+    });
+    lists_agree
+        && refiner.bi_satd(block, hint.motion) == hint.bi_satd
+        && intra::rank_modes(kernels, inputs.picture, block) == (hint.intra_modes, hint.intra_satd)
+}
+
+impl<'a> Refiner<'a> {
+    fn new(kernels: &'a dyn Kernels<u8>, inputs: Inputs<'a>, ctu: usize) -> Self {
+        Self { kernels, inputs, ctu, patch: Patch::new(), predictions: [[0; _]; 3] }
+    }
+
     fn refine_squares(&mut self, reference: usize, matches: &CtuMatches) -> [Priced; SQUARES] {
         let centre = self.inputs.job.references[reference].centres[self.ctu];
         let mut refined = [Priced::NONE; SQUARES];
@@ -113,7 +134,7 @@ impl Refiner<'_> {
             hint.split = split_cost < whole_cost;
             (hints[square], costs[square]) = (hint, whole_cost.min(split_cost));
         }
-        hints
+        hints.map(Into::into)
     }
 
     fn bi_satd(&mut self, block: Rect, motion: [MotionHint; 2]) -> u32 {

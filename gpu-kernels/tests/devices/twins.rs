@@ -53,7 +53,7 @@ fn refinement_finds_a_known_fraction_and_keeps_the_ctu_whole() {
     let mv = QpelMv::new(5, -6);
     let mut scene = moved(Content::Moving, mv);
     let job = Job { refine: true, ..scene.job(&[0], Window::around(4), 0) };
-    let hints = scene.twin(&job).hints[0];
+    let hints = scene.twin(&job).hints[0].map(|hint| hint.unpack());
     assert_eq!((hints[0].motion[0].mv, hints[0].motion[0].satd, hints[0].split), (mv, 0, false));
     assert!(hints.iter().all(|hint| hint.motion[0].mv == mv && hint.bi_satd == u32::MAX));
 }
@@ -64,7 +64,7 @@ fn stripes_rank_their_direction_first_and_an_edge_forces_a_split() {
     let stripes = scene.pictures[0].row(0).to_vec();
     (0..64).for_each(|y| scene.pictures[0].row_mut(y).copy_from_slice(&stripes));
     let job = Job { refine: true, ..scene.job(&[], Window::around(0), 0) };
-    let hints = scene.twin(&job).hints;
+    let hints: Vec<_> = scene.twin(&job).hints.iter().map(|ctu| ctu.map(|hint| hint.unpack())).collect();
     assert_eq!((hints[0][4].intra_modes[0], hints[0][4].intra_satd), (VERTICAL, 0));
     assert_eq!([0, 1, 5, 21].map(|square| hints[1][square].split), [true, true, true, false]);
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use hevc_me::SearchSettings;
+use hevc_me_motion::SearchPicture;
 use hevc_me_motion::benchmark::{self, Row};
+use rayon::ThreadPool;
 
 use super::clip::Clip;
 use super::report::{DeviceFact, Report, Search, Spread};
@@ -24,6 +26,9 @@ const POLL: Duration = Duration::from_millis(100);
 /// The table whose times include a stand-in for the coder.
 pub const BALANCER: &str = "Balancer";
 
+type Measurement =
+    fn(&[Arc<SearchPicture>], &benchmark::Plan, &Arc<ThreadPool>) -> hevc_me_motion::Result<benchmark::Report>;
+
 /// What to measure on one clip.
 pub struct Plan {
     pub methods: bool,
@@ -40,17 +45,19 @@ pub fn measure(clip: &Clip, plan: &Plan, signals: &Signals, mut keep: impl FnMut
     let (pictures, pool) = (pictures.collect::<Result<Vec<_>>>()?, Arc::new(rayon::ThreadPoolBuilder::new().build()?));
     let settings = plan.device.into_iter().fold(SearchSettings::default(), SearchSettings::with_device);
     let settings = crate::tune::cache_path().into_iter().fold(settings, SearchSettings::with_tuning_cache);
-    let tables = [
-        (plan.methods || plan.ablations, "the motion search", benchmark::run as fn(&_, &_, &_) -> _, plan.ablations),
-        (plan.balancer, "the balancer", benchmark::run_balancer, true),
-    ];
-    for (_, what, run, is_longer) in tables.into_iter().filter(|&(is_wanted, ..)| is_wanted) {
+    let mut time = |what: &str, run: Measurement, budget: Duration| {
         log::info(format_args!("{}: timing {what}", clip.name));
-        let budget = plan.time * if is_longer { LONGER } else { 1 };
         let (runs, ablations) = (plan.runs as usize, plan.ablations);
         let table = benchmark::Plan { settings: settings.clone(), budget, runs, ablations };
         let (pictures, pool) = (pictures.clone(), Arc::clone(&pool));
-        keep(until_signal(signals, move || run(pictures.as_slice(), &table, &pool))??);
+        keep(until_signal(signals, move || run(&pictures, &table, &pool))??);
+        anyhow::Ok(())
+    };
+    if plan.methods || plan.ablations {
+        time("the motion search", benchmark::run, plan.time * if plan.ablations { LONGER } else { 1 })?;
+    }
+    if plan.balancer {
+        time("the balancer", benchmark::run_balancer, plan.time * LONGER)?;
     }
     Ok(())
 }
@@ -71,11 +78,13 @@ fn until_signal<T: Send + 'static>(signals: &Signals, work: impl FnOnce() -> T +
 
 /// Adds the rows to the report's clip at `index`.
 pub fn add(measured: benchmark::Report, index: usize, report: &mut Report) {
+    // A missing backend is listed once, and a row that is too slow for each clip.
     for (what, why) in measured.not_run {
-        // A missing backend is listed once, and a row that is too slow for each clip.
-        let clip =
-            if why.starts_with("too slow") { format!(" of {}", report.clips[index].name) } else { String::new() };
-        report.skip(format!("search{clip}, {what}"), why);
+        report.skip(format!("search, {what}"), why);
+    }
+    for (what, needs) in measured.too_slow {
+        let what = format!("search of {}, {what}", report.clips[index].name);
+        report.skip(what, format_args!("too slow for the time allowed: {needs}"));
     }
     let results = &mut report.clips[index];
     for benchmark::Fact { backend, device, name, value, unit } in measured.facts {

@@ -95,9 +95,9 @@ impl<S: Sample> CtuCoder<'_, S> {
     fn hinted_split_cost(&self, square: Square) -> f32 {
         let costs = square.children().map(|child| match self.hint(child) {
             Some(hint) if hint.split && child.log2 > MIN_CU_LOG2 => {
-                self.hinted_split_cost(child).min(self.hinted_cost(child, hint))
+                self.hinted_split_cost(child).min(self.hinted_cost(child, &hint))
             }
-            hint => hint.map_or(0.0, |hint| self.hinted_cost(child, hint)),
+            hint => hint.map_or(0.0, |hint| self.hinted_cost(child, &hint)),
         });
         costs.iter().sum()
     }

@@ -52,7 +52,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         let skip_cost = best.cost;
         node.evidence.note_best(&best, skip_cost);
         node.evidence.note(Clue::Imbalance, log(imbalance));
-        self.note_disagreement(&mut node.evidence, square, merges[0].part.motion, node.hint);
+        self.note_disagreement(&mut node.evidence, square, merges[0].part.motion, node.hint.as_ref());
         if !self.is_worth(&node.evidence, Trial::BeyondSkip) {
             return Verdict::Final(best);
         }
@@ -73,7 +73,7 @@ impl<S: Sample> CtuCoder<'_, S> {
             best.keep_cheaper(self.try_with_residual(square, shape, parts, true));
         }
         if square.log2 <= MAX_TU_LOG2 && self.is_worth(&node.evidence, Trial::Intra) {
-            let leads = node.hint.map_or(&[][..], |hint| &hint.intra_modes);
+            let leads = node.hint.as_ref().map_or(&[][..], |hint| &hint.intra_modes);
             self.try_intra(square, leads, satd_cost * self.tools.intra_limit)
                 .into_iter()
                 .for_each(|choice| best.keep_cheaper(choice));
@@ -95,7 +95,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         let merge_satd = self.prediction_satd(merges[0].part.motion, target.block);
         let merged = self.priced_part(square, merges[0].part, merge_satd);
         // A hint is cheap to look at, and may spare the trial of the merge. A search is dear, and that trial may spare it.
-        let hinted = node.hint.map(|hint| self.hinted_motion(target, hint));
+        let hinted = node.hint.map(|hint| self.hinted_motion(target, &hint));
         if hinted.is_none_or(|own| merged.cost < own.cost * tools.merge_margin || own.part.motion == merged.part.motion)
         {
             let bar = merges[0].cost * RUNNER_UP_MARGIN;
@@ -111,7 +111,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         }
         if self.is_worth(&node.evidence, Trial::OwnMotion) {
             let own = match node.hint {
-                Some(hint) => self.fitted_motion(target, hint),
+                Some(hint) => self.fitted_motion(target, &hint),
                 None => self.search_motion(target, &mut node.leads),
             };
             if hinted.is_none_or(|hinted| hinted.part.motion != own.part.motion) {

@@ -6,6 +6,7 @@ mod inter;
 mod intra;
 mod level_costs;
 mod levels;
+mod mvd_costs;
 mod prospects;
 mod quantise;
 mod reconstruct;
@@ -20,6 +21,7 @@ use hevc_me_dsp::intra::Edges;
 use hevc_me_dsp::{Rect, Recycler, Sample, View, ViewMut};
 
 use self::compensate::{CtuSamples, Predictions};
+use self::mvd_costs::MvdCosts;
 use self::quantise::{BlockCoder, BlockCoding};
 use crate::blocks::BlockMap;
 use crate::geometry::{CTU_SIZE, CodedSize, QP_GROUP_LOG2, Square, in_plane};
@@ -209,6 +211,7 @@ struct CtuCoder<'a, S: Sample> {
     row: &'a mut Row<S>,
     scratch: &'a mut Scratch<S>,
     costs: BinCosts,
+    mvd_costs: MvdCosts,
     pricing: Pricing,
     /// log2 of the bits that a trial must be expected to save in a microsecond.
     least_return: f32,
@@ -218,11 +221,13 @@ struct CtuCoder<'a, S: Sample> {
 
 impl<'a, S: Sample> CtuCoder<'a, S> {
     fn new(picture: &'a Picture<S>, row: &'a mut Row<S>, scratch: &'a mut Scratch<S>, ctu: Square) -> Self {
+        let costs = BinCosts::new(&row.contexts);
         Self {
             picture,
             tools: &picture.sequence.tools,
             least_return: clues::least_return(picture),
-            costs: BinCosts::new(&row.contexts),
+            mvd_costs: MvdCosts::new(&costs),
+            costs,
             pricing: Pricing::new(picture, ctu, row.previous_qp),
             address: row.index * picture.sequence.size.ctu_columns() + row.column,
             row,

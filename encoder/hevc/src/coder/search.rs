@@ -7,7 +7,6 @@ use super::CtuCoder;
 use super::vectors::Surroundings;
 use crate::geometry::Square;
 use crate::gop::MAX_SEARCHED;
-use crate::syntax::coding_unit::write_mvd;
 use crate::unit::{InterPart, Motion, MotionCode};
 
 /// About how much larger a residual's SATD is than its SAD.
@@ -79,7 +78,7 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
     /// The bits of a vector against the nearer predictor, and whether that is the second.
     #[inline]
     fn vector_bits(&self, mv: QpelMv, predictors: [QpelMv; 2]) -> (f32, bool) {
-        let bits = |predictor| self.costs.count(|sink| write_mvd(sink, mv - predictor));
+        let bits = |predictor| self.mvd_costs.of(mv - predictor);
         let (first, second) = (bits(predictors[0]), bits(predictors[1]));
         if second < first { (second, true) } else { (first, false) }
     }

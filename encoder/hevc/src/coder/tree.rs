@@ -16,9 +16,9 @@ use crate::unit::Prediction;
 const LEAST_QUARTER_SHARE: f32 = 0.1;
 
 /// A square while it is decided.
-pub(super) struct Node<'a> {
+pub(super) struct Node {
     pub square: Square,
-    pub hint: Option<&'a SquareHint>,
+    pub hint: Option<SquareHint>,
     pub leads: Leads,
     pub evidence: Evidence,
 }
@@ -30,13 +30,13 @@ pub(super) enum Verdict {
     Open(Choice),
 }
 
-impl<'a, S: Sample> CtuCoder<'a, S> {
+impl<S: Sample> CtuCoder<'_, S> {
     pub(super) fn decide_ctu(&mut self, ctu: Square) {
         self.decide(ctu, Leads::default(), Parent::default());
     }
 
     #[inline]
-    pub(super) fn hint(&self, square: Square) -> Option<&'a SquareHint> {
+    pub(super) fn hint(&self, square: Square) -> Option<SquareHint> {
         Some(self.picture.hints.as_ref()?.square(self.address, square.search_index()))
     }
 
@@ -54,7 +54,7 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
         let [whole_flag, split_flag] =
             [false, true].map(|split| if can_split { self.costs.of(context, split) } else { 0.0 });
         let hint = self.hint(square);
-        let mut node = Node { square, hint, leads, evidence: self.first_evidence(square, parent, hint) };
+        let mut node = Node { square, hint, leads, evidence: self.first_evidence(square, parent, hint.as_ref()) };
         let whole = match self.best_unit(&mut node) {
             None => return split_flag + self.decide_quarters(square, leads, Parent::default(), f32::INFINITY),
             Some(Verdict::Open(whole)) if can_split && self.is_worth(&node.evidence, Trial::Split) => whole,

@@ -68,6 +68,7 @@ impl<S: Sample> Planner<S> {
         loop {
             let group = lookahead.next_group(self.rate.nominal_qp())?;
             if group.is_empty() {
+                self.shared.searcher.end_input();
                 return Ok(());
             }
             self.make_room()?;
@@ -105,15 +106,10 @@ impl<S: Sample> Planner<S> {
             Delivery { decoded: Arc::clone(&decoded), split: None, allowance },
         );
 
-        for (list, index) in plan.distinct_references() {
-            let (gate, number) = (gate.another(), plan.lists[list][index]);
-            self.stored[&number]
-                .decoded
-                .then(move |decoded| gate.contribute(|inputs| drop(inputs.references.insert(number, decoded))));
-        }
         if !search.references.is_empty() {
             self.start_search(search, gate.another());
         }
+        self.await_references(&plan, gate.another());
         if picture.role.is_reference() {
             self.stored.insert(picture.number, Stored { survey: Arc::clone(&picture.source.survey), decoded });
         }
@@ -121,6 +117,20 @@ impl<S: Sample> Planner<S> {
             return gate.contribute(|_| {});
         }
         self.start_denoising(picture, qps, priority, gate);
+    }
+
+    /// Once a picture has all its references, only its search can hold it up.
+    fn await_references(&self, plan: &PicturePlan, gate: Gate<Inputs<S>>) {
+        let (searcher, coding_index) = (Arc::clone(&self.shared.searcher), plan.coding_index);
+        let all = Gate::new(BTreeMap::new(), move |references| {
+            searcher.hurry(coding_index);
+            gate.contribute(|inputs| inputs.references = references);
+        });
+        for (list, index) in plan.distinct_references() {
+            let (one, number) = (all.another(), plan.lists[list][index]);
+            self.stored[&number].decoded.then(move |decoded| one.contribute(|all| drop(all.insert(number, decoded))));
+        }
+        all.contribute(|_| {});
     }
 
     /// The device scouts the neighbours first, if there is one.

@@ -42,8 +42,8 @@ pub fn run_balancer(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<Thr
         match rows {
             Ok(Ok(rows)) => report.rows.extend(rows),
             Ok(Err(needed)) => {
-                let why = format!("too slow for the time allowed: it needs {:.0} s", needed.as_secs_f64().ceil());
-                report.not_run.push((format!("Balancer on {backend}"), why));
+                let needs = format!("it needs {:.0} s", needed.as_secs_f64().ceil());
+                report.too_slow.push((format!("Balancer on {backend}"), needs));
             }
             Err(error) => report.not_run.push((format!("Balancer on {backend}"), error.to_string())),
         }

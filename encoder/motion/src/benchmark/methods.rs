@@ -9,7 +9,7 @@ use hevc_me_gpu::partition::SQUARES;
 use hevc_me_gpu::{self as gpu, Limits};
 use rayon::ThreadPool;
 
-use super::{Clip, Fact, GPU_BACKENDS, Plan, Report, Row, pipeline};
+use super::{AHEAD, Clip, Fact, GPU_BACKENDS, Plan, Report, Row, pipeline};
 use crate::devices::{cpu_description, measure_limits};
 use crate::spread::spread;
 use crate::vectors::Pair;
@@ -153,7 +153,7 @@ fn drop_the_slow(cases: &mut Vec<Case>, clip: &Clip, plan: &Plan, report: &mut R
         let names: Vec<_> = group.iter().map(|case| case.name.as_str()).collect();
         let what = format!("{} on {} ({})", group[0].table, group[0].settings.backend(), names.join("; "));
         let least = group.iter().map(seconds).fold(f64::INFINITY, f64::min);
-        report.not_run.push((what, format!("too slow for the time allowed: {least:.2} s or more for a picture")));
+        report.too_slow.push((what, format!("{least:.2} s or more for a picture")));
     }
 }
 
@@ -163,10 +163,26 @@ fn measure_group(clip: &Clip, cases: &[Case], runs: usize, run_time: Duration) -
     searchers.iter().try_for_each(|searcher| searcher.wait_for_choice().map(drop))?;
     let begin = |(case, searcher)| Trial::begin(clip, case, searcher);
     let mut trials = cases.iter().zip(searchers).map(begin).collect::<Result<Vec<_>>>()?;
+    if cases[0].limits.as_ref().is_some_and(|limits| !limits.device.software) {
+        warm_up(&mut trials)?;
+    }
     for _ in 0..runs.max(1) {
         trials.iter_mut().try_for_each(|trial| trial.time_one_run(run_time))?;
     }
     Ok(trials.into_iter().map(Trial::into_row).collect())
+}
+
+/// Lets each searcher allocate its buffers, and an idle GPU reach its full clock.
+fn warm_up(trials: &mut [Trial]) -> Result<()> {
+    let start = Instant::now();
+    while start.elapsed() < gpu::WARM_UP {
+        for trial in &mut *trials {
+            let mut total = Duration::ZERO;
+            trial.search(AHEAD, |_, time| total = time)?;
+            trial.picture_time = total / AHEAD as u32;
+        }
+    }
+    Ok(())
 }
 
 /// One picture's search, by a searcher or a pattern.

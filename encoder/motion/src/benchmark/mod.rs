@@ -41,8 +41,10 @@ pub struct Plan {
 pub struct Report {
     /// Grouped by table.
     pub rows: Vec<Row>,
-    /// What was left out, and why.
+    /// What failed or has no device, and why.
     pub not_run: Vec<(String, String)>,
+    /// What these pictures would take too long for, and how long.
+    pub too_slow: Vec<(String, String)>,
     /// The devices' limits.
     pub facts: Vec<Fact>,
 }

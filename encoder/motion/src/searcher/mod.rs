@@ -95,6 +95,18 @@ impl Searcher {
         self.queue.push(Request { purpose, job, done: Box::new(done) });
     }
 
+    /// Says that the coder now waits for this job alone. If the device is still opening and the settings leave the
+    /// choice open, the job ends with a share of 0, so that the coder searches for itself rather than idle.
+    pub fn hurry(&self, coding_index: u64) {
+        self.queue.hurry(coding_index);
+    }
+
+    /// Says that nothing more will be submitted. The device then closes as soon as it is done, beside the coder's
+    /// last pictures: that takes a GPU's driver a tenth of a second.
+    pub fn end_input(&self) {
+        self.queue.end_input();
+    }
+
     /// Offers the device [`crate::scout`] of `current` in each of `references`, without waiting.
     ///
     /// `done` is called exactly once, on the device's thread or inside this call, so keep it short. It gets `None` if no
@@ -130,10 +142,16 @@ impl Searcher {
     }
 
     /// Does what dropping does, for a searcher that its own callbacks keep alive.
-    ///
-    /// A process that exits while a thread is inside a GPU driver can crash, hence the wait.
     pub fn close(&self) {
         self.queue.fail(SearchError::Cancelled);
+        self.wait_until_closed();
+    }
+
+    /// [`Searcher::end_input`], and then sleeps until the device has closed.
+    ///
+    /// A process that exits while a thread is inside a GPU driver can crash.
+    pub fn wait_until_closed(&self) {
+        self.end_input();
         if let Some(thread) = self.device_thread.lock().ok().and_then(|mut thread| thread.take())
             && thread.thread().id() != thread::current().id()
             && self.queue.pool.current_thread_index().is_none()

@@ -59,6 +59,7 @@ struct State {
     balancer: Balancer,
     waiting: VecDeque<Request>,
     in_flight: usize,
+    has_input_ended: bool,
     notices: Vec<String>,
 }
 
@@ -71,6 +72,7 @@ impl Queue {
             balancer: Balancer::new(pool.current_num_threads(), Site::Workers),
             waiting: VecDeque::new(),
             in_flight: 0,
+            has_input_ended: false,
             notices: Vec::new(),
         };
         Self { settings, pool, grid, state: Mutex::new(state), decided: Condvar::new() }
@@ -86,10 +88,30 @@ impl Queue {
         while let Some((request, share)) = self.admit() {
             self.begin(request, share);
         }
+        let state = &mut *self.state();
+        if state.has_input_ended && state.in_flight == 0 && state.waiting.is_empty() {
+            state.device = None;
+        }
     }
 
     pub fn push(self: &Arc<Self>, request: Request) {
         self.update(|state| state.waiting.push_back(request));
+    }
+
+    pub fn hurry(self: &Arc<Self>, coding_index: u64) {
+        let mut state = self.state();
+        let is_free = self.settings.method() == SearchMethod::Auto && matches!(self.settings.split(), Split::Auto);
+        let place = state.waiting.iter().position(|request| request.job.coding_index == coding_index);
+        if let Some(request) =
+            place.filter(|_| is_free && state.choice.is_none()).and_then(|at| state.waiting.remove(at))
+        {
+            drop(state);
+            self.begin(request, Ok(Some(0.0)));
+        }
+    }
+
+    pub fn end_input(self: &Arc<Self>) {
+        self.update(|state| state.has_input_ended = true);
     }
 
     /// A task that is not taken says so as it is dropped, which is outside the lock.
@@ -157,12 +179,7 @@ impl Queue {
         if let Some(error) = state.failure.clone() {
             return Some((state.waiting.pop_front()?, Err(error)));
         }
-        let Some(method) = state.choice.as_ref().map(SearchChoice::method) else {
-            // Left to choose, a coder searches for itself rather than idle while the device opens.
-            let is_free = self.settings.method() == SearchMethod::Auto && matches!(self.settings.split(), Split::Auto);
-            let request = state.waiting.pop_front_if(|request| is_free && request.purpose == Purpose::Coding)?;
-            return Some((request, Ok(Some(0.0))));
-        };
+        let method = state.choice.as_ref()?.method();
         if state.in_flight >= IN_FLIGHT * if self.grid.ctus() < CTUS_THAT_FILL_A_DEVICE { 3 } else { 1 } {
             return None;
         }

@@ -11,7 +11,9 @@ use crate::job::Plan;
 use crate::{Result, SearchError};
 
 /// One CTU in this many has a match checked, which is at least one in every two rows of any real picture.
-const CTU_INTERVAL: usize = 13;
+const MATCH_INTERVAL: usize = 13;
+/// A hint takes longer to check. This is still several in the shortest launch.
+const HINT_INTERVAL: usize = 47;
 
 /// The CTUs that are checked move on with each picture.
 pub(super) fn spot_check(plan: &Plan, outcome: &Outcome) -> Result<()> {
@@ -21,9 +23,10 @@ pub(super) fn spot_check(plan: &Plan, outcome: &Outcome) -> Result<()> {
         && outcome.hints.len() == if plan.job.refine { ctus } else { 0 };
     let right = complete
         && plan.with_inputs(|inputs| {
-            let mut sampled = (turn % CTU_INTERVAL.min(ctus)..ctus).step_by(CTU_INTERVAL);
-            sampled.all(|ctu| (0..inputs.references.len()).all(|index| match_is_right(inputs, outcome, index, ctu)))
-                && (!plan.job.refine || hints_are_right(inputs, outcome, turn.wrapping_mul(7919) % ctus))
+            let sampled = |interval: usize| (turn % interval.min(ctus)..ctus).step_by(interval);
+            let references = || 0..inputs.references.len();
+            sampled(MATCH_INTERVAL).all(|ctu| references().all(|index| match_is_right(inputs, outcome, index, ctu)))
+                && (!plan.job.refine || sampled(HINT_INTERVAL).all(|ctu| hint_is_right(inputs, outcome, ctu)))
         });
     right.then_some(()).ok_or_else(wrong_result)
 }
@@ -41,8 +44,7 @@ fn match_is_right(inputs: Inputs, outcome: &Outcome, reference: usize, ctu: usiz
         || (found == at(found.mv) && rank(job.lambda_q8, found, centre) <= rank(job.lambda_q8, at(centre), centre))
 }
 
-/// Whether one CTU's hints are exact, and none is blank: a real hint ranks three different intra modes.
-fn hints_are_right(inputs: Inputs, outcome: &Outcome, ctu: usize) -> bool {
-    outcome.hints.iter().all(|hints| hints[PARENTS].intra_modes != [0; 3])
-        && outcome.hints[ctu] == twin::refine_ctu(u8::kernels(Simd::Best), inputs, &outcome.matches, ctu)
+/// Of the CTU's first 8x8 square. A blank hint never is: a real one ranks three different intra modes.
+fn hint_is_right(inputs: Inputs, outcome: &Outcome, ctu: usize) -> bool {
+    twin::is_consistent(u8::kernels(Simd::Best), inputs, ctu, PARENTS, &outcome.hints[ctu][PARENTS].unpack())
 }

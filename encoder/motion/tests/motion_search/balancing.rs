@@ -128,6 +128,19 @@ fn a_software_device_comes_back_when_the_load_makes_its_hints_pay() {
 }
 
 #[test]
+fn a_gpu_that_falls_just_short_takes_most_of_the_pictures() {
+    let (mut balancer, millisecond) = (Balancer::new(WORKERS, Site::Gpu), Duration::from_millis(1));
+    (0..8).for_each(|_| balancer.record_coding(48 * millisecond, true));
+    let (band, refinement, feeding, rest) = (millisecond / 4, millisecond / 4, 4 * millisecond, millisecond);
+    (0..8).for_each(|_| {
+        balancer.record_search(SearchTimes { share: 0.5, references: 2, band, refinement, feeding, rest })
+    });
+    let shares: Vec<_> = (0..100).map(|_| balancer.next_share()).collect();
+    let [whole, none] = [1.0, 0.0].map(|wanted| shares.iter().filter(|&&share| share == wanted).count());
+    assert!((65..80).contains(&whole) && whole + none == 100 && balancer.device_helps(), "{shares:?}");
+}
+
+#[test]
 fn a_slow_start_does_not_rest_a_fast_device() {
     let (mut balancer, millisecond) = (Balancer::new(WORKERS, Site::Gpu), Duration::from_millis(1));
     (0..8).for_each(|_| balancer.record_coding(150 * millisecond, true));

@@ -19,10 +19,10 @@ fn with_no_time_the_cpu_is_measured_and_wgpu_is_listed_as_not_run() {
     assert_eq!(names, ["TZ", "Star", "Exhaustive", "Hybrid, pinned at half", "Hybrid, timed"]);
     assert!(methods.iter().all(|row| row.seconds.len() == 2 && row.cost_ratio >= Some(1.0)), "{methods:?}");
     assert_eq!(report.rows.iter().filter(|row| row.table == "Subsampling").count(), 4);
-    assert!(report.not_run.iter().any(|(what, why)| what.starts_with("Methods on wgpu") && why.contains("too slow")));
+    assert!(report.too_slow.iter().any(|(what, _)| what.starts_with("Methods on wgpu")));
     assert!(report.facts.iter().any(|fact| fact.name == "SAD ceiling" && fact.value > 0.0));
 
     let balancer = run_balancer(&pictures, &plan, &pool(2)).unwrap();
-    assert!(balancer.rows.is_empty() && balancer.not_run.len() == 2, "{balancer:?}");
+    assert!(balancer.rows.is_empty() && balancer.not_run.len() + balancer.too_slow.len() == 2, "{balancer:?}");
     assert!(run(&pictures[..1], &plan, &pool(1)).is_err());
 }

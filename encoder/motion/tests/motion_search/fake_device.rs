@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use hevc_me_dsp::{Plane, Sample, Simd, View};
 use hevc_me_gpu::twin::{self, Inputs};
-use hevc_me_gpu::{Backend, Device, DeviceInfo, Error, Job, Outcome, PictureId, Result, ScoutBlock, ScoutJob};
+use hevc_me_gpu::{
+    Backend, Device, DeviceInfo, Error, Job, Outcome, PackedHint, PictureId, Result, ScoutBlock, ScoutJob,
+};
 use hevc_me_motion::{CoarseField, SearchPicture, scout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,18 +15,24 @@ pub enum Fault {
     Lost,
     OutOfMemory,
     ZeroMatches,
-    WrongHints,
+    ZeroHints,
+    WrongVectors,
+    WrongBiCosts,
+    WrongIntraCosts,
     Panic,
     ZeroField,
     WildField,
 }
 
 /// Each fault of a search, and what the user is told of it.
-pub const FAULTS: [(Fault, &str); 5] = [
+pub const FAULTS: [(Fault, &str); 8] = [
     (Fault::Lost, "was lost"),
     (Fault::OutOfMemory, "out of memory"),
     (Fault::ZeroMatches, "wrong result"),
-    (Fault::WrongHints, "wrong result"),
+    (Fault::ZeroHints, "wrong result"),
+    (Fault::WrongVectors, "wrong result"),
+    (Fault::WrongBiCosts, "wrong result"),
+    (Fault::WrongIntraCosts, "wrong result"),
     (Fault::Panic, "panicked: injected"),
 ];
 
@@ -50,6 +58,19 @@ pub struct FakeDevice {
 pub fn blocks(field: &CoarseField) -> Vec<ScoutBlock> {
     let places = (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| (column, row)));
     places.map(|(column, row)| ScoutBlock { mv: field.vector(column, row), sad: field.sad(column, row) }).collect()
+}
+
+/// What a failure of one refining kernel would do to a hint.
+fn spoil(packed: &mut PackedHint, fault: Fault) {
+    let mut hint = packed.unpack();
+    match fault {
+        Fault::ZeroHints => hint = <PackedHint as bytemuck::Zeroable>::zeroed().unpack(),
+        Fault::WrongVectors => hint.motion[0].mv.x = i16::MAX,
+        Fault::WrongBiCosts => hint.bi_satd ^= 1,
+        Fault::WrongIntraCosts => hint.intra_satd ^= 1,
+        _ => {}
+    }
+    *packed = hint.into();
 }
 
 impl FakeDevice {
@@ -95,9 +116,9 @@ impl Device for FakeDevice {
             match (self.fault.filter(|_| self.usage.lock().unwrap().jobs > 2), &mut outcome) {
                 (Some(Fault::Lost), _) => outcome = Err(Error::Lost("injected".to_owned())),
                 (Some(Fault::OutOfMemory), _) => return Err(Error::OutOfMemory("injected".to_owned())),
-                (Some(Fault::ZeroMatches), Ok(outcome)) => outcome.matches[0].fill(bytemuck::Zeroable::zeroed()),
-                (Some(Fault::WrongHints), Ok(outcome)) => outcome.hints.iter_mut().for_each(|ctu| ctu[3].bi_satd ^= 1),
                 (Some(Fault::Panic), _) => panic!("injected"),
+                (Some(Fault::ZeroMatches), Ok(outcome)) => outcome.matches[0].fill(bytemuck::Zeroable::zeroed()),
+                (Some(fault), Ok(outcome)) => outcome.hints.iter_mut().flatten().for_each(|hint| spoil(hint, fault)),
                 _ => {}
             }
             self.outcomes.push_back(outcome);

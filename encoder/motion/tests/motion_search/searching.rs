@@ -1,11 +1,12 @@
 //! Whole-picture search: what it finds, and that nothing but the settings and the split decides it.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use hevc_me_dsp::Mv;
 use hevc_me_motion::{Backend, Half, SadSubsample, SearchError, SearchMethod, SearchSettings, Searcher, Split};
 
+use crate::fake_device::FakeDevice;
 use crate::rig::{WORKLOAD, findings, on_fake_device, pan, pool, run, small_range};
 
 fn on_cpu(settings: SearchSettings, threads: usize) -> Searcher {
@@ -81,16 +82,34 @@ fn a_picture_is_uploaded_once_and_released_when_the_host_drops_it() {
 }
 
 #[test]
-fn left_to_choose_the_coder_does_not_wait_for_the_device_to_open() {
-    let (release, held) = std::sync::mpsc::channel::<()>();
-    let open = move |_, _: &_| {
+fn while_the_device_opens_only_a_job_that_the_coder_waits_for_goes_without_it() {
+    let (release, held) = mpsc::channel::<()>();
+    let open = move |backend, _: &_| {
         let _ = held.recv();
-        Err(hevc_me_gpu::Error::Unavailable("no driver".to_owned()))
+        Ok(Box::new(FakeDevice::new(backend)) as _)
     };
-    let searcher =
-        Searcher::start_with(&small_range().with_method(SearchMethod::Auto), WORKLOAD, pool(1), open).unwrap();
-    let outcome = run(&searcher, &pan(1, Mv::ZERO)).remove(0).unwrap();
-    assert!(searcher.choice().is_none() && outcome.hints.is_none());
-    assert_eq!(outcome.split, Some(0.0));
+    let (searcher, (sender, ended)) =
+        (Searcher::start_with(&small_range(), WORKLOAD, pool(1), open).unwrap(), mpsc::channel());
+    for (index, job) in pan(2, Mv::ZERO).into_iter().enumerate() {
+        let sender = sender.clone();
+        searcher.submit(job, move |outcome| sender.send((index, outcome.unwrap().split)).unwrap());
+    }
+    searcher.hurry(1);
+    assert_eq!((ended.recv().unwrap(), searcher.choice()), ((1, Some(0.0)), None));
     drop(release);
+    assert_eq!(ended.recv().unwrap(), (0, Some(0.5)));
+}
+
+#[test]
+fn after_the_input_ends_the_device_finishes_its_jobs_and_closes() {
+    let usage = Arc::default();
+    let shared = Arc::clone(&usage);
+    let settings = small_range().with_split(Split::Pinned(0.5));
+    let searcher = on_fake_device(&settings, move |device| device.usage = Arc::clone(&shared));
+    for job in pan(20, Mv::ZERO) {
+        searcher.submit(job, drop);
+    }
+    searcher.wait_until_closed();
+    assert_eq!((usage.lock().unwrap().jobs, Arc::strong_count(&usage)), (20, 1));
+    assert_eq!(searcher.wait_for_choice().unwrap().device(), Some("Fake 1"));
 }
