@@ -3,21 +3,23 @@
 //! What a base picture alone has, its noise above all, is of no use to the pictures predicted from it, and costs bits
 //! at the lowest QP of the mini-GOP.
 
+use std::ops::Range;
+
 use hevc_me_dsp::inter::{chroma_window, luma_window};
 use hevc_me_dsp::{Kernels, QpelMv, Rect, Recycler, Sample, View, ViewMut};
 use hevc_me_motion::{CoarseField, scout};
 
 use super::perception::Perception;
 use super::{SCOUT_LEVEL, Source};
-use crate::geometry::{Square, in_plane};
-use crate::picture::{Planes, REFERENCE_PADDING, SourcePlanes, clamped_window};
+use crate::geometry::{CodedSize, Square, in_plane};
+use crate::picture::{Planes, SourcePlanes, clamped_window};
 use crate::qp::QpMap;
 use crate::sequence::Sequence;
 
 const BLOCK_LOG2: u32 = 4;
 const BLOCK: usize = 1 << BLOCK_LOG2;
-/// Quarter-pel moves from the best starting vector.
-const DESCENT_STEPS: u32 = 2;
+/// Bands are filtered side by side, since a whole mini-GOP waits for its base picture.
+const BAND_ROWS: usize = 128;
 /// The most that the next frame counts against the picture itself, and the factor for each frame further away.
 const NEAREST_WEIGHT: f32 = 1.4;
 const WEIGHT_PER_FRAME: f32 = 0.8;
@@ -26,62 +28,95 @@ const REACH: [f32; 2] = [2.0, 1.5];
 
 type Samples<S> = [S; BLOCK * BLOCK];
 
-/// A neighbouring frame, and the motion found towards it.
+/// One picture's filter.
+pub(crate) struct Denoiser<S> {
+    source: SourcePlanes<S>,
+    /// The frames around it, with how far away each is and the scout's motion towards it.
+    neighbours: Vec<(SourcePlanes<S>, u64, CoarseField)>,
+    qps: QpMap,
+    nominal_qp: f32,
+}
+
+/// A neighbouring frame while a band is filtered.
 struct Neighbour<'a, S> {
     planes: &'a SourcePlanes<S>,
     distance: u64,
-    coarse: CoarseField,
+    coarse: &'a CoarseField,
     /// The latest vector in each column of blocks.
     latest: Vec<QpelMv>,
 }
 
-/// Filters `source`. It is smoothed more where `qps` is higher, since more of the difference would be lost anyway.
-/// `fields` are the scout's towards each neighbour, if the device has found them.
-pub(crate) fn denoise<S: Sample>(
-    sequence: &Sequence,
-    home: &Recycler<S>,
-    source: &Source<S>,
-    neighbours: &[(u64, Source<S>)],
-    fields: Option<Vec<CoarseField>>,
-    qps: &QpMap,
-    nominal_qp: f32,
-) -> Planes<S> {
-    let (size, kernels) = (sequence.size, S::kernels(sequence.settings.simd));
-    let mut fields = fields.into_iter().flatten();
-    let mut neighbours: Vec<_> = (neighbours.iter())
-        .map(|(distance, other)| Neighbour {
-            planes: &other.planes,
-            distance: *distance,
-            coarse: fields.next().unwrap_or_else(|| scout(&source.survey.search, &other.survey.search, SCOUT_LEVEL)),
-            latest: vec![QpelMv::ZERO; size.width.div_ceil(BLOCK)],
-        })
-        .collect();
-    let strength = Perception::of(sequence.settings.tune).denoising;
-    // Blocks run over the edge by less, but at this size the memory can serve a reference next.
-    let mut filtered = Planes::new(home, size, REFERENCE_PADDING);
-    sequence.settings.simd.run(
-        #[inline(always)]
-        || {
-            for y in (0..size.height as i32).step_by(BLOCK) {
-                for x in (0..size.width as i32).step_by(BLOCK) {
-                    let square = Square { x, y, log2: BLOCK_LOG2 };
-                    let qp = qps.at(square);
-                    let step = strength * ((qp + 0.4 * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
-                    // Where little is predicted from the block, its own likeness to the source is what counts.
-                    let reliance = 1.0 - ((qp - nominal_qp) / 6.0).exp2().min(1.0);
-                    let [y, cb, cr] = [0, 1, 2].map(|plane| source.planes.view(plane, square.rect()));
-                    let mut blends = [Blend::new(y), Blend::new(cb), Blend::new(cr)];
-                    for neighbour in neighbours.iter_mut().filter(|_| reliance > 0.05) {
-                        neighbour.add_to(kernels, &mut blends, square.rect(), step, reliance);
-                    }
-                    for (plane, blend) in blends.iter().enumerate() {
-                        blend.write(filtered[plane].view_mut(in_plane(square.rect(), plane)));
+/// The rows of each band.
+pub(crate) fn bands(size: CodedSize) -> impl Iterator<Item = Range<usize>> {
+    (0..size.height).step_by(BAND_ROWS).map(move |top| top..(top + BAND_ROWS).min(size.height))
+}
+
+impl<S: Sample> Denoiser<S> {
+    /// `source` is smoothed more where `qps` is higher, since more of the difference would be lost anyway.
+    /// `fields` are the scout's towards each neighbour, if the device has found them.
+    pub fn new(
+        source: Source<S>,
+        neighbours: Vec<(u64, Source<S>)>,
+        fields: Option<Vec<CoarseField>>,
+        qps: QpMap,
+        nominal_qp: f32,
+    ) -> Self {
+        let mut fields = fields.into_iter().flatten();
+        let scouted = neighbours.into_iter().map(|(distance, other)| {
+            let field =
+                fields.next().unwrap_or_else(|| scout(&source.survey.search, &other.survey.search, SCOUT_LEVEL));
+            (other.planes, distance, field)
+        });
+        Self { neighbours: scouted.collect(), source: source.planes, qps, nominal_qp }
+    }
+
+    /// Filters one of the [`bands`], into the top of new planes.
+    pub fn filter_band(&self, sequence: &Sequence, home: &Recycler<S>, rows: Range<usize>) -> Planes<S> {
+        let (width, kernels) = (sequence.size.width.next_multiple_of(BLOCK), S::kernels(sequence.settings.simd));
+        let latest = vec![QpelMv::ZERO; width / BLOCK];
+        let mut neighbours: Vec<_> = (self.neighbours.iter())
+            .map(|&(ref planes, distance, ref coarse)| Neighbour { planes, distance, coarse, latest: latest.clone() })
+            .collect();
+        let strength = Perception::of(sequence.settings.tune).denoising;
+        let mut band = Planes::new(home, CodedSize { width, height: BAND_ROWS }, 0);
+        sequence.settings.simd.run(
+            #[inline(always)]
+            || {
+                for y in rows.clone().step_by(BLOCK) {
+                    for x in (0..width as i32).step_by(BLOCK) {
+                        let square = Square { x, y: y as i32, log2: BLOCK_LOG2 };
+                        let blends = self.blend(kernels, &mut neighbours, square, strength);
+                        let place = Rect::square(x, (y - rows.start) as i32, BLOCK);
+                        for (plane, blend) in blends.iter().enumerate() {
+                            blend.write(band[plane].view_mut(in_plane(place, plane)));
+                        }
                     }
                 }
-            }
-        },
-    );
-    filtered
+            },
+        );
+        band
+    }
+
+    /// The Y, Cb and Cr of one block.
+    #[inline(always)]
+    fn blend(
+        &self,
+        kernels: &dyn Kernels<S>,
+        neighbours: &mut [Neighbour<S>],
+        square: Square,
+        strength: f32,
+    ) -> [Blend<'_, S>; 3] {
+        let (qp, nominal_qp) = (self.qps.at(square), self.nominal_qp);
+        let step = strength * ((qp + 0.4 * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
+        // Where little is predicted from the block, its own likeness to the source is what counts.
+        let reliance = 1.0 - ((qp - nominal_qp) / 6.0).exp2().min(1.0);
+        let [y, cb, cr] = [0, 1, 2].map(|plane| self.source.view(plane, square.rect()));
+        let mut blends = [Blend::new(y), Blend::new(cb), Blend::new(cr)];
+        for neighbour in neighbours.iter_mut().filter(|_| reliance > 0.05) {
+            neighbour.add_to(kernels, &mut blends, square.rect(), step, reliance);
+        }
+        blends
+    }
 }
 
 impl<S: Sample> Neighbour<'_, S> {
@@ -105,11 +140,11 @@ impl<S: Sample> Neighbour<'_, S> {
         View::new(samples, side, side, side)
     }
 
-    /// The block's quarter-pel vector and its squared error, by descent from the scout's and the neighbours' vectors.
-    /// There is no descent from an error of `hopeless` or more.
+    /// The block's quarter-pel vector and its squared error, within one step of the best of the scout's and the
+    /// neighbours' vectors. There is no step from an error of `hopeless` or more.
     fn search(&mut self, kernels: &dyn Kernels<S>, source: View<S>, block: Rect, hopeless: u32) -> (u32, QpelMv) {
         let (column, mut samples) = (block.x as usize / BLOCK, [S::default(); _]);
-        let mut tried = arrayvec::ArrayVec::<QpelMv, 32>::new();
+        let mut tried = arrayvec::ArrayVec::<QpelMv, 7>::new();
         let mut best = (u32::MAX, QpelMv::ZERO);
         let mut measure = |best: &mut (u32, QpelMv), mv: QpelMv| {
             if !tried.contains(&mv) && tried.try_push(mv).is_ok() {
@@ -126,11 +161,8 @@ impl<S: Sample> Neighbour<'_, S> {
         ] {
             measure(&mut best, mv);
         }
-        for _ in 0..DESCENT_STEPS {
-            let (error, centre) = best;
-            if error >= hopeless {
-                break;
-            }
+        let (error, centre) = best;
+        if error < hopeless {
             for (x, y) in [(-1, 0), (1, 0), (0, -1), (0, 1)] {
                 measure(&mut best, centre + QpelMv::new(x, y));
             }

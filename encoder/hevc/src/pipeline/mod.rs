@@ -4,6 +4,7 @@
 //! The workers do everything else.
 
 pub(crate) mod clocks;
+mod denoising;
 mod gate;
 mod outbox;
 mod planner;

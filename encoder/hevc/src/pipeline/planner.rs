@@ -6,24 +6,22 @@ use std::sync::Arc;
 use hevc_me_dsp::Sample;
 use hevc_me_motion::{Hints, SearchJob, SearchOutcome, SearchReference};
 
-use super::Shared;
 use super::gate::{Gate, Promise};
 use super::wavefront::{Delivery, Wavefront, priority};
+use super::{Shared, denoising};
 use crate::error::{Error, Result};
 use crate::geometry::Square;
 use crate::gop::{PicturePlan, ReferencePlanner};
-use crate::jobs::Priority;
-use crate::lookahead::denoise::denoise;
-use crate::lookahead::{Analysed, Lookahead, SCOUT_LEVEL, Survey};
-use crate::picture::{Decoded, Picture, Reference, Searched, Seeds, SourcePlanes};
+use crate::lookahead::{Analysed, Lookahead, Survey};
+use crate::picture::{Decoded, Picture, Planes, Reference, Searched, Seeds, SourcePlanes};
 use crate::qp::{QpMap, search_lambda};
 use crate::rate::RateController;
 use crate::syntax::slice::{Slice, WeightTable};
 
 /// What may be spent on the pictures in flight, counted in their luma samples times the bytes of a sample.
 const IN_FLIGHT_BUDGET: usize = 200 << 20;
-/// Ten-bit video has a third fewer pictures in flight, but not fewer than this for that reason.
-const FEWEST_DEEP: u64 = 16;
+/// Ten-bit video has half as many pictures in flight, but not fewer than this for that reason.
+const FEWEST_DEEP: u64 = 24;
 
 /// A picture in the decoded picture buffer.
 struct Stored<S> {
@@ -58,9 +56,9 @@ impl<S: Sample> Planner<S> {
     fn in_flight(&self) -> u64 {
         let sequence = &self.shared.sequence;
         let affordable = IN_FLIGHT_BUDGET / (sequence.size.width * sequence.size.height * size_of::<S>());
-        let wanted = self.rate.feedback_delay().unwrap_or((2 * sequence.settings.threads as u64 + 4).min(96));
+        let wanted = self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads as u64 + 2).min(96));
         // At ten bits the lookahead alone holds most of a gigabyte of 1080p.
-        let wanted = if S::DEPTH > 8 { (2 * wanted).div_ceil(3).max(wanted.min(FEWEST_DEEP)) } else { wanted };
+        let wanted = if S::DEPTH > 8 { (wanted / 2).max(wanted.min(FEWEST_DEEP)) } else { wanted };
         wanted.min(affordable.max(2) as u64)
     }
 
@@ -116,7 +114,8 @@ impl<S: Sample> Planner<S> {
         if picture.neighbours.is_empty() || !self.shared.sequence.varies_qp {
             return gate.contribute(|_| {});
         }
-        self.start_denoising(picture, qps, priority, gate);
+        let done = |filtered: Planes<S>| gate.contribute(|inputs| inputs.source = filtered.into());
+        denoising::start(Arc::clone(&self.shared), picture, (qps, self.rate.nominal_qp()), priority, done);
     }
 
     /// Once a picture has all its references, only its search can hold it up.
@@ -131,21 +130,6 @@ impl<S: Sample> Planner<S> {
             self.stored[&number].decoded.then(move |decoded| one.contribute(|all| drop(all.insert(number, decoded))));
         }
         all.contribute(|_| {});
-    }
-
-    /// The device scouts the neighbours first, if there is one.
-    fn start_denoising(&self, picture: Analysed<S>, qps: QpMap, priority: Priority, gate: Gate<Inputs<S>>) {
-        let (shared, nominal_qp) = (Arc::clone(&self.shared), self.rate.nominal_qp());
-        let Analysed { source, neighbours, .. } = picture;
-        let others = neighbours.iter().map(|(_, other)| Arc::clone(&other.survey.search)).collect();
-        self.shared.searcher.submit_scout(Arc::clone(&source.survey.search), others, SCOUT_LEVEL, move |fields| {
-            Arc::clone(&shared.jobs).spawn(priority, move || {
-                let filter =
-                    || denoise(&shared.sequence, &shared.planes, &source, &neighbours, fields, &qps, nominal_qp);
-                let filtered = shared.clocks.denoise.time(filter);
-                gate.contribute(|inputs| inputs.source = filtered.into());
-            });
-        });
     }
 
     /// The gate behind which the picture is coded.
