@@ -71,8 +71,8 @@ const ULTRAFAST: Tools = Tools {
     references: [1, 1],
     plain_layer: 1,
     sao_layers: 1,
-    least_return: -2.1,
-    merge_candidates: 3,
+    least_return: -1.8,
+    merge_candidates: 2,
     merge_margin: 1.0,
     merge_trials: 1,
     trial_margin: 1.0,
@@ -83,7 +83,7 @@ const ULTRAFAST: Tools = Tools {
     bi_rounds: 0,
     bi_margin: 1.1,
     rectangles: false,
-    halving_gain: 12.0,
+    halving_gain: 16.0,
     asymmetric: false,
     intra_step: 8,
     intra_trials: 1,
@@ -96,7 +96,8 @@ const ULTRAFAST: Tools = Tools {
     sign_hiding: false,
 };
 
-const SUPERFAST: Tools = Tools { least_return: -2.3, sign_hiding: true, zero_block: 0.07, ..ULTRAFAST };
+const SUPERFAST: Tools =
+    Tools { least_return: -2.3, merge_candidates: 3, sign_hiding: true, zero_block: 0.07, ..ULTRAFAST };
 
 const VERYFAST: Tools = Tools { least_return: -2.5, denoise_radius: 2, sao_layers: 2, chroma_modes: true, ..SUPERFAST };
 

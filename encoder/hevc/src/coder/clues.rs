@@ -17,6 +17,11 @@ const USUAL_ACTIVITY: f32 = 1.5;
 /// What a hinted unit is taken to spend beyond its residual.
 const HINTED_HEADER_BITS: f32 = 10.0;
 
+/// The weights are fitted on one trial at a time. Whole encodes show that they undervalue the whole square and overvalue
+/// fitting a hint to the reconstruction, by these powers of two.
+const WHOLE_FAVOUR: f32 = 0.75;
+const FITTING_HANDICAP: f32 = 1.25;
+
 /// What a square hands down to its quarters.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Parent {
@@ -32,8 +37,12 @@ pub(super) fn least_return<S: Sample>(picture: &Picture<S>) -> f32 {
 impl<S: Sample> CtuCoder<'_, S> {
     #[inline]
     pub(super) fn is_worth(&self, evidence: &Evidence, trial: Trial) -> bool {
-        // Trying the whole square also saves trying its quarters, so haste is no reason to leave it out.
-        let least = if trial == Trial::Whole { self.least_return.min(FITTED_RETURN) } else { self.least_return };
+        let least = match (trial, evidence.footing) {
+            // Trying the whole square also saves trying its quarters, so haste is no reason to leave it out.
+            (Trial::Whole, _) => self.least_return.min(FITTED_RETURN) - WHOLE_FAVOUR,
+            (Trial::OwnMotion, Footing::Hinted) => self.least_return + FITTING_HANDICAP,
+            _ => self.least_return,
+        };
         evidence.prospect(trial) >= least
     }
 

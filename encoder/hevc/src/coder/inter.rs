@@ -31,12 +31,16 @@ impl<S: Sample> CtuCoder<'_, S> {
         parts
     }
 
-    /// The merge candidates of a whole unit, by the cost of their luma error, cheapest first.
+    /// The merge candidates of a whole unit, by the cost of their luma error, cheapest first. A lone one is not measured.
     fn rank_merges(&mut self, target: &Target<S>) -> ArrayVec<PricedPart, 5> {
         let (picture, price) = (self.picture, self.pricing.prices(target.unit).sse[0]);
         let source = picture.source.view(0, target.block);
         let mut ranked = ArrayVec::<_, 5>::new();
-        for part in Self::merge_parts(target, Shape::Whole, 0) {
+        let parts = Self::merge_parts(target, Shape::Whole, 0);
+        if let [part] = parts[..] {
+            return [self.priced_part(target.unit, part, 0)].into_iter().collect();
+        }
+        for part in parts {
             let error = picture.kernels.sse(source, self.scratch.predictions.luma(picture, part.motion, target.block));
             let cost = price * error as f32 + self.priced_part(target.unit, part, 0).cost;
             ranked.insert(ranked.partition_point(|other: &PricedPart| other.cost <= cost), PricedPart { part, cost });
