@@ -72,7 +72,7 @@ fn report(backend: Backend) -> Result<()> {
     println!("size, range, pictures x references: search a pair, share of the ceiling; refinement and all a picture");
     let refined = [0, 1, 2, 4].map(|references| Work { references, refine: true, ..FULL_HD });
     let batched =
-        [(1, 1), (1, 4), (4, 2), (8, 2), (32, 2)].map(|(jobs, references)| Work { jobs, references, ..SMALL });
+        [(1, 1), (1, 4), (4, 2), (9, 2), (32, 2)].map(|(jobs, references)| Work { jobs, references, ..SMALL });
     for work in [FULL_HD, Work { references: 4, ..FULL_HD }].into_iter().chain(refined).chain(batched) {
         let (Work { grid: Grid { width, height }, range, references, jobs, .. }, times) = (work, time(device, work)?);
         let differences = (width * height * references * Window::around(range).candidates()) as f64;

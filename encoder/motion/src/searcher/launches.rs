@@ -5,8 +5,8 @@
 
 use hevc_me_gpu::LAUNCHES_IN_FLIGHT;
 
-/// The CTUs of pairs of pictures that keep a large GPU busy: 16 pairs of 416x240, or one of 1080p.
-const FILLING_SEARCH: usize = 448;
+/// The CTUs of pairs of pictures that keep a large GPU busy: 18 pairs of 416x240, or one of 1080p.
+const FILLING_SEARCH: usize = 500;
 /// The scout takes about a sixth of the time for each.
 const FILLING_SCOUT: usize = 6 * FILLING_SEARCH;
 
@@ -47,7 +47,7 @@ mod tests {
 
     #[test]
     fn small_pictures_share_a_launch_but_never_leave_the_device_idle() {
-        assert_eq!(next_launch(searches(18, 28), 1), 16);
+        assert_eq!(next_launch(searches(20, 28), 1), 18);
         assert_eq!([0, 1].map(|in_flight| next_launch(searches(3, 28), in_flight)), [3, 0]);
     }
 

@@ -21,7 +21,7 @@ use crate::{
 
 /// Jobs in flight: enough to overlap the CPU's part, transfers and kernels, and few enough that shares are fresh.
 const IN_FLIGHT: usize = 6;
-/// Smaller pictures run in thrice the number, since it takes about 16 of them in a launch to fill a device.
+/// Smaller pictures run in thrice the number, since it takes about 18 of them in a launch to fill a device.
 const CTUS_THAT_FILL_A_DEVICE: usize = 128;
 
 type Callback = Box<dyn FnOnce(Result<SearchOutcome>) + Send>;
