@@ -23,6 +23,8 @@ mod x265;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    #[cfg(feature = "cuda")]
+    ask_cuda_for_few_queues();
     #[cfg(target_os = "linux")]
     headless::restart_without_display_probe();
     match command::run() {
@@ -36,6 +38,18 @@ fn main() -> ExitCode {
             }
             ExitCode::from(status)
         }
+    }
+}
+
+/// The driver sets up eight hardware queues unless its environment says otherwise, and our three streams need no more
+/// than one each. With four it opens a quarter sooner.
+#[cfg(feature = "cuda")]
+#[allow(unsafe_code)]
+fn ask_cuda_for_few_queues() {
+    const QUEUES: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
+    if std::env::var_os(QUEUES).is_none() {
+        // SAFETY: `main` calls this first, so there is no other thread to read the environment.
+        unsafe { std::env::set_var(QUEUES, "4") };
     }
 }
 
