@@ -91,6 +91,13 @@ fn extreme_content_decodes_exactly_at_the_extreme_qps() {
 }
 
 #[test]
+fn a_picture_that_is_denoised_in_bands_stays_close_to_its_source() {
+    let clip = Clip::new(Content::Patches, 72, 280, 5);
+    let psnr = psnr(&clip, &encode_checked(&clip, settings(&clip).rate_control(RateControl::Crf(12.0))));
+    assert!(psnr > 42.0, "{psnr}");
+}
+
+#[test]
 fn a_lower_qp_gives_a_closer_picture() {
     let clip = Clip::new(Content::Patches, 160, 96, 9);
     let [fine, middle, coarse] =
