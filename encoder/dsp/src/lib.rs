@@ -20,6 +20,8 @@ pub mod scan;
 #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
 #[allow(unsafe_code)]
 mod simd;
+#[allow(unsafe_code)]
+mod streaming;
 pub mod transform;
 mod vector;
 mod view;
@@ -28,5 +30,6 @@ pub use kernels::{Kernels, Simd};
 pub use plane::Plane;
 pub use recycler::Recycler;
 pub use sample::Sample;
+pub use streaming::fill_past_cache;
 pub use vector::{Mv, QpelMv};
 pub use view::{Rect, View, ViewMut};

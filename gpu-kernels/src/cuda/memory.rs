@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use cust::event::{Event, EventFlags};
 use cust::memory::{AsyncCopyDestination, DeviceBuffer, DevicePointer, DeviceSlice, LockedBuffer};
 use cust::stream::Stream;
-use hevc_me_dsp::View;
+use hevc_me_dsp::{Rect, View, fill_past_cache};
 
 use crate::Result;
 use crate::engine::Staging;
@@ -16,6 +16,8 @@ use crate::wire;
 
 /// Pictures that can be on their way at once.
 const RING_LENGTH: usize = 3;
+/// The rows that are laid out in the cache, and then written past it.
+const PIECE_ROWS: usize = 8;
 
 fn device_buffer(bytes: usize) -> Result<DeviceBuffer<u8>> {
     // SAFETY: the host never holds a reference to device memory, and every pattern is a valid byte.
@@ -52,16 +54,21 @@ impl UploadRing {
     ) -> Result<()> {
         let stride = wire::row_bytes(luma.width());
         let bytes = stride * luma.height();
-        let send = |host: &mut [u8]| {
-            wire::store_picture(luma, stride, |at, piece| host[at..][..piece.len()].copy_from_slice(piece));
-            // SAFETY: the ring keeps pinned memory until its event fires, and the driver has read pageable memory by
-            // the time that it returns.
-            unsafe { part(store, layer as usize * bytes, bytes).async_copy_from(&*host, stream) }
+        let lay_out = |rows: View<u8>, host: &mut [u8]| {
+            wire::store_picture(rows, stride, |at, piece| host[at..][..piece.len()].copy_from_slice(piece));
         };
+        // SAFETY: the ring keeps pinned memory until its event fires, and the driver has read pageable memory by the
+        // time that it returns.
+        let send = |host: &[u8]| unsafe { part(store, layer as usize * bytes, bytes).async_copy_from(host, stream) };
         if staging == Staging::Pageable {
-            return Ok(send(&mut vec![0; bytes])?);
+            let mut host = vec![0; bytes];
+            lay_out(luma, &mut host);
+            return Ok(send(&host)?);
         }
         let (host, event) = self.next_buffer(bytes)?;
+        fill_past_cache(host, PIECE_ROWS * stride, |number, piece| {
+            lay_out(luma.part(Rect::new(0, (number * PIECE_ROWS) as i32, luma.width(), piece.len() / stride)), piece);
+        });
         send(host)?;
         Ok(event.record(stream)?)
     }
