@@ -51,7 +51,10 @@ pub fn run() -> Result<()> {
         }
         Command::Chunks(flags) => crate::chunks::run(&flags),
         Command::Join(flags) => crate::join::run(&flags),
-        Command::Motion(arguments) => crate::motion::run(&arguments),
+        Command::Motion(arguments) => {
+            log::set_level(arguments.log_level);
+            crate::motion::run(&arguments)
+        }
         Command::Bench(arguments) => crate::bench::run(&arguments),
         Command::Devices => crate::devices::run(),
         Command::Tune(arguments) => crate::tune::run(&arguments),

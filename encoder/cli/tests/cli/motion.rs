@@ -60,6 +60,16 @@ fn every_method_and_block_size_finds_the_shift() {
 }
 
 #[test]
+fn a_low_log_level_leaves_only_the_vectors() {
+    let folder = pan((2.0, 0.0));
+    let at_level = |level| folder.run(&format!("motion {INPUT} -o - --me tz --log-level {level}")).succeeds();
+    let (usual, quiet) = (at_level("info"), at_level("warning"));
+    assert!(usual.stderr.contains("2 pairs of frames"));
+    assert_eq!(quiet.stderr, "");
+    assert_eq!(quiet.text(), usual.text());
+}
+
+#[test]
 fn csv_has_the_columns_and_numbering_of_extract_mvs() {
     let folder = pan((2.25, 0.5));
     motion(&folder, "-o out.CSV --quarter-pel --block 64");
