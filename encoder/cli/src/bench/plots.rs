@@ -189,7 +189,7 @@ impl Figure {
         for (name, points) in &panel.series {
             let style = style(names.iter().position(|known| known == name).unwrap_or_default());
             if matches!(self.mark, Mark::Line | Mark::DottedLine) {
-                chart.draw_series(LineSeries::new(points.iter().copied(), style.color.stroke_width(2)))?;
+                draw_line(&mut chart, points, style)?;
             }
             match self.mark {
                 Mark::Bars => draw_bars(&mut chart, points, &mut starts, style)?,
@@ -224,6 +224,17 @@ impl Figure {
     }
 }
 
+/// A line cannot be hollow, so it is dashed instead.
+fn draw_line(chart: &mut Chart, points: &[(f64, f64)], style: ShapeStyle) -> Result<()> {
+    let (points, stroke) = (points.iter().copied(), style.color.stroke_width(2));
+    if style.filled {
+        chart.draw_series(LineSeries::new(points, stroke))?;
+    } else {
+        chart.draw_series(DashedLineSeries::new(points, 6, 6, stroke))?;
+    }
+    Ok(())
+}
+
 /// Adds a length to each row's bar, which lies under the row's label.
 fn draw_bars(chart: &mut Chart, points: &[(f64, f64)], starts: &mut [f64], style: ShapeStyle) -> Result<()> {
     let label_height = (0.07 * starts.len() as f64).min(0.6);
@@ -238,4 +249,21 @@ fn draw_bars(chart: &mut Chart, points: &[(f64, f64)], starts: &mut [f64], style
 fn style(index: usize) -> ShapeStyle {
     let (red, green, blue) = COLOURS[index % COLOURS.len()];
     ShapeStyle { color: RGBColor(red, green, blue).into(), filled: index < COLOURS.len(), stroke_width: 2 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_whose_colour_is_taken_is_dashed() {
+        let strokes_in_the_first_colour = |lines: usize| {
+            let series = (0..lines).map(|line| (line.to_string(), vec![(0.0, 0.0), (1.0, 1.0)])).collect();
+            let panels = vec![Panel { series, ..Panel::default() }];
+            let svg = Figure { title: "", axes: ["", ""], mark: Mark::Line, panels }.draw().unwrap();
+            svg.lines().filter(|element| element.starts_with("<polyline") && element.contains("#505050")).count()
+        };
+        assert_eq!(strokes_in_the_first_colour(COLOURS.len()), 1);
+        assert!(strokes_in_the_first_colour(COLOURS.len() + 1) > 10);
+    }
 }
