@@ -1,14 +1,17 @@
-//! Interpolation and weighting. Filters work on eight columns of two rows, one row to a lane.
+//! Interpolation and weighting. Filters work on sixteen columns of a row, or on eight of two rows, one row to a lane.
 
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
 use super::block::{each_tile, word_tile};
-use super::memory::{Block, Target, clip};
+use super::memory::{Block, Scratch, Target, clip};
 use super::register::{V, array, constant, table};
 use crate::inter::{self, CHROMA_FILTERS, LUMA_FILTERS, Phase, WIDE_BIAS, Weighting};
 use crate::{Rect, Sample, View, ViewMut};
+
+/// The most rows that are filtered down in strips of sixteen columns.
+const TALLEST: usize = 64;
 
 /// The taps of each phase in pairs, as the 32 bits that `dot8` and `dot16` repeat. Chroma follows luma.
 static PAIRED_TAPS: [[[i32; 4]; 12]; 2] = table!([[[0; 4]; 12]; 2], |words| table!([[0; 4]; 12], |filter| {
@@ -86,8 +89,8 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
                 let target = Target::of_mut(target, width, height);
                 vectorised!(match width.trailing_zeros() {
                     2 => Self::by_phase::<4>(target, window, width, phase),
-                    3 => Self::by_phase::<8>(target, window, width, phase),
-                    _ => Self::by_phase::<16>(target, window, width, phase),
+                    4.. if height <= TALLEST => Self::by_phase::<16>(target, window, width, phase),
+                    _ => Self::by_phase::<8>(target, window, width, phase),
                 })
             }
             _ if PAIRS == 4 => O::plain(target.whole(), *window, phase, &LUMA_FILTERS),
@@ -99,23 +102,18 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
     fn by_phase<const W: usize>(target: Target<O>, window: Block<S>, width: usize, phase: Phase) {
         let height = target.height();
-        let is_two_pass = phase.y != 0 && (phase.x != 0 || S::DEPTH > 8);
-        let strip = if is_two_pass { W.min(8) } else { W };
-        for x in (0..width).step_by(strip) {
-            macro_rules! strips {
-                ($columns:expr) => {
-                    (
-                        target.part(x, 0, $columns, height),
-                        window.part(x, 0, $columns.next_multiple_of(8) + 8, height + 2 * PAIRS - 1),
-                    )
-                };
-            }
+        for x in (0..width).step_by(W) {
+            let strip =
+                (target.part(x, 0, W, height), window.part(x, 0, W.next_multiple_of(8) + 8, height + 2 * PAIRS - 1));
             match (phase.x, phase.y) {
-                (0, 0) => Self::unfiltered::<W>(strips!(W)),
-                (_, 0) => Self::horizontal::<W>(strips!(W), phase),
-                (0, _) if S::DEPTH == 8 => Self::vertical_bytes::<W>(strips!(W), phase),
-                (0, _) => Self::vertical_words::<false>(strips!(W.min(8)), W.min(8), phase),
-                _ => Self::vertical_words::<true>(strips!(W.min(8)), W.min(8), phase),
+                (0, 0) => Self::unfiltered::<W>(strip),
+                (_, 0) if W == 16 && S::DEPTH > 8 => Self::horizontal_rows(strip, phase),
+                (_, 0) => Self::horizontal::<W>(strip, phase),
+                (0, _) if S::DEPTH == 8 => Self::vertical_bytes::<W>(strip, phase),
+                (0, _) if W == 16 => Self::vertical_rows::<false>(strip, phase),
+                (0, _) => Self::vertical_words::<false>(strip, W, phase),
+                _ if W == 16 => Self::vertical_rows::<true>(strip, phase),
+                _ => Self::vertical_words::<true>(strip, W, phase),
             }
         }
     }
@@ -159,12 +157,30 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
     #[inline(always)]
     fn across(window: Block<S>, x: usize, rows: [usize; 2], taps: [V; PAIRS]) -> V {
         if S::DEPTH == 8 {
-            let (samples, pairs) = (window.lanes(16, x, rows), constant!([0u8; 32], |i| (i % 16).div_ceil(2) as u8));
-            return dot8(array!(PAIRS, |pair| samples.shuffle8(pairs.add8(V::splat8(2 * pair as i8)))), taps);
+            return across_bytes(window.lanes(16, x, rows), taps);
         }
         let (near, far) = (window.lanes(8, x, rows), window.lanes(8, x + 8, rows));
         let even = dot16(array!(PAIRS, |pair| near.slide16(far, 2 * pair)), taps);
         even.merge16(dot16(array!(PAIRS, |pair| near.slide16(far, 2 * pair + 1)), taps), S::DEPTH - 8)
+    }
+
+    /// The same on sixteen columns of the first row. Words are loaded again at each offset, which beats shuffling them.
+    #[inline(always)]
+    fn across_row(row: Block<S>, taps: [V; PAIRS]) -> V {
+        if S::DEPTH == 8 {
+            return across_bytes(row.run(16, 0, 0).join(row.run(16, 8, 0)), taps);
+        }
+        let even = dot16(array!(PAIRS, |pair| row.run(16, 2 * pair, 0)), taps);
+        even.merge16(dot16(array!(PAIRS, |pair| row.run(16, 2 * pair + 1, 0)), taps), S::DEPTH - 8)
+    }
+
+    #[inline(always)]
+    fn horizontal_rows((target, window): (Target<O>, Block<S>), phase: Phase) {
+        let taps = taps(phase.x, S::DEPTH > 8);
+        for y in 0..target.height() {
+            let wide = Self::across_row(window.rows(y + Self::MARGIN, 1), taps);
+            target.put_words(16, 0, y, O::finish(Self::biased(wide)));
+        }
     }
 
     #[inline(always)]
@@ -204,14 +220,55 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
         if FILTERED {
             Self::biased(Self::across(window, 0, rows, taps))
         } else {
-            window.word_lanes(Self::MARGIN, rows).sub16(V::splat16(O::BIAS >> (14 - S::DEPTH)))
+            Self::biased_samples(window.word_lanes(Self::MARGIN, rows))
+        }
+    }
+
+    /// The same on sixteen columns of the first row.
+    #[inline(always)]
+    fn first_pass_row<const FILTERED: bool>(row: Block<S>, taps: [V; PAIRS]) -> V {
+        if FILTERED {
+            Self::biased(Self::across_row(row, taps))
+        } else {
+            Self::biased_samples(row.words(16, Self::MARGIN, 0))
+        }
+    }
+
+    #[inline(always)]
+    fn biased_samples(samples: V) -> V {
+        samples.sub16(V::splat16(O::BIAS >> (14 - S::DEPTH)))
+    }
+
+    /// The vertical filter on the interleaved rows of the first pass, as words to store.
+    #[inline(always)]
+    fn second_pass<const FILTERED: bool>([left, right]: [[V; PAIRS]; 2], taps: [V; PAIRS]) -> V {
+        let shift = if FILTERED { 6 } else { S::DEPTH - 8 };
+        // Only values without a bias can saturate, and those are clipped anyway.
+        O::finish(dot16(left, taps).shr32(shift).pack16(dot16(right, taps).shr32(shift)))
+    }
+
+    /// Sixteen columns have more history than fits in registers, so the passes meet in memory.
+    #[inline(always)]
+    fn vertical_rows<const FILTERED: bool>((target, window): (Target<O>, Block<S>), phase: Phase) {
+        let (across, down) = (taps(phase.x, S::DEPTH > 8), taps(phase.y, true));
+        let mut scratch = Scratch::<V, 2, { TALLEST + 6 }>::new();
+        // SAFETY: the first loop writes all of these rows, before the second reads them.
+        let pairs = unsafe { scratch.block() }.rows(0, window.height() - 1);
+        let mut previous = Self::first_pass_row::<FILTERED>(window, across);
+        for y in 0..pairs.height() {
+            let row = Self::first_pass_row::<FILTERED>(window.rows(y + 1, 1), across);
+            pairs.write(0, y, std::mem::replace(&mut previous, row).zip(row, 16));
+        }
+        for y in 0..target.height() {
+            let pairs = pairs.rows(y, 2 * PAIRS - 1);
+            let halves = array!(2, |half| array!(PAIRS, |pair| pairs.run(1, half, 2 * pair)));
+            target.put_words(16, 0, y, Self::second_pass::<FILTERED>(halves, down));
         }
     }
 
     #[inline(always)]
     fn vertical_words<const FILTERED: bool>((target, window): (Target<O>, Block<S>), width: usize, phase: Phase) {
         let (across, down) = (taps(phase.x, S::DEPTH > 8), taps(phase.y, true));
-        let shift = if FILTERED { 6 } else { S::DEPTH - 8 };
         let mut history = History::<PAIRS>::new();
         let mut previous = Self::first_pass::<FILTERED>(window, [0, 0], across);
         macro_rules! advance {
@@ -224,10 +281,8 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
             advance!(pair);
         }
         for y in 0..target.height() / 2 {
-            let [left, right] = advance!(y + PAIRS - 1);
-            // Only values without a bias can saturate, and those are clipped anyway.
-            let wide = dot16(left, down).shr32(shift).pack16(dot16(right, down).shr32(shift));
-            target.rows(2 * y, 2).put_word_lanes(width, 0, [0, 1], O::finish(wide));
+            let words = Self::second_pass::<FILTERED>(advance!(y + PAIRS - 1), down);
+            target.rows(2 * y, 2).put_word_lanes(width, 0, [0, 1], words);
         }
     }
 }
@@ -247,6 +302,13 @@ impl<const PAIRS: usize> History<PAIRS> {
         self.0 = array!(2, |half| array!(PAIRS, |age| *self.0[half].get(age + 1).unwrap_or(&newest[half])));
         self.0
     }
+}
+
+/// The horizontal filter on the first eight positions of each lane of bytes.
+#[inline(always)]
+fn across_bytes<const PAIRS: usize>(samples: V, taps: [V; PAIRS]) -> V {
+    let pairs = constant!([0u8; 32], |i| (i % 16).div_ceil(2) as u8);
+    dot8(array!(PAIRS, |pair| samples.shuffle8(pairs.add8(V::splat8(2 * pair as i8)))), taps)
 }
 
 #[inline(always)]

@@ -24,6 +24,8 @@ impl<S: Sample> Cases<S> {
                 cases.interpolation(width, height);
             }
         }
+        // Taller than the space between the two passes of a wide filter.
+        cases.interpolation(16, 66);
         for size in [4, 8, 16, 32] {
             cases.intra(size);
             cases.residual(size);
