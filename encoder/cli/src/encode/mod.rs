@@ -9,7 +9,7 @@ mod report;
 mod results;
 mod targets;
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -25,8 +25,6 @@ use crate::log;
 use crate::output::Outputs;
 use crate::signals::Signals;
 
-/// Frames read ahead of the encoder.
-const READ_AHEAD: usize = 4;
 /// How often signals and packets are looked at while the input stalls.
 const POLL: Duration = Duration::from_millis(20);
 
@@ -49,7 +47,7 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
     let passes = Passes::open(&mut outputs, flags, video)?;
     let settings = builder.first_pass(passes.earlier()).build().map_err(Usage::caused_by)?;
     let mut results = Results::open(&mut outputs, &output_path, flags, passes, Tally::new(video, started))?;
-    let frames = read_ahead(input)?;
+    let frames = input.read_ahead()?;
     let mut encoder = Encoder::new(settings)?;
     log::info(format_args!("encoding {} at {} bits and {} fps", video.size, video.depth, video.frame_rate));
 
@@ -79,14 +77,6 @@ fn settings(flags: &EncodeFlags, video: Video) -> Result<hevc_me::SettingsBuilde
     flags.coding.apply(flags.colour.apply(builder, video.tags))
 }
 
-/// Reads on a thread of its own, which is never joined: it may wait on a pipe for ever. `None` marks the end.
-fn read_ahead(input: Input) -> Result<Receiver<Option<Result<Frame>>>> {
-    let (sender, receiver) = sync_channel(READ_AHEAD);
-    let read = move || input.map(Some).chain([None]).try_for_each(|frame| sender.send(frame));
-    std::thread::Builder::new().name("input".into()).spawn(read)?;
-    Ok(receiver)
-}
-
 /// Codes every frame. After a signal or a failure of the input, the frames already read are still coded and written.
 fn encode(
     frames: &Receiver<Option<Result<Frame>>>,
@@ -107,7 +97,7 @@ fn encode(
             Ok(Some(Err(error))) => break Err(error),
             Ok(None) => break Ok(()),
             Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => break Err(anyhow!("the thread that reads the input panicked")),
+            Err(RecvTimeoutError::Disconnected) => break Err(anyhow!("a thread that reads the input panicked")),
         }
         take_packets(encoder, results)?;
     };

@@ -19,7 +19,14 @@ pub enum OddSize {
     Crop,
 }
 
+/// The samples of one frame, as they are stored.
+pub enum Stored {
+    Bytes(Vec<u8>),
+    Words(Vec<u16>),
+}
+
 /// The conversion of one input.
+#[derive(Clone)]
 pub struct Converter {
     from: Format,
     size: Size,
@@ -48,8 +55,14 @@ impl Converter {
         self.size
     }
 
-    /// Converts a frame of one byte a sample.
-    pub fn bytes(&self, samples: Vec<u8>) -> Result<Frame> {
+    pub fn convert(&mut self, stored: Stored) -> Result<Frame> {
+        match stored {
+            Stored::Bytes(samples) => self.bytes(samples),
+            Stored::Words(samples) => self.words(samples),
+        }
+    }
+
+    fn bytes(&self, samples: Vec<u8>) -> Result<Frame> {
         let samples = self.reshape(samples);
         match self.depth {
             8 => Ok(Frame::from_i420(self.size.width, self.size.height, samples)?),
@@ -57,8 +70,7 @@ impl Converter {
         }
     }
 
-    /// Converts a frame of two bytes a sample.
-    pub fn words(&mut self, mut samples: Vec<u16>) -> Result<Frame> {
+    fn words(&mut self, mut samples: Vec<u16>) -> Result<Frame> {
         if self.from.layout == Layout::P010 {
             samples.iter_mut().for_each(|sample| *sample >>= 6);
         }

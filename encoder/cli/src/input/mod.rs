@@ -1,5 +1,6 @@
 //! Reads frames from raw files, Y4M and, through ffmpeg, compressed video: from a file or a pipe, as a stream.
 
+mod ahead;
 mod content;
 mod convert;
 mod ffmpeg;
@@ -17,8 +18,9 @@ use anyhow::{Context, Result, bail, ensure};
 use hevc_me::Frame;
 
 pub use self::convert::OddSize;
+use self::convert::{Converter, Stored};
 pub use self::format::Layout;
-use self::{convert::Converter, format::Format, source::Source};
+use self::{format::Format, source::Source};
 use crate::flags::InputFlags;
 use crate::flags::values::{Ratio, Size};
 use crate::log;
@@ -120,21 +122,34 @@ impl Input {
         self.converter.full_range = tags.full_range;
     }
 
-    fn read(&mut self) -> Result<Option<Frame>> {
+    fn read(&mut self) -> Result<Option<Stored>> {
         while self.stream.start_frame()? {
-            let frame = match self.position < self.wanted.start {
+            let stored = match self.position < self.wanted.start {
                 true => self.stream.skip_samples().map(|()| None)?,
-                false if self.stream.format.depth == 8 => Some(self.converter.bytes(self.stream.samples()?)?),
-                false => Some(self.converter.words(self.stream.samples()?)?),
+                false if self.stream.format.depth == 8 => Some(Stored::Bytes(self.stream.samples()?)),
+                false => Some(Stored::Words(self.stream.samples()?)),
             };
             self.position += 1;
-            if frame.is_some() {
-                return Ok(frame);
+            if stored.is_some() {
+                return Ok(stored);
             }
         }
         ensure!(self.position > 0, "the input is empty: it holds no frames");
         ensure!(self.position > self.wanted.start, "--seek {} passes the input's last frame", self.wanted.start);
         Ok(None)
+    }
+
+    /// The next frame before it is converted, and its number.
+    fn next_stored(&mut self) -> Option<(u64, Result<Stored>)> {
+        if self.position >= self.wanted.end {
+            return None;
+        }
+        let stored = self.read().transpose();
+        if matches!(stored, Some(Ok(_))) {
+            return Some((self.position - 1, stored?));
+        }
+        self.wanted.end = 0;
+        Some((self.position, stored?))
     }
 }
 
@@ -142,15 +157,13 @@ impl Iterator for Input {
     type Item = Result<Frame>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.position >= self.wanted.end {
-            return None;
-        }
-        let frame = self.read().with_context(|| format!("cannot read frame {} of {}", self.position, self.name));
-        if !matches!(frame, Ok(Some(_))) {
-            self.wanted.end = 0;
-        }
-        frame.transpose()
+        let stored = self.next_stored()?;
+        Some(convert(&mut self.converter, &self.name, stored).inspect_err(|_| self.wanted.end = 0))
     }
+}
+
+fn convert(converter: &mut Converter, name: &str, (number, stored): (u64, Result<Stored>)) -> Result<Frame> {
+    stored.and_then(|stored| converter.convert(stored)).with_context(|| format!("cannot read frame {number} of {name}"))
 }
 
 impl Stream {

@@ -9,8 +9,15 @@ use crate::seeded;
 
 fn read_all(bytes: Vec<u8>, flags: &InputFlags) -> Result<Vec<Frame>> {
     log::set_level(log::Level::None);
-    let opened = Stream::open(Path::new("-"), Source::pipe(Cursor::new(bytes))?, flags)?;
-    Input::new(String::new(), opened, flags, None)?.collect()
+    let open = || {
+        let opened = Stream::open(Path::new("-"), Source::pipe(Cursor::new(bytes.clone()))?, flags)?;
+        Input::new(String::new(), opened, flags, None)
+    };
+    let frames: Result<Vec<_>> = open()?.collect();
+    let read_ahead: Result<Vec<_>> = open()?.read_ahead()?.iter().flatten().collect();
+    let [ahead, plain] = [&read_ahead, &frames].map(|read| read.as_ref().map_err(|error| format!("{error:#}")));
+    assert_eq!(ahead, plain);
+    frames
 }
 
 proptest! {
