@@ -1,4 +1,4 @@
-//! The sequences to measure on: finding and classing them, and writing each as the Y4M file that every encoder reads.
+//! The sequences to measure on: finding and classing them, and writing each as the files that the encoders read.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -163,6 +163,19 @@ impl Staged {
 
     fn named<T>(&self, result: std::io::Result<T>) -> Result<T> {
         result.with_context(|| format!("cannot write {} (TMPDIR chooses the place)", self.path.display()))
+    }
+
+    /// Where [`Self::write_raw`] puts the frames.
+    pub fn raw_path(&self) -> PathBuf {
+        self.path.with_extension("yuv")
+    }
+
+    /// Writes the same frames again, with no headers.
+    pub fn write_raw(&self) -> Result<()> {
+        let raw = Self { path: self.raw_path(), header: String::new(), ..self.clone() };
+        let mut file = raw.create()?;
+        Input::open(&self.path, &InputFlags::default(), None)?
+            .try_for_each(|frame| raw.named(file.write_all(raw_bytes(&frame?))))
     }
 
     /// The clip played forwards and backwards until it has this many frames.

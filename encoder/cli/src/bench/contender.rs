@@ -131,7 +131,7 @@ fn peer_version(name: &str) -> Result<String> {
     if line.contains("hevc-me") {
         bail!("the program of that name on PATH is hevc-me");
     }
-    Ok(line.rsplit("version ").next().unwrap_or(line).trim().into())
+    Ok(line.rsplit("version ").next().unwrap_or(line).trim_start_matches("Kvazaar v").trim().into())
 }
 
 fn our_encoder(backend: Backend, device: Option<usize>) -> Result<Command> {
@@ -163,9 +163,14 @@ impl Contender {
         matches!(self.program, Program::Ours { .. })
     }
 
-    /// The usual build of x265 writes only the top eight bits of a reconstruction.
+    /// Kvazaar 2.3 takes the `FRAME` lines of Y4M for samples, and says nothing.
+    pub fn reads_raw(self) -> bool {
+        self.program == Program::Kvazaar
+    }
+
+    /// The usual builds of the peers write eight bits of a reconstruction.
     pub fn writes_reconstruction(self, depth: u32) -> bool {
-        self.program != Program::X265 || depth == 8
+        self.is_ours() || depth == 8
     }
 
     /// The least is the anchor: x265 before our own encoder on the CPU, and the default preset before the others.
@@ -188,7 +193,8 @@ impl Contender {
     }
 
     pub fn command(self, job: &Job) -> Result<Command> {
-        let (setting, depth) = (job.setting.to_string(), job.clip.video.depth.to_string());
+        let video = job.clip.video;
+        let (setting, depth) = (job.setting.to_string(), video.depth.to_string());
         let tune = if job.metric == Metric::Psnr { "psnr" } else { "ssim" };
         let mut command = match self.program {
             Program::Ours { backend, device } => our_encoder(backend, device)?,
@@ -207,9 +213,12 @@ impl Contender {
             ]),
             Program::Kvazaar => command
                 .args(["--qp", &setting, "--vaq", if job.metric == Metric::Ssim { "5" } else { "0" }])
+                .args(["--input-res", &video.size.to_string(), "--input-bitdepth", &depth, "--input-fps"])
+                .arg(format!("{}/{}", video.frame_rate.numerator, video.frame_rate.denominator))
                 .args(["--period", "256", "--hash", "none", "--no-info", "--no-psnr", "--input"]),
         };
-        command.arg(&job.clip.path).arg("-o").arg(job.stream);
+        command.arg(if self.reads_raw() { job.clip.raw_path() } else { job.clip.path.clone() });
+        command.arg("-o").arg(job.stream);
         if let Some(path) = job.reconstruction {
             command.arg(if self.program == Program::Kvazaar { "--debug" } else { "--recon" }).arg(path);
         }

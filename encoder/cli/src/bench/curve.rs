@@ -25,9 +25,11 @@ pub fn bd_rate(anchor: &[Point], test: &[Point], quality: fn(&Point) -> f64) -> 
     (high - low >= (anchor_high - anchor_low) / 2.0).then(|| 100.0 * mean_gap().exp_m1())
 }
 
-/// The setting at which a curve has this PSNR.
+/// The setting at which a curve has this PSNR. `None` if that is too far beyond its ends to tell.
 pub fn setting_for(curve: &[Point], psnr: f64) -> Option<f64> {
-    Some(Spline::through(curve.iter().map(|point| (point.psnr, point.setting)))?.at(psnr).clamp(0.0, 51.0))
+    const REACH: f64 = 6.0;
+    let setting = Spline::through(curve.iter().map(|point| (point.psnr, point.setting)))?.at(psnr);
+    curve.iter().any(|point| (point.setting - setting).abs() <= REACH).then_some(setting)
 }
 
 /// The piecewise cubic that keeps monotonic data monotonic (PCHIP). It goes on straight beyond its ends.
@@ -118,8 +120,9 @@ mod tests {
     }
 
     #[test]
-    fn a_setting_is_found_on_and_beyond_the_curve() {
+    fn a_setting_is_found_on_the_curve_and_a_little_beyond() {
         assert_eq!(setting_for(&curve(ANCHOR), 37.2), Some(28.0));
         assert!((setting_for(&curve(ANCHOR), 44.8).unwrap() - 16.0).abs() < 1e-9);
+        assert_eq!([28.0, 50.0].map(|psnr| setting_for(&curve(ANCHOR), psnr)), [None; 2]);
     }
 }

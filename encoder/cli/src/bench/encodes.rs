@@ -44,8 +44,7 @@ impl Contest<'_> {
         let target = results.iter().flatten().next().map_or(0.0, |first| first.curve[TIMED_POINT].psnr);
         for (contender, result) in contenders.iter().zip(&mut results) {
             if let Ok(encode) = result {
-                encode.timed_setting =
-                    contender.rounded(setting_for(&encode.curve, target).unwrap_or(SETTINGS[TIMED_POINT]));
+                encode.timed_setting = contender.rounded(matching(encode, target).unwrap_or(SETTINGS[TIMED_POINT]));
             }
         }
         self.time_all(contenders, &mut results);
@@ -174,6 +173,12 @@ struct Run {
     summary: Summary,
 }
 
+/// The setting that gives this PSNR. On a clip that is coded without loss, every setting does.
+fn matching(encode: &Encode, psnr: f64) -> Option<f64> {
+    let is_equal = encode.curve[TIMED_POINT].psnr == psnr;
+    if is_equal { Some(SETTINGS[TIMED_POINT]) } else { setting_for(&encode.curve, psnr) }
+}
+
 fn compare_with_first(results: &mut [Result<Encode>]) {
     let Some(Ok(anchor)) = results.first() else { return };
     let (curve, ssim_curve, fps) = (anchor.curve.clone(), anchor.ssim_curve.clone(), anchor.fps.median);
@@ -181,6 +186,6 @@ fn compare_with_first(results: &mut [Result<Encode>]) {
         encode.bd_rate = bd_rate(&curve, &encode.curve, |point| point.psnr);
         encode.bd_rate_luma = bd_rate(&curve, &encode.curve, |point| point.psnr_luma);
         encode.bd_rate_ssim = bd_rate(&ssim_curve, &encode.ssim_curve, |point| point.ssim);
-        encode.speed = Some(encode.fps.median / fps);
+        encode.speed = matching(encode, curve[TIMED_POINT].psnr).map(|_| encode.fps.median / fps);
     }
 }

@@ -18,7 +18,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use hevc_me::Backend;
 
-use self::clip::Clip;
+use self::clip::{Clip, Staged};
 use self::contender::{Contender, Entries, Peer};
 use self::encodes::Contest;
 use self::files::{Files, MARKDOWN};
@@ -173,6 +173,9 @@ impl Bench<'_> {
         let (name, clip) = (&self.clips[index].name, &self.clips[index].stage(folder.join("clip.y4m"))?);
         let looped = self.args.speed_frames.map(|frames| clip.looped(frames, folder.join("looped.y4m"))).transpose()?;
         let (timed, with_ssim) = (looped.as_ref().unwrap_or(clip), self.wants(&[Table::Ssim]));
+        if contenders.iter().any(|contender| contender.reads_raw()) {
+            [clip].into_iter().chain(&looped).try_for_each(Staged::write_raw)?;
+        }
         (self.report.clips[index].frames, self.report.clips[index].timed_frames) = (clip.frames, timed.frames);
         let contest = Contest { name, clip, timed, with_ssim, runs: self.args.runs, folder, signals: &self.signals };
         let results = contest.run(contenders);

@@ -15,7 +15,7 @@ pub struct Finished {
     pub messages: String,
 }
 
-/// Runs a command with `input` on a pipe. An exit status other than 0 is an error that quotes its last message.
+/// Runs a command with `input` on a pipe. An exit status other than 0 is an error that quotes the cause.
 pub fn run(mut command: Command, input: &[u8]) -> Result<Finished> {
     let mut log = tempfile::tempfile()?;
     command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log.try_clone()?);
@@ -31,7 +31,13 @@ pub fn run(mut command: Command, input: &[u8]) -> Result<Finished> {
     let mut messages = Vec::new();
     log.rewind().and_then(|()| log.read_to_end(&mut messages))?;
     let messages = String::from_utf8_lossy(&messages).into_owned();
-    ensure!(usage.status.success(), "{}: {}", usage.status, messages.trim_end().lines().last().unwrap_or("no message"));
+    ensure!(usage.status.success(), "{}: {}", usage.status, cause(&messages));
     let cpu_seconds = (usage.rusage.utime + usage.rusage.stime).as_secs_f64();
     Ok(Finished { seconds, cpu_seconds, peak_memory_bytes: usage.rusage.maxrss, messages })
+}
+
+/// The first line that names an error, since the program's usage may follow it, or else the last line.
+fn cause(messages: &str) -> &str {
+    let names_error = |line: &&str| line.contains("error") || line.starts_with("invalid");
+    messages.lines().find(names_error).or(messages.trim_end().lines().last()).unwrap_or("no message")
 }

@@ -73,7 +73,7 @@ pub struct Encode {
     /// The CRF or QP of the timed runs, which gives the anchor's PSNR.
     pub timed_setting: f64,
     pub fps: Spread,
-    /// Times the anchor's median.
+    /// Times the anchor's median. `None` if the curve comes nowhere near the anchor's PSNR.
     pub speed: Option<f64>,
     pub cores_busy: f64,
     pub peak_memory_bytes: u64,

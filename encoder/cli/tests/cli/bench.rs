@@ -78,6 +78,41 @@ fn mock_peer(scratch: &Scratch, name: &str, script: &str) {
     std::fs::set_permissions(scratch.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
 }
 
+/// Runs the benchmark beside a Kvazaar that codes raw frames with our encoder, at its QP plus `offset`.
+#[cfg(unix)]
+fn beside_mock_kvazaar(offset: u32) -> Value {
+    let scratch = Scratch::with_clip(4);
+    let script = format!(
+        r#"while [ $1 ]; do
+            case $1 in
+                --qp) crf=$(($2 + {offset}));; --input) input=$2;; --debug) rest="$rest --recon $2";;
+                --input-res | --preset | -o) rest="$rest $1 $2";; --input-fps) rest="$rest --fps $2";;
+            esac
+            shift
+        done
+        [ "$(head -c 9 $input)" != YUV4MPEG2 ] && '{BINARY}' encode $input --tune psnr --crf $crf $rest"#
+    );
+    mock_peer(&scratch, "kvazaar", &script);
+    let arguments = "bench in.y4m --backends cpu --peers kvazaar --presets medium --tables encode --speed-frames 7";
+    let path = format!("{}:{}", scratch.path("").display(), std::env::var("PATH").unwrap());
+    run(scratch.command(BINARY, arguments).env("PATH", path), &[]).succeeds();
+    scratch.json("bench-report/report.json")["clips"][0]["encodes"][1].clone()
+}
+
+#[cfg(unix)]
+#[test]
+fn kvazaar_is_given_raw_frames_and_told_their_format() {
+    let kvazaar = beside_mock_kvazaar(0);
+    assert_fields(&kvazaar, "timed_setting=28.0");
+    assert!(number(&kvazaar["bd_rate"]).abs() < 1.0 && kvazaar["speed"].is_number(), "{kvazaar}");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_encoder_far_from_the_anchors_quality_has_no_speed_at_equal_quality() {
+    assert_fields(&beside_mock_kvazaar(18), "timed_setting=28.0 speed=null bd_rate=null");
+}
+
 #[cfg(unix)]
 #[test]
 fn a_signal_leaves_a_report_and_no_temporary_files() {
@@ -110,7 +145,7 @@ fn what_cannot_run_is_listed_and_names_stay_text() {
     std::fs::create_dir(scratch.path("clips")).unwrap();
     scratch.write("clips/large-<b>|&.y4m", y4m_clip(3));
     scratch.write("clips/broken.y4m", "no video");
-    mock_peer(&scratch, "kvazaar", "echo 'out of order'; exit 3");
+    mock_peer(&scratch, "kvazaar", "echo 'invalid: out of order'; echo 'see --help'; exit 3");
     let arguments = "bench clips --presets ultrafast --tables encode --runs 1 --backends cuda,cpu --device 99";
     run(scratch.command(BINARY, arguments).env("PATH", scratch.path("")), &[]).succeeds();
 
