@@ -141,8 +141,15 @@ impl<S: Sample> Neighbour<'_, S> {
     }
 
     /// The block's quarter-pel vector and its squared error, within one step of the best of the scout's and the
-    /// neighbours' vectors. There is no step from an error of `hopeless` or more.
-    fn search(&mut self, kernels: &dyn Kernels<S>, source: View<S>, block: Rect, hopeless: u32) -> (u32, QpelMv) {
+    /// neighbours' vectors. There is no step from an error of `hopeless` or more. Its luma is left in `predicted`.
+    fn search(
+        &mut self,
+        kernels: &dyn Kernels<S>,
+        source: View<S>,
+        block: Rect,
+        hopeless: u32,
+        predicted: &mut Samples<S>,
+    ) -> (u32, QpelMv) {
         let (column, mut samples) = (block.x as usize / BLOCK, [S::default(); _]);
         let mut tried = arrayvec::ArrayVec::<QpelMv, 7>::new();
         let mut best = (u32::MAX, QpelMv::ZERO);
@@ -150,7 +157,7 @@ impl<S: Sample> Neighbour<'_, S> {
             if !tried.contains(&mv) && tried.try_push(mv).is_ok() {
                 let error = kernels.sse(source, self.predict(kernels, 0, block, mv, &mut samples));
                 if error < best.0 {
-                    *best = (error, mv);
+                    (*best, *predicted) = ((error, mv), samples);
                 }
             }
         };
@@ -174,17 +181,17 @@ impl<S: Sample> Neighbour<'_, S> {
     #[inline(always)]
     fn add_to(&mut self, kernels: &dyn Kernels<S>, blends: &mut [Blend<S>; 3], block: Rect, step: f32, reliance: f32) {
         let one_step = (BLOCK * BLOCK) as f32 * step * step;
-        let (error, mv) = self.search(kernels, blends[0].source, block, (4.0 * one_step) as u32);
+        let ([luma, chroma @ ..], mut samples) = (blends, [S::default(); _]);
+        let (error, mv) = self.search(kernels, luma.source, block, (4.0 * one_step) as u32, &mut samples);
         let mismatch = error as f32 / one_step;
         let weight =
             reliance * NEAREST_WEIGHT * WEIGHT_PER_FRAME.powi(self.distance as i32 - 1) / (1.0 + mismatch * mismatch);
         if weight < 0.02 {
             return;
         }
-        let mut samples = [S::default(); _];
-        for (plane, blend) in blends.iter_mut().enumerate() {
-            let reach = step * if plane == 0 { REACH[0] } else { REACH[1] };
-            blend.add(self.predict(kernels, plane, block, mv, &mut samples).samples(), weight, reach);
+        luma.add(&samples, weight, step * REACH[0]);
+        for (plane, blend) in (1..).zip(chroma) {
+            blend.add(self.predict(kernels, plane, block, mv, &mut samples).samples(), weight, step * REACH[1]);
         }
     }
 }
