@@ -9,7 +9,7 @@ use hevc_me::Frame;
 use super::{Input, convert};
 
 /// Frames that wait after each of the two threads.
-const QUEUED: usize = 2;
+const QUEUED: usize = 1;
 
 impl Input {
     /// Gives the frames, and then `None`. The first error is the last thing to take.

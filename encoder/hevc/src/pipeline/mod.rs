@@ -30,7 +30,7 @@ use crate::lookahead::{Lookahead, Source};
 use crate::picture::Planes;
 use crate::sequence::Sequence;
 
-/// Frames that are surveyed before the planner asks for them.
+/// Frames that are surveyed before the planner asks for them. At ten bits, half as many bound the memory.
 const SURVEYS_AHEAD: usize = 8;
 
 /// Buffers that are used again rather than allocated again.
@@ -96,7 +96,7 @@ impl Pipeline {
             planes: Recycler::default(),
             pyramids: Recycler::default(),
         });
-        let (sender, receiver) = mpsc::sync_channel(SURVEYS_AHEAD);
+        let (sender, receiver) = mpsc::sync_channel(SURVEYS_AHEAD / size_of::<S>());
         let (searcher, jobs, inlet) = (Arc::clone(&shared.searcher), Arc::clone(&shared.jobs), inlet(&shared, sender));
         let planner = thread::Builder::new().name("planner".to_owned()).spawn(move || {
             let lookahead = Lookahead::new(
