@@ -14,7 +14,7 @@ const QUEUED: usize = 1;
 impl Input {
     /// Gives the frames, and then `None`. The first error is the last thing to take.
     ///
-    /// One thread reads and another converts, because at ten bits one alone cannot feed sixteen workers. Neither is
+    /// One thread reads and another converts, since together they can take as long as sixteen workers. Neither is
     /// ever joined: a read may wait on a pipe for ever.
     pub fn read_ahead(mut self) -> Result<Receiver<Option<Result<Frame>>>> {
         let (mut converter, name) = (self.converter.clone(), self.name.clone());
