@@ -34,9 +34,9 @@ impl Scene {
     /// With `frames` 0, as many frames as keep a whole benchmark near two minutes on this machine's cores.
     pub fn new(class: Class, frames: u64) -> Self {
         let (width, height, frames_on_two_cores, pan, discs) = match class {
-            Class::Easy => (640, 360, 25, 0.6, 1),
-            Class::Mid => (1280, 720, 13, 4.3, 4),
-            Class::Large => (1920, 1080, 9, 21.7, 8),
+            Class::Easy => (640, 360, 17, 0.6, 1),
+            Class::Mid => (1280, 720, 9, 4.3, 4),
+            Class::Large => (1920, 1080, 6, 21.7, 8),
         };
         let frames = if frames == 0 { frames_on_two_cores * (cores() as u64 / 3).clamp(1, 6) } else { frames.max(2) };
         Self { size: Size { width, height }, frames, pan, discs }
