@@ -163,7 +163,7 @@ impl Contender {
         matches!(self.program, Program::Ours { .. })
     }
 
-    /// Kvazaar 2.3 takes the `FRAME` lines of Y4M for samples, and says nothing.
+    /// Kvazaar 2.3.1 misreads the frames of a Y4M file, and says nothing.
     pub fn reads_raw(self) -> bool {
         self.program == Program::Kvazaar
     }
@@ -213,8 +213,8 @@ impl Contender {
             ]),
             Program::Kvazaar => command
                 .args(["--qp", &setting, "--vaq", if job.metric == Metric::Ssim { "5" } else { "0" }])
-                .args(["--input-res", &video.size.to_string(), "--input-bitdepth", &depth, "--input-fps"])
-                .arg(format!("{}/{}", video.frame_rate.numerator, video.frame_rate.denominator))
+                .args(["--input-res", &video.size.to_string(), "--input-bitdepth", &depth])
+                .args(["--input-fps", &video.frame_rate.to_string()])
                 .args(["--period", "256", "--hash", "none", "--no-info", "--no-psnr", "--input"]),
         };
         command.arg(if self.reads_raw() { job.clip.raw_path() } else { job.clip.path.clone() });
