@@ -36,8 +36,20 @@ pub fn run(mut command: Command, input: &[u8]) -> Result<Finished> {
     Ok(Finished { seconds, cpu_seconds, peak_memory_bytes: usage.rusage.maxrss, messages })
 }
 
-/// The first line that names an error, since the program's usage may follow it, or else the last line.
+/// The last line that names an error, since the program's usage may follow it, or else the last line.
 fn cause(messages: &str) -> &str {
     let names_error = |line: &&str| line.contains("error") || line.starts_with("invalid");
-    messages.lines().find(names_error).or(messages.trim_end().lines().last()).unwrap_or("no message")
+    messages.lines().rfind(names_error).or(messages.trim_end().lines().last()).unwrap_or("no message")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::cause;
+
+    #[test]
+    fn the_cause_is_neither_an_earlier_warning_nor_the_usage() {
+        assert_eq!(cause("warning: a driver error\nerror: the disk is full\n"), "error: the disk is full");
+        assert_eq!(cause("invalid argument: depth\nsee --help\n"), "invalid argument: depth");
+        assert_eq!(cause("starting\nout of order\n\n"), "out of order");
+    }
 }
