@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use hevc_me_dsp::{Mv, View};
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{
-    Backend, Device, Job, Options, PictureId, Reference, Result, SadThreads, ScoutJob, Subsample, Window,
+    Backend, BlockSearch, Device, Options, PictureId, Reference, Result, SadThreads, ScoutJob, Subsample, Window,
 };
 
 const FULL_HD: Work =
@@ -142,7 +142,14 @@ fn run(device: &mut dyn Device, work: Work) -> Result<Times> {
             Reference { picture: id(number - back), centres, list: (back % 2) as u8, rivals: None }
         };
         let (references, window) = ((1..=work.references).map(reference).collect(), Window::around(work.range));
-        Job { picture: id(number), references, window, lambda_q8: 1024, subsample: work.subsample, refine: work.refine }
+        BlockSearch {
+            picture: id(number),
+            references,
+            window,
+            lambda_q8: 1024,
+            subsample: work.subsample,
+            refine: work.refine,
+        }
     };
 
     (0..work.references).try_for_each(|number| device.upload(id(number), canvas.picture(number)))?;

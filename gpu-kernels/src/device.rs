@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use hevc_me_dsp::View;
 
 use crate::engine::Engine;
-use crate::{Error, Job, Outcome, PictureId, Result, ScoutBlock, ScoutJob, cuda, webgpu};
+use crate::{BlockSearch, Error, Outcome, PictureId, Result, ScoutBlock, ScoutJob, cuda, webgpu};
 
 /// A way to reach a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,7 +102,7 @@ pub trait Device {
     fn release(&mut self, id: PictureId);
 
     /// Starts jobs, in as few launches as they allow. It waits only when several submissions are already running.
-    fn submit(&mut self, jobs: &[Job]) -> Result<()>;
+    fn submit(&mut self, jobs: &[BlockSearch]) -> Result<()>;
 
     /// [`Device::submit`] for the scout. Jobs of both kinds run in the order given.
     fn scout(&mut self, jobs: &[ScoutJob]) -> Result<()>;

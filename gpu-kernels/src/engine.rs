@@ -8,7 +8,7 @@ use crate::partition::Grid;
 use crate::plan::{self, BATCH_TASKS, Plan, Planner, Receipt, StageTimes};
 use crate::shape::{Architecture, Tuning, Variant};
 use crate::wire::BATCH_JOBS;
-use crate::{Device, DeviceInfo, Error, Job, Options, Outcome, PictureId, Result, ScoutBlock, ScoutJob, cache};
+use crate::{BlockSearch, Device, DeviceInfo, Error, Options, Outcome, PictureId, Result, ScoutBlock, ScoutJob, cache};
 
 /// Batches in flight: one coming back, one running and one waiting.
 pub const SLOTS: usize = 3;
@@ -174,7 +174,7 @@ impl Device for Engine {
         self.running.back_mut().map_or(&mut self.free_layers, |newest| &mut newest.released).extend(layer);
     }
 
-    fn submit(&mut self, mut jobs: &[Job]) -> Result<()> {
+    fn submit(&mut self, mut jobs: &[BlockSearch]) -> Result<()> {
         for job in jobs {
             self.check_held(job.references.iter().map(|reference| reference.picture).chain([job.picture]))?;
             plan::check(job, self.planner.grid)?;

@@ -68,7 +68,7 @@ impl Subsample {
 /// Reference samples outside the picture repeat its edge, as in H.265. Samples of a CTU outside the picture add nothing
 /// to any distortion.
 #[derive(Clone, Debug)]
-pub struct Job {
+pub struct BlockSearch {
     /// The picture whose blocks are matched.
     pub picture: PictureId,
     /// Up to [`MAX_REFERENCES`]. With none, refinement only ranks intra modes.
@@ -83,14 +83,14 @@ pub struct Job {
     pub refine: bool,
 }
 
-impl Job {
+impl BlockSearch {
     /// How many references come before this one in its list. Each adds a bit to its price.
     pub(crate) fn nearer_references(&self, reference: usize) -> u32 {
         self.references[..reference].iter().filter(|other| other.list == self.references[reference].list).count() as u32
     }
 }
 
-/// One reference of a [`Job`].
+/// One reference of a [`BlockSearch`].
 #[derive(Clone, Debug)]
 pub struct Reference {
     /// The picture in which matches are sought.
@@ -167,7 +167,7 @@ impl SquareHint {
 /// The hint of each square of a CTU, by its number in [`crate::partition`].
 pub type CtuHints = [PackedHint; SQUARES];
 
-/// The answer to a [`Job`].
+/// The answer to a [`BlockSearch`].
 #[derive(Clone, Debug)]
 pub struct Outcome {
     /// For each reference, for each CTU.

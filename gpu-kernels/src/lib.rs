@@ -24,7 +24,7 @@ pub use device::{Backend, Device, DeviceInfo, Options, SadThreads, list_devices,
 pub use engine::SLOTS as LAUNCHES_IN_FLIGHT;
 pub use error::{Error, Result};
 pub use job::{
-    CtuHints, CtuMatches, Job, MAX_OFFSET, MAX_REFERENCES, Match, MotionHint, Outcome, PictureId, Reference,
+    BlockSearch, CtuHints, CtuMatches, MAX_OFFSET, MAX_REFERENCES, Match, MotionHint, Outcome, PictureId, Reference,
     SquareHint, Subsample, Window,
 };
 pub use measure::{Limits, Trial, TuningReport, WARM_UP, measure_limits, tune};

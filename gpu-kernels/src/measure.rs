@@ -13,8 +13,8 @@ use crate::plan::{Kernel, Plan, Step};
 use crate::shape::Variant;
 use crate::wire::Launch;
 use crate::{
-    Backend, Device, DeviceInfo, Job, Options, PictureId, Reference, Result, SadThreads, Shape, Subsample, Tuning,
-    Window, cache,
+    Backend, BlockSearch, Device, DeviceInfo, Options, PictureId, Reference, Result, SadThreads, Shape, Subsample,
+    Tuning, Window, cache,
 };
 
 /// One measurement repeats until this much time has passed.
@@ -138,7 +138,14 @@ fn time_shapes(engine: &mut Engine, shapes: &[Shape], (grid, range): (Grid, i32)
     ids.iter().try_for_each(|&id| engine.upload(id, view(&noise(grid, id.0), grid)))?;
     let reference = |picture| Reference { picture, centres: vec![Mv::ZERO; grid.ctus()], list: 0, rivals: None };
     let (references, window) = (vec![reference(ids[1]), reference(ids[2])], Window::around(range));
-    let job = [Job { picture: ids[0], references, window, lambda_q8: 1024, subsample: Subsample::One, refine: false }];
+    let job = [BlockSearch {
+        picture: ids[0],
+        references,
+        window,
+        lambda_q8: 1024,
+        subsample: Subsample::One,
+        refine: false,
+    }];
     let software = engine.info().software;
     let mut time = |shape: Shape| {
         engine.planner.tuning = Tuning { large: shape, small: shape };

@@ -10,7 +10,7 @@ use crate::partition::{CTU_SIDE, Grid, SQUARES};
 use crate::shape::{Shape, Tuning, Variant};
 use crate::wire::{self, BATCH_JOBS, Header, Launch, NO_RIVALS};
 use crate::{
-    CtuHints, CtuMatches, Error, Job, MAX_OFFSET, MAX_REFERENCES, Outcome, PictureId, Result, Subsample, Window,
+    BlockSearch, CtuHints, CtuMatches, Error, MAX_OFFSET, MAX_REFERENCES, Outcome, PictureId, Result, Subsample, Window,
 };
 
 /// A batch stops growing at this many CTUs of pairs: enough to fill any device, while its buffers stay small.
@@ -103,7 +103,7 @@ pub(crate) struct Plan {
 pub(crate) type StageTimes = [Duration; 2];
 
 /// Checks a job against the limits that the kernels rely on.
-pub(crate) fn check(job: &Job, grid: Grid) -> Result<()> {
+pub(crate) fn check(job: &BlockSearch, grid: Grid) -> Result<()> {
     let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(Error::Invalid(rule.into())) };
     let is_near = |offset: i32| (-MAX_OFFSET..=MAX_OFFSET).contains(&offset);
     let fits = |offsets: &Range<i32>| offsets.is_empty() || (is_near(offsets.start) && is_near(offsets.end - 1));
@@ -122,10 +122,10 @@ pub(crate) fn check(job: &Job, grid: Grid) -> Result<()> {
 }
 
 /// How many of `jobs`, from the first, make one batch.
-pub(crate) fn batch_length(jobs: &[Job], grid: Grid) -> usize {
+pub(crate) fn batch_length(jobs: &[BlockSearch], grid: Grid) -> usize {
     let first = &jobs[0];
     let mut tasks = 0;
-    let joins = |job: &&Job| {
+    let joins = |job: &&BlockSearch| {
         tasks += job.references.len().max(1) * grid.ctus();
         tasks <= BATCH_TASKS
             && (&job.window, job.subsample, job.refine) == (&first.window, first.subsample, first.refine)
@@ -142,7 +142,7 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    pub fn plan(&self, jobs: &[Job], layer_of: impl Fn(PictureId) -> u32) -> Plan {
+    pub fn plan(&self, jobs: &[BlockSearch], layer_of: impl Fn(PictureId) -> u32) -> Plan {
         let pair_tasks = jobs.iter().map(|job| job.references.len()).sum::<usize>() * self.grid.ctus();
         let job_tasks = jobs.len() * self.grid.ctus();
         let input = input(jobs, self.grid, layer_of);
@@ -165,7 +165,7 @@ impl Planner {
         Launch { width, height, across, places, ..Launch::default() }
     }
 
-    fn search(&self, job: &Job, tasks: usize) -> Vec<Step> {
+    fn search(&self, job: &BlockSearch, tasks: usize) -> Vec<Step> {
         let kernel = Kernel::Search(self.tuning.shape_for(tasks), job.subsample);
         let Window { columns, rows } = &job.window;
         if job.window.candidates() == 0 {
@@ -199,7 +199,7 @@ impl Planner {
     }
 }
 
-fn input(jobs: &[Job], grid: Grid, layer_of: impl Fn(PictureId) -> u32) -> Vec<u8> {
+fn input(jobs: &[BlockSearch], grid: Grid, layer_of: impl Fn(PictureId) -> u32) -> Vec<u8> {
     let references = || jobs.iter().flat_map(|job| &job.references);
     let mut header = Header::zeroed();
     let (mut pairs, mut words) = (0, references().count() * grid.ctus());
@@ -233,7 +233,7 @@ pub(crate) struct Receipt {
 }
 
 impl Receipt {
-    pub fn new(jobs: &[Job], grid: Grid) -> Self {
+    pub fn new(jobs: &[BlockSearch], grid: Grid) -> Self {
         Self { ctus: grid.ctus(), references: jobs.iter().map(|job| job.references.len()).collect() }
     }
 
@@ -261,11 +261,18 @@ mod tests {
     use crate::Reference;
     use crate::shape::{Architecture, Variant};
 
-    fn job(grid: Grid, references: usize, range: i32) -> Job {
+    fn job(grid: Grid, references: usize, range: i32) -> BlockSearch {
         let reference =
             Reference { picture: PictureId(0), centres: vec![Mv::ZERO; grid.ctus()], list: 0, rivals: None };
         let (references, window) = (vec![reference; references], Window::around(range));
-        Job { picture: PictureId(0), references, window, lambda_q8: 256, subsample: Subsample::One, refine: true }
+        BlockSearch {
+            picture: PictureId(0),
+            references,
+            window,
+            lambda_q8: 256,
+            subsample: Subsample::One,
+            refine: true,
+        }
     }
 
     fn planner(grid: Grid) -> Planner {

@@ -73,7 +73,7 @@ impl SearchJob {
 pub(crate) struct Plan {
     pub source: SearchJob,
     /// Its window is the exhaustive searcher's band.
-    pub job: gpu::Job,
+    pub job: gpu::BlockSearch,
     /// The band and the rest.
     pub whole_window: gpu::Window,
 }
@@ -91,7 +91,7 @@ impl Plan {
         });
         let whole_window = gpu::Window::around(range as i32);
         let half_band = (share * range as f32).ceil() as i32;
-        let job = gpu::Job {
+        let job = gpu::BlockSearch {
             picture: PictureId(source.picture.id()),
             references: references.collect(),
             window: gpu::Window { rows: -half_band..half_band, ..whole_window.clone() },

@@ -14,13 +14,13 @@ pub use refine::{is_consistent, refine_ctu};
 pub use search::{add_up, sad, search_ctu};
 
 use crate::partition::{CTU_SIDE, Grid};
-use crate::{CtuMatches, Job, Outcome};
+use crate::{BlockSearch, CtuMatches, Outcome};
 
 /// A job with the samples of its pictures. Their padding is never used.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
     /// What to do.
-    pub job: &'a Job,
+    pub job: &'a BlockSearch,
     /// The job's picture.
     pub picture: &'a Plane<u8>,
     /// The pictures of its references, in order.

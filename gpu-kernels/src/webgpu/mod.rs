@@ -134,7 +134,7 @@ impl Queue for WgpuQueue {
 mod tests {
     use super::*;
     use crate::engine::Engine;
-    use crate::{Device, Error, Job, PictureId, Window};
+    use crate::{BlockSearch, Device, Error, PictureId, Window};
 
     fn open() -> (Engine, wgpu::Device) {
         let options = Options { allow_software: true, ..Options::default() };
@@ -148,7 +148,7 @@ mod tests {
         let (mut engine, device) = open();
         let (picture, luma) = (PictureId(0), View::new(&[0; 64], 8, 8, 8));
         let (references, window) = (Vec::new(), Window::around(1));
-        let job = [Job { picture, references, window, lambda_q8: 0, subsample: Subsample::One, refine: false }];
+        let job = [BlockSearch { picture, references, window, lambda_q8: 0, subsample: Subsample::One, refine: false }];
         engine.upload(picture, luma).unwrap();
         engine.submit(&job).unwrap();
         device.destroy();

@@ -2,7 +2,7 @@
 
 use hevc_me_dsp::{Mv, View};
 use hevc_me_gpu::cost::MAX_LAMBDA_Q8;
-use hevc_me_gpu::{Backend, Device, Error, Job, Options, PictureId, SadThreads, Subsample, Tuning, Window};
+use hevc_me_gpu::{Backend, BlockSearch, Device, Error, Options, PictureId, SadThreads, Subsample, Tuning, Window};
 
 use crate::scene::{CONTENTS, Content, Scene};
 
@@ -20,7 +20,7 @@ pub fn search_equals_its_twin_for_every_split_and_subsampling(backend: Backend) 
         for content in [Content::Noise, Content::Opposite] {
             let mut scene = Scene::new(88, 72, content, 2);
             let job = scene.job(&[0], Window { columns: -5..6, rows: -4..7 }, 20);
-            scene.check(device, &Subsample::ALL.map(|subsample| Job { subsample, ..job.clone() }));
+            scene.check(device, &Subsample::ALL.map(|subsample| BlockSearch { subsample, ..job.clone() }));
         }
     }
 }
@@ -34,7 +34,7 @@ pub fn search_equals_its_twin_for_awkward_windows_and_sizes(backend: Backend) {
         for (index, (columns, rows)) in windows.clone().into_iter().enumerate() {
             let mut job = scene.job(&[0, 1], Window { columns, rows }, [4095, 3, 70][index % 3]);
             scene.add_rivals(&mut job);
-            jobs.extend([0, MAX_LAMBDA_Q8].map(|lambda_q8| Job { lambda_q8, ..job.clone() }));
+            jobs.extend([0, MAX_LAMBDA_Q8].map(|lambda_q8| BlockSearch { lambda_q8, ..job.clone() }));
         }
         scene.check(device, &jobs);
     }
@@ -53,7 +53,8 @@ pub fn refinement_equals_its_twin(backend: Backend) {
     let device = &mut *open(backend, options());
     for (content, (width, height)) in CONTENTS.into_iter().zip([(168, 136), (72, 72), (64, 8), (64, 64), (104, 64)]) {
         let mut scene = Scene::new(width, height, content, 7);
-        let mut job = |lists, range, scatter| Job { refine: true, ..scene.job(lists, Window::around(range), scatter) };
+        let mut job =
+            |lists, range, scatter| BlockSearch { refine: true, ..scene.job(lists, Window::around(range), scatter) };
         let mut jobs = [job(&[], 3, 0), job(&[1], 3, 300), job(&[0, 1, 0], 3, 2), job(&[0, 0, 1, 1, 0, 1], 0, 1)];
         scene.add_rivals(&mut jobs[3]);
         (jobs[1].lambda_q8, jobs[3].lambda_q8) = (MAX_LAMBDA_Q8, 0);
@@ -69,7 +70,7 @@ pub fn jobs_come_back_in_order_while_pictures_come_and_go(backend: Backend) {
     for id in 1..60 {
         // The first 20 stay, so the store grows. The rest go at once, so their layers are used again.
         scene.upload(device, id);
-        let mut job = Job { picture: PictureId(id as u64), ..scene.job(&[0], Window::around(2), 5) };
+        let mut job = BlockSearch { picture: PictureId(id as u64), ..scene.job(&[0], Window::around(2), 5) };
         job.references[0].picture = PictureId(id as u64 / 3);
         device.submit(std::slice::from_ref(&job)).unwrap();
         if id >= 20 {
@@ -113,7 +114,7 @@ pub fn bad_requests_are_refused_and_do_no_harm(backend: Backend) {
         assert!(matches!(refused, Err(Error::Invalid(_))));
     }
     let good = scene.job(&[0], Window::around(1), 0);
-    let faults: [fn(&mut Job); 8] = [
+    let faults: [fn(&mut BlockSearch); 8] = [
         |job| job.picture = PictureId(2),
         |job| job.window.rows.end = 5000,
         |job| job.lambda_q8 = u32::MAX,

@@ -2,7 +2,7 @@
 
 use hevc_me_dsp::{Mv, Plane, Sample, Simd};
 use hevc_me_gpu::partition::Grid;
-use hevc_me_gpu::{Device, Job, Match, Outcome, PictureId, Reference, Subsample, Window, twin};
+use hevc_me_gpu::{BlockSearch, Device, Match, Outcome, PictureId, Reference, Subsample, Window, twin};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Content {
@@ -49,17 +49,24 @@ impl Scene {
     }
 
     /// Picture 0 against the next pictures, one for each of `lists`, with centres up to `scatter` away.
-    pub fn job(&mut self, lists: &[u8], window: Window, scatter: i16) -> Job {
+    pub fn job(&mut self, lists: &[u8], window: Window, scatter: i16) -> BlockSearch {
         let reference = |(picture, &list)| {
             let centres = (0..self.grid.ctus()).map(|_| self.vector(scatter)).collect();
             Reference { picture: PictureId(picture), centres, list, rivals: None }
         };
         let references = (1..).zip(lists).map(reference).collect();
-        Job { picture: PictureId(0), references, window, lambda_q8: 900, subsample: Subsample::One, refine: false }
+        BlockSearch {
+            picture: PictureId(0),
+            references,
+            window,
+            lambda_q8: 900,
+            subsample: Subsample::One,
+            refine: false,
+        }
     }
 
     /// Gives the last reference rivals, of which some win, some lose and some are missing.
-    pub fn add_rivals(&mut self, job: &mut Job) {
+    pub fn add_rivals(&mut self, job: &mut BlockSearch) {
         let ctus = self.grid.ctus();
         let mut rival = |_| match self.random.u32(0..24) {
             bits @ 0..20 => Match { mv: self.vector(9), sad: self.random.u32(0..1 << bits) },
@@ -72,7 +79,7 @@ impl Scene {
         Mv::new(self.random.i16(-reach..=reach), self.random.i16(-reach..=reach))
     }
 
-    pub fn twin(&self, job: &Job) -> Outcome {
+    pub fn twin(&self, job: &BlockSearch) -> Outcome {
         let plane = |id: PictureId| &self.pictures[id.0 as usize];
         let references: Vec<_> = job.references.iter().map(|reference| plane(reference.picture)).collect();
         twin::run(u8::kernels(Simd::Plain), twin::Inputs { job, picture: plane(job.picture), references: &references })
@@ -83,7 +90,7 @@ impl Scene {
     }
 
     /// Runs jobs on a device that holds no pictures, and requires the twins' results.
-    pub fn check(&self, device: &mut dyn Device, jobs: &[Job]) {
+    pub fn check(&self, device: &mut dyn Device, jobs: &[BlockSearch]) {
         (0..self.pictures.len()).for_each(|id| self.upload(device, id));
         device.submit(jobs).unwrap();
         (0..self.pictures.len()).for_each(|id| device.release(PictureId(id as u64)));
@@ -91,7 +98,7 @@ impl Scene {
     }
 
     /// Requires that a device holds the twins' results for these jobs, and no more.
-    pub fn collect(&self, device: &mut dyn Device, jobs: &[Job]) {
+    pub fn collect(&self, device: &mut dyn Device, jobs: &[BlockSearch]) {
         for (number, job) in jobs.iter().enumerate() {
             let (found, expected) = (device.collect().unwrap().expect("a job is missing"), self.twin(job));
             let what = format!("job {number}, {:?}, {:?}, {:?}", self.grid, job.window, job.subsample);

@@ -2,13 +2,13 @@
 
 use hevc_me_dsp::{Mv, Simd};
 use hevc_me_gpu::twin::{self, Inputs};
-use hevc_me_gpu::{Job, Match, PictureId, Reference, Subsample, Window};
+use hevc_me_gpu::{BlockSearch, Match, PictureId, Reference, Subsample, Window};
 use hevc_me_motion::SearchPicture;
 use hevc_me_motion::exhaustive::{Target, search_ctu};
 
 use crate::scene::{noise, picture};
 
-fn assert_equals_twin(current: &SearchPicture, reference: &SearchPicture, job: &Job) {
+fn assert_equals_twin(current: &SearchPicture, reference: &SearchPicture, job: &BlockSearch) {
     let inputs = Inputs { job, picture: current.level(0), references: &[reference.level(0)] };
     for ctu in 0..current.grid().ctus() {
         let expected = twin::search_ctu(inputs, 0, ctu);
@@ -19,9 +19,9 @@ fn assert_equals_twin(current: &SearchPicture, reference: &SearchPicture, job: &
     }
 }
 
-fn job(centres: Vec<Mv>, window: Window, lambda_q8: u32, subsample: Subsample) -> Job {
+fn job(centres: Vec<Mv>, window: Window, lambda_q8: u32, subsample: Subsample) -> BlockSearch {
     let references = vec![Reference { picture: PictureId(1), centres, list: 0, rivals: None }];
-    Job { picture: PictureId(0), references, window, lambda_q8, subsample, refine: false }
+    BlockSearch { picture: PictureId(0), references, window, lambda_q8, subsample, refine: false }
 }
 
 #[test]

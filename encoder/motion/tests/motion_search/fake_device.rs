@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use hevc_me_dsp::{Plane, Sample, Simd, View};
 use hevc_me_gpu::twin::{self, Inputs};
 use hevc_me_gpu::{
-    Backend, Device, DeviceInfo, Error, Job, Outcome, PackedHint, PictureId, Result, ScoutBlock, ScoutJob,
+    Backend, BlockSearch, Device, DeviceInfo, Error, Outcome, PackedHint, PictureId, Result, ScoutBlock, ScoutJob,
 };
 use hevc_me_motion::{CoarseField, SearchPicture, scout};
 
@@ -106,7 +106,7 @@ impl Device for FakeDevice {
         self.usage.lock().unwrap().releases += 1;
     }
 
-    fn submit(&mut self, jobs: &[Job]) -> Result<()> {
+    fn submit(&mut self, jobs: &[BlockSearch]) -> Result<()> {
         for job in jobs {
             let references: Vec<_> =
                 job.references.iter().map(|reference| &self.pictures[&reference.picture]).collect();
