@@ -161,10 +161,11 @@ impl ReferencePlanner {
             self.stored.clear();
             self.last_closed_key = number;
         }
+        // 8.3.2: an open keyframe, too, may keep nothing from before the previous keyframe.
+        self.evict(number, role);
         if role.is_key() {
             self.last_key = number;
         }
-        self.evict(number, role);
         let stored: Numbers = self.stored.iter().map(|&(number, _)| number).collect();
         let (slice_type, lists) = self.lists(number, role, &stored);
         let nal_type = match (role, number < self.last_key, role.is_reference()) {
@@ -206,6 +207,16 @@ impl ReferencePlanner {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_open_keyframe_keeps_nothing_from_before_the_previous_keyframe() {
+        let structure = Structure { longest: 16, references: [5, 2], plain_layer: 5, bi_anchors: true };
+        let mut planner = ReferencePlanner::new(structure);
+        planner.plan(0, Role::ClosedKey);
+        for key in [12, 24, 36] {
+            assert_eq!(planner.plan(key, Role::OpenKey).stored[..], [key - 12]);
+        }
+    }
 
     #[test]
     fn every_pyramid_keeps_its_neighbours_within_the_stated_limits() {
