@@ -22,6 +22,8 @@ use crate::syntax::slice::{Slice, WeightTable};
 const IN_FLIGHT_BUDGET: usize = 200 << 20;
 /// Ten-bit video has half as many pictures in flight, but not fewer than this for that reason.
 const FEWEST_DEEP: u64 = 24;
+/// H.265 7.4.7.3 allows a slice 24 weight flags, and a weighted reference counts as three.
+const MOST_WEIGHTED: usize = 8;
 
 /// A picture in the decoded picture buffer.
 struct Stored<S> {
@@ -177,9 +179,12 @@ impl<S: Sample> Planner<S> {
     }
 
     fn weights(&self, plan: &PicturePlan, picture: &Analysed<S>) -> WeightTable {
+        let entries: usize = plan.lists.iter().map(|list| list.len()).sum();
+        let most = if entries > MOST_WEIGHTED { MOST_WEIGHTED / 2 } else { entries };
         plan.lists.each_ref().map(|list| {
             let weights = list.iter().enumerate().map(|(index, number)| {
-                let nearest = picture.costs.links[usize::from(*number > plan.number)].weights?;
+                let nearest =
+                    picture.costs.links[usize::from(*number > plan.number)].weights.filter(|_| index < most)?;
                 if index == 0 { Some(nearest) } else { picture.source.survey.weights_from(&self.stored[number].survey) }
             });
             weights.collect()
