@@ -16,27 +16,29 @@ struct Limits {
     sample_rate: u64,
     buffer: [u32; 2],
     bit_rate: [u32; 2],
+    /// MinCrBase of the main tier. The high tier's is 4.
+    compression: u32,
 }
 
-const fn limits(tenths: u32, picture_size: u64, sample_rate: u64, buffer: [u32; 2], bit_rate: [u32; 2]) -> Limits {
-    Limits { tenths, picture_size, sample_rate, buffer, bit_rate }
+const fn limits(tenths: u32, size: u64, samples: u64, buffer: [u32; 2], rate: [u32; 2], compression: u32) -> Limits {
+    Limits { tenths, picture_size: size, sample_rate: samples, buffer, bit_rate: rate, compression }
 }
 
 /// Levels below 4 have no high tier, so theirs repeats the main one.
 static LEVELS: [Limits; 13] = [
-    limits(10, 36_864, 552_960, [350; 2], [128; 2]),
-    limits(20, 122_880, 3_686_400, [1_500; 2], [1_500; 2]),
-    limits(21, 245_760, 7_372_800, [3_000; 2], [3_000; 2]),
-    limits(30, 552_960, 16_588_800, [6_000; 2], [6_000; 2]),
-    limits(31, 983_040, 33_177_600, [10_000; 2], [10_000; 2]),
-    limits(40, 2_228_224, 66_846_720, [12_000, 30_000], [12_000, 30_000]),
-    limits(41, 2_228_224, 133_693_440, [20_000, 50_000], [20_000, 50_000]),
-    limits(50, 8_912_896, 267_386_880, [25_000, 100_000], [25_000, 100_000]),
-    limits(51, 8_912_896, 534_773_760, [40_000, 160_000], [40_000, 160_000]),
-    limits(52, 8_912_896, 1_069_547_520, [60_000, 240_000], [60_000, 240_000]),
-    limits(60, 35_651_584, 1_069_547_520, [60_000, 240_000], [60_000, 240_000]),
-    limits(61, 35_651_584, 2_139_095_040, [120_000, 480_000], [120_000, 480_000]),
-    limits(62, 35_651_584, 4_278_190_080, [240_000, 800_000], [240_000, 800_000]),
+    limits(10, 36_864, 552_960, [350; 2], [128; 2], 2),
+    limits(20, 122_880, 3_686_400, [1_500; 2], [1_500; 2], 2),
+    limits(21, 245_760, 7_372_800, [3_000; 2], [3_000; 2], 2),
+    limits(30, 552_960, 16_588_800, [6_000; 2], [6_000; 2], 2),
+    limits(31, 983_040, 33_177_600, [10_000; 2], [10_000; 2], 2),
+    limits(40, 2_228_224, 66_846_720, [12_000, 30_000], [12_000, 30_000], 4),
+    limits(41, 2_228_224, 133_693_440, [20_000, 50_000], [20_000, 50_000], 4),
+    limits(50, 8_912_896, 267_386_880, [25_000, 100_000], [25_000, 100_000], 6),
+    limits(51, 8_912_896, 534_773_760, [40_000, 160_000], [40_000, 160_000], 8),
+    limits(52, 8_912_896, 1_069_547_520, [60_000, 240_000], [60_000, 240_000], 8),
+    limits(60, 35_651_584, 1_069_547_520, [60_000, 240_000], [60_000, 240_000], 8),
+    limits(61, 35_651_584, 2_139_095_040, [120_000, 480_000], [120_000, 480_000], 8),
+    limits(62, 35_651_584, 4_278_190_080, [240_000, 800_000], [240_000, 800_000], 6),
 ];
 
 /// The level and tier that a stream signals.
@@ -70,6 +72,67 @@ impl Level {
     pub fn largest_buffer(tenths: u32, high_tier: bool) -> Result<Vbv> {
         let (limits, tier) = (find(tenths)?, usize::from(high_tier));
         Ok(Vbv { max_rate: limits.bit_rate[tier], buffer_size: limits.buffer[tier] })
+    }
+}
+
+/// Follows the sizes of a stream's pictures, and says which levels and tiers hold them (H.265 A.4).
+///
+/// Levels are given as `general_level_idc`, which is thirty times the level.
+#[derive(Clone, Debug)]
+pub struct LevelMeter {
+    /// From the lowest, those that have held every picture so far.
+    candidates: Vec<Candidate>,
+    is_first: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Candidate {
+    level: Level,
+    largest_pictures: [f64; 2],
+    /// The decoder's buffer in bits: its size, what enters it between two pictures, and what it holds now.
+    size: f64,
+    refill: f64,
+    fullness: f64,
+}
+
+impl LevelMeter {
+    /// For pictures of this size, at `numerator / denominator` frames a second.
+    pub fn new(width: u32, height: u32, (numerator, denominator): (u32, u32)) -> Self {
+        let samples = u64::from(width.next_multiple_of(8)) * u64::from(height.next_multiple_of(8));
+        let fps = f64::from(numerator) / f64::from(denominator);
+        let candidate = |limits: &Limits, high_tier: bool| {
+            let [size, rate] =
+                [limits.buffer, limits.bit_rate].map(|tiers| 1e3 * f64::from(tiers[usize::from(high_tier)]));
+            // Ten bits allow larger pictures, so what holds at eight holds at both depths.
+            let largest_pictures = limits.largest_pictures(high_tier, samples, fps, 8);
+            let level = Level { idc: limits.tenths * 3, high_tier };
+            Candidate { level, largest_pictures, size, refill: rate / fps, fullness: size }
+        };
+        let main = LEVELS.iter().map(|limits| candidate(limits, false));
+        let high = LEVELS.iter().filter(|limits| limits.tenths >= 40).map(|limits| candidate(limits, true));
+        Self { candidates: main.chain(high).collect(), is_first: true }
+    }
+
+    /// Takes the length of the next packet in coding order.
+    pub fn add(&mut self, bytes: usize) {
+        let place = usize::from(!std::mem::take(&mut self.is_first));
+        self.candidates.retain_mut(|candidate| {
+            let left = candidate.fullness - 8.0 * bytes as f64;
+            candidate.fullness = (left + candidate.refill).min(candidate.size);
+            left >= 0.0 && bytes as f64 <= candidate.largest_pictures[place]
+        });
+    }
+
+    /// Whether the packets so far keep to this level's bit rate, buffer and least compression.
+    pub fn holds(&self, level_idc: u32, high_tier: bool) -> bool {
+        self.candidates.iter().any(|candidate| candidate.level == Level { idc: level_idc, high_tier })
+    }
+
+    /// The lowest level and tier that hold the packets and are no lower than these. Any level of the main tier comes
+    /// before the high tier, which fewer decoders have.
+    pub fn lowest_from(&self, level_idc: u32, high_tier: bool) -> Option<(u32, bool)> {
+        let mut levels = self.candidates.iter().map(|candidate| (candidate.level.idc, candidate.level.high_tier));
+        levels.find(|&(idc, is_high)| idc >= level_idc && is_high >= high_tier)
     }
 }
 
@@ -111,6 +174,14 @@ impl Limits {
         }
     }
 
+    /// The most bytes of the first access unit, and of any later one (MinCr, A.4.2).
+    fn largest_pictures(&self, high_tier: bool, samples: u64, fps: f64, bit_depth: u32) -> [f64; 2] {
+        let compression = if high_tier { self.compression.min(4) } else { self.compression };
+        let bytes_a_sample = 1.5 * f64::from(bit_depth) / 8.0 / f64::from(compression);
+        let rate = self.sample_rate as f64;
+        [(samples as f64).max(rate / 300.0), rate / fps].map(|samples| samples * bytes_a_sample)
+    }
+
     /// MaxDpbSize of equation A-2.
     fn stored_pictures(&self, picture_size: u64) -> u64 {
         match (4 * picture_size).div_ceil(self.picture_size) {
@@ -148,6 +219,20 @@ mod tests {
         let choose = |high_tier| Level::choose(&builder.clone().high_tier(high_tier).build().unwrap(), 6).unwrap();
         assert_eq!(choose(true), Level { idc: 120, high_tier: true });
         assert_eq!(choose(false), Level { idc: 150, high_tier: false });
+    }
+
+    #[test]
+    fn the_meter_follows_the_rate_and_the_least_compression() {
+        let mut meter = LevelMeter::new(176, 144, (15, 1));
+        (0..100).for_each(|_| meter.add(1000));
+        assert!(meter.holds(30, false));
+        (0..100).for_each(|_| meter.add(3000));
+        assert_eq!(meter.lowest_from(30, false), Some((60, false)));
+        for (bytes, holds) in [(76_032, true), (76_033, false)] {
+            let mut meter = LevelMeter::new(352, 288, (25, 1));
+            meter.add(bytes);
+            assert_eq!(meter.holds(60, false), holds);
+        }
     }
 
     #[test]

@@ -62,6 +62,7 @@ pub use hevc_me_motion::{
     Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split,
     SplitLog,
 };
+pub use level::LevelMeter;
 pub use packet::{Packet, PictureType};
 pub use pipeline::clocks::Statistics;
 pub use settings::{MasteringDisplay, MeasuredFrame, Preset, RateControl, Settings, SettingsBuilder, Tune};
