@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use hevc_me_motion::{SearchChoice, SearchMethod, devices};
 
-use crate::error::{Error, Result};
-use crate::frame::Frame;
-use crate::packet::Packet;
+use crate::api::error::{Error, Result};
+use crate::api::frame::Frame;
+use crate::api::packet::Packet;
+use crate::api::settings::{Settings, Tune};
+use crate::api::statistics::Statistics;
+use crate::model::sequence::Sequence;
 use crate::pipeline::Pipeline;
-use crate::pipeline::clocks::Statistics;
-use crate::sequence::Sequence;
-use crate::settings::{Settings, Tune};
-use crate::syntax::parameter_sets::parameter_sets;
+use crate::write::parameter_sets::parameter_sets;
 
 /// Encodes frames into an HEVC stream, on threads of its own. Dropping it abandons the frames that it still holds.
 ///

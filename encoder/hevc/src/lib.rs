@@ -29,40 +29,27 @@
 //! On a GPU the search divides its window by measured times, so two runs differ slightly. With [`Split::Pinned`] or
 //! [`Split::Replay`] the bytes are the same on every backend and thread count. They may change between versions.
 
-mod blocks;
-mod coder;
+mod api;
+mod decide;
 #[cfg(test)]
 mod device_faults;
 mod encoder;
-mod error;
-mod estimator;
-mod filter;
-mod frame;
-mod geometry;
-mod gop;
-mod jobs;
-mod level;
 mod lookahead;
-mod packet;
-mod picture;
+mod model;
 mod pipeline;
-mod preset;
-mod qp;
 mod rate;
-mod sequence;
-mod settings;
-mod syntax;
-mod unit;
+mod standard;
+mod write;
 
+pub use api::error::{Error, Result};
+pub use api::estimator::{BlockMotion, MotionEstimator, MotionEstimatorBuilder, VectorField};
+pub use api::frame::Frame;
+pub use api::level::LevelMeter;
+pub use api::packet::{Packet, PictureType};
+pub use api::settings::{MasteringDisplay, MeasuredFrame, Preset, RateControl, Settings, SettingsBuilder, Tune};
+pub use api::statistics::Statistics;
 pub use encoder::Encoder;
-pub use error::{Error, Result};
-pub use estimator::{BlockMotion, MotionEstimator, MotionEstimatorBuilder, VectorField};
-pub use frame::Frame;
 pub use hevc_me_motion::{
     Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split,
     SplitLog,
 };
-pub use level::LevelMeter;
-pub use packet::{Packet, PictureType};
-pub use pipeline::clocks::Statistics;
-pub use settings::{MasteringDisplay, MeasuredFrame, Preset, RateControl, Settings, SettingsBuilder, Tune};

@@ -8,8 +8,8 @@ use hevc_me_motion::{CoarseField, SearchPicture, scout};
 
 use super::likeness::weighted;
 use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey, block_at};
-use crate::geometry::Square;
-use crate::sequence::Sequence;
+use crate::model::geometry::Square;
+use crate::model::sequence::Sequence;
 
 /// Averaging gains more at full size, where there is more noise.
 const BI_DISCOUNT: f32 = 0.9;
@@ -25,13 +25,13 @@ pub(crate) struct Link {
     pub target: Arc<SearchPicture>,
 }
 
-/// A [`Link`] that has not been scouted yet.
-pub(super) struct Target {
+/// A reference with the weights of a fade applied: a [`Link`] that has not been scouted yet.
+pub(super) struct WeightedReference {
     weights: Option<[Weight; 3]>,
     pub picture: Arc<SearchPicture>,
 }
 
-impl Target {
+impl WeightedReference {
     pub fn new(current: &Survey, reference: &Survey) -> Self {
         let weights = current.thumbnail.fade_from(&reference.thumbnail);
         let picture = weights
@@ -74,7 +74,7 @@ impl Costs {
     pub(super) fn measure(
         sequence: &Sequence,
         current: &Survey,
-        targets: Vec<Target>,
+        targets: Vec<WeightedReference>,
         fields: Option<Vec<CoarseField>>,
     ) -> [Self; 2] {
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
@@ -179,7 +179,7 @@ mod tests {
             Source::<u8>::new(&sequence, &frame, (&Recycler::default(), &Recycler::default())).survey
         };
         let measure = |time, references: [usize; 2]| {
-            let target = |time| Target { weights: None, picture: Arc::clone(&survey(time).search) };
+            let target = |time| WeightedReference { weights: None, picture: Arc::clone(&survey(time).search) };
             let [_, both] = Costs::measure(&sequence, &survey(time), references.map(target).into(), None);
             both
         };

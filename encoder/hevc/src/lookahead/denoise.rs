@@ -11,10 +11,10 @@ use hevc_me_motion::{CoarseField, scout};
 
 use super::perception::Perception;
 use super::{SCOUT_LEVEL, Source};
-use crate::geometry::{CodedSize, Square, in_plane};
-use crate::picture::{Planes, SourcePlanes, clamped_window};
-use crate::qp::QpMap;
-use crate::sequence::Sequence;
+use crate::model::geometry::{CodedSize, Square, in_plane};
+use crate::model::planes::{Planes, SourcePlanes, clamped_window};
+use crate::model::qp::QpMap;
+use crate::model::sequence::Sequence;
 
 const BLOCK_LOG2: u32 = 4;
 const BLOCK: usize = 1 << BLOCK_LOG2;

@@ -3,10 +3,10 @@
 use super::perception::Perception;
 use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey};
 use super::window::Member;
-use crate::geometry::QP_GROUP_LOG2;
-use crate::gop::Role;
-use crate::qp::QpMap;
-use crate::sequence::Sequence;
+use crate::model::geometry::QP_GROUP_LOG2;
+use crate::model::qp::QpMap;
+use crate::model::sequence::Sequence;
+use crate::model::structure::Role;
 
 /// Keeps flat blocks, where every prediction is good, from counting as unpredicted.
 const INTRA_HEADER_SATD: f32 = 16.0;

@@ -5,7 +5,7 @@ use hevc_me_dsp::{Plane, Rect, Sample, View};
 use hevc_me_motion::{SearchPicture, scout};
 
 use super::survey::{BLOCK, block_at};
-use crate::picture::SourcePlanes;
+use crate::model::planes::SourcePlanes;
 
 /// A frame is halved until it is narrower than twice this.
 const THUMBNAIL_WIDTH: usize = 300;

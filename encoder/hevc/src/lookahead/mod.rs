@@ -18,6 +18,7 @@ use std::sync::mpsc::Receiver;
 
 use hevc_me_dsp::Sample;
 use hevc_me_dsp::inter::Weight;
+use hevc_me_jobs::{Jobs, Priority, Task};
 use hevc_me_motion::Searcher;
 
 pub(crate) use self::costs::{Costs, Forecast};
@@ -25,12 +26,11 @@ use self::importance::Inherited;
 use self::survey::Grid;
 pub(crate) use self::survey::{SCOUT_LEVEL, Source, Survey};
 use self::window::{Measure, Member, MiniGop, Window};
-use crate::error::Result;
-use crate::gop::{Role, Span};
-use crate::jobs::{Jobs, Priority, Task};
-use crate::pipeline::clocks::Clocks;
-use crate::qp::QpMap;
-use crate::sequence::Sequence;
+use crate::api::error::Result;
+use crate::api::statistics::Clocks;
+use crate::model::qp::QpMap;
+use crate::model::sequence::Sequence;
+use crate::model::structure::{Role, Span};
 
 /// A picture that is ready to be planned.
 pub(crate) struct Analysed<S> {
@@ -242,7 +242,7 @@ impl<S: Sample> Lookahead<S> {
         let (jobs, clocks) = (Arc::clone(&self.jobs), Arc::clone(&self.clocks));
         let (reply, task) = Task::pending();
         self.jobs.spawn(priority, move || {
-            let target = |reference: &Arc<Survey>| costs::Target::new(&current, reference);
+            let target = |reference: &Arc<Survey>| costs::WeightedReference::new(&current, reference);
             let targets: Vec<_> = clocks.scout.time(|| references.iter().map(target).collect());
             let pictures = targets.iter().map(|target| Arc::clone(&target.picture)).collect();
             searcher.submit_scout(Arc::clone(&current.search), pictures, SCOUT_LEVEL, move |fields| {

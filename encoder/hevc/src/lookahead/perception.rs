@@ -3,7 +3,7 @@
 use hevc_me_dsp::{Kernels, Plane};
 
 use super::survey::{Grid, SCOUT_LEVEL, block_at};
-use crate::settings::Tune;
+use crate::api::settings::Tune;
 
 /// SSIM weighs a block's error by 1 / (2 variance + C2).
 const C2: f32 = 58.5;

@@ -8,9 +8,9 @@ use hevc_me_motion::SearchPicture;
 
 use super::likeness::Thumbnail;
 use super::perception::Perception;
-use crate::frame::Frame;
-use crate::picture::SourcePlanes;
-use crate::sequence::Sequence;
+use crate::api::frame::Frame;
+use crate::model::planes::SourcePlanes;
+use crate::model::sequence::Sequence;
 
 /// The lookahead measures at half size. At a quarter it loses small moving objects, and several percent with them.
 pub(crate) const SCOUT_LEVEL: u32 = 1;

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use hevc_me_jobs::Task;
+
 use super::costs::Costs;
 use super::importance::Inherited;
 use super::survey::{BLOCK, Grid, Survey};
-use crate::error::Result;
-use crate::gop::{Role, Span};
-use crate::jobs::Task;
-use crate::sequence::Sequence;
+use crate::api::error::Result;
+use crate::model::sequence::Sequence;
+use crate::model::structure::{Role, Span};
 
 /// A mini-GOP of this length or less is never cut in two.
 const SHORTEST: u64 = 4;
@@ -139,7 +140,7 @@ fn guess_the_rest(
             }
         }
     }
-    fading.into_iter().try_for_each(|(span, task)| task.wait().map(|[_, both]| drop(between.insert(span, both))))
+    fading.into_iter().try_for_each(|(span, task)| Ok(task.wait().map(|[_, both]| drop(between.insert(span, both)))?))
 }
 
 /// Halves a span while two base pictures cost less than one base picture and the B picture in the middle.

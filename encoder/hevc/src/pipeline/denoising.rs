@@ -4,14 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hevc_me_dsp::Sample;
+use hevc_me_jobs::{Gate, Priority};
 
 use super::Shared;
-use super::gate::Gate;
-use crate::jobs::Priority;
 use crate::lookahead::denoise::{Denoiser, bands};
 use crate::lookahead::{Analysed, SCOUT_LEVEL};
-use crate::picture::{Planes, REFERENCE_PADDING};
-use crate::qp::QpMap;
+use crate::model::planes::{Planes, REFERENCE_PADDING};
+use crate::model::qp::QpMap;
 
 /// Gives `done` the filtered picture. The device scouts the neighbours first, if there is one.
 pub(super) fn start<S: Sample>(

@@ -3,9 +3,7 @@
 //! The caller's thread hands frames in. A planning thread drives the lookahead and releases pictures in coding order.
 //! The workers do everything else.
 
-pub(crate) mod clocks;
 mod denoising;
-mod gate;
 mod outbox;
 mod planner;
 mod wavefront;
@@ -16,19 +14,19 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use hevc_me_dsp::{Recycler, Sample};
+use hevc_me_jobs::{Jobs, Priority, Task, guarded, lock};
 use hevc_me_motion::devices::Opener;
 use hevc_me_motion::{Searcher, Workload};
 
-use self::clocks::Clocks;
 pub(crate) use self::outbox::Outbox;
 use self::planner::Planner;
-use crate::coder::Scratch;
-use crate::error::{Error, Result};
-use crate::frame::Frame;
-use crate::jobs::{Jobs, Priority, Task, guarded, lock};
+use crate::api::error::{Error, Result};
+use crate::api::frame::Frame;
+use crate::api::statistics::Clocks;
+use crate::decide::cpu::Scratch;
 use crate::lookahead::{Lookahead, Source};
-use crate::picture::Planes;
-use crate::sequence::Sequence;
+use crate::model::planes::Planes;
+use crate::model::sequence::Sequence;
 
 /// Frames that are surveyed before the planner asks for them. At ten bits, half as many bound the memory.
 const SURVEYS_AHEAD: usize = 8;
@@ -87,7 +85,7 @@ impl Pipeline {
         let failures = Arc::clone(&outbox);
         let shared = Arc::new(Shared::<S> {
             sequence,
-            jobs: Jobs::new(pool, move |error| failures.fail(error)),
+            jobs: Jobs::new(pool, move |error| failures.fail(error.into())),
             searcher: Arc::new(searcher),
             outbox: Arc::clone(&outbox),
             clocks: Arc::clone(&clocks),
@@ -106,7 +104,9 @@ impl Pipeline {
                 Arc::clone(&shared.clocks),
                 receiver,
             );
-            if let Err(error) = guarded(|| Planner::new(Arc::clone(&shared)).run(lookahead)).flatten() {
+            if let Err(error) =
+                guarded(|| Planner::new(Arc::clone(&shared)).run(lookahead)).map_err(Error::from).flatten()
+            {
                 shared.outbox.fail(error);
             }
         });

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use crate::error::{Error, Result};
-use crate::jobs::lock;
-use crate::packet::Packet;
-use crate::settings::MeasuredFrame;
+use hevc_me_jobs::lock;
+
+use crate::api::error::{Error, Result};
+use crate::api::packet::Packet;
+use crate::api::settings::MeasuredFrame;
 
 #[derive(Default)]
 struct State {

@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hevc_me_dsp::Sample;
+use hevc_me_jobs::{Gate, Promise};
 use hevc_me_motion::{Hints, SearchJob, SearchOutcome, SearchReference};
 
-use super::gate::{Gate, Promise};
 use super::wavefront::{Delivery, Wavefront, priority};
 use super::{Shared, denoising};
-use crate::error::{Error, Result};
-use crate::geometry::Square;
-use crate::gop::{PicturePlan, ReferencePlanner};
+use crate::api::error::{Error, Result};
+use crate::decide::{Picture, Searched, Seeds};
 use crate::lookahead::{Analysed, Lookahead, Survey};
-use crate::picture::{Decoded, Picture, Planes, Reference, Searched, Seeds, SourcePlanes};
-use crate::qp::{QpMap, search_lambda};
+use crate::model::geometry::Square;
+use crate::model::planes::{Decoded, Planes, SourcePlanes};
+use crate::model::qp::{QpMap, search_lambda};
+use crate::model::slice::{Slice, WeightTable};
+use crate::model::structure::{PicturePlan, ReferencePlanner};
 use crate::rate::RateController;
-use crate::syntax::slice::{Slice, WeightTable};
 
 /// What may be spent on the pictures in flight, counted in their luma samples times the bytes of a sample.
 const IN_FLIGHT_BUDGET: usize = 200 << 20;
@@ -149,15 +150,11 @@ impl<S: Sample> Planner<S> {
         };
         let (shared, forecast) = (Arc::clone(&self.shared), picture.forecast.clone());
         Gate::new(inputs, move |Inputs { source, references, search }| {
-            let plan = &slice.plan;
-            let lists = [0, 1].map(|list| {
-                let entries = plan.lists[list].iter().zip(&slice.weights[list]).map(|(number, &weights)| Reference {
-                    decoded: Arc::clone(&references[number]),
-                    distance: plan.number.wrapping_sub(*number) as i32,
-                    weights,
-                });
-                entries.collect()
-            });
+            let lists = slice
+                .plan
+                .lists
+                .each_ref()
+                .map(|list| list.iter().map(|number| Arc::clone(&references[number])).collect());
             let (sequence, kernels) = (Arc::clone(&shared.sequence), S::kernels(shared.sequence.settings.simd));
             let picture =
                 Picture { sequence, kernels, slice, source, qps, forecast, lists, searched, hints: search.hints };

@@ -7,23 +7,21 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use hevc_me_dsp::{Rect, Sample};
+use hevc_me_jobs::{Clock, Priority, Promise, lock};
 
 use super::Shared;
-use super::clocks::Clock;
-use super::gate::Promise;
-use crate::blocks::Block;
-use crate::coder::{Row, Scratch, Stripe};
-use crate::filter::LoopFilter;
-use crate::frame::Frame;
-use crate::geometry::CTU_SIZE;
-use crate::gop::{PicturePlan, SliceType};
-use crate::jobs::{Priority, lock};
-use crate::packet::{Packet, PictureType};
-use crate::picture::{Decoded, Picture, Planes, REFERENCE_PADDING};
+use crate::api::frame::Frame;
+use crate::api::packet::{Packet, PictureType};
+use crate::decide::Picture;
+use crate::decide::cpu::{LoopFilter, Row, Scratch};
+use crate::model::blocks::Block;
+use crate::model::geometry::CTU_SIZE;
+use crate::model::planes::{Decoded, Planes, REFERENCE_PADDING, Stripe};
+use crate::model::structure::{PicturePlan, SliceType};
 use crate::rate::Allowance;
-use crate::syntax::access_unit::write_access_unit;
-use crate::syntax::contexts::Contexts;
-use crate::syntax::sink::Recording;
+use crate::write::access_unit::write_access_unit;
+use crate::write::contexts::Contexts;
+use crate::write::sink::Recording;
 
 pub(super) fn priority(plan: &PicturePlan) -> Priority {
     if plan.role.layer() == 0 { Priority::Base(plan.coding_index) } else { Priority::Other(plan.coding_index) }
@@ -191,7 +189,7 @@ impl<S: Sample> Wavefront<S> {
         if let Some(woken) = woken {
             self.spawn(|this| this.run_row(woken));
         } else if row.column == size.ctu_columns().min(2) {
-            self.start_row(below, (row.column == 2).then(|| row.contexts.clone()));
+            self.start_row(below, (row.column == 2).then(|| row.writer.contexts.clone()));
         }
     }
 
@@ -221,7 +219,7 @@ impl<S: Sample> Wavefront<S> {
                 || LoopFilter::new(picture, Planes::new(&self.shared.planes, picture.sequence.size, REFERENCE_PADDING));
             finisher.filter.get_or_insert_with(new).add_row(picture, &row);
         }
-        finisher.recordings.push(row.recording);
+        finisher.recordings.push(row.writer.recording);
         self.shared.stripes.give_back(row.stripe.planes);
     }
 
@@ -242,8 +240,9 @@ impl<S: Sample> Wavefront<S> {
             self.shared.searcher.record_coding_time(time, picture.hints.is_some());
         }
         let planes = decoded.as_ref().map(|decoded| &decoded.planes);
-        let data =
-            clocks.entropy.time(|| write_access_unit(picture, &finisher.recordings, &sao.unwrap_or_default(), planes));
+        let data = clocks.entropy.time(|| {
+            write_access_unit(&picture.sequence, &picture.slice, &finisher.recordings, &sao.unwrap_or_default(), planes)
+        });
         if let Some(rise) = allowance.rise_for(data.len()) {
             return self.code_again(rise);
         }

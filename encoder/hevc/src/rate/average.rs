@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::governor::lowest_qp;
 use super::model::{Forecast, Model};
-use crate::settings::Settings;
+use crate::api::settings::Settings;
 
 /// The frames over which a debt is repaid, where the end is known and where it is not. Long clips take longer.
 const HORIZON: f64 = 250.0;

@@ -1,6 +1,6 @@
 //! The decoder's buffer: bits enter at a fixed rate until it is full, and each picture leaves whole.
 
-use crate::settings::Vbv;
+use crate::api::settings::Vbv;
 
 /// Shares of the buffer: full when decoding starts, as in x265; aimed for after each mini-GOP; never planned away.
 const INITIAL: f64 = 0.9;

@@ -1,6 +1,6 @@
 //! The QPs of constant quality and of a constant quantiser, and how they differ between pictures.
 
-use crate::gop::Role;
+use crate::model::structure::Role;
 
 /// These give about the quality that x265 gives at the same number.
 const QP_AT_DEFAULT_CRF: f32 = 38.0;

@@ -10,8 +10,8 @@ use super::Estimate;
 use super::average::Average;
 use super::buffer::Buffer;
 use super::model::{Forecast, Model};
-use crate::sequence::Sequence;
-use crate::settings::{MeasuredFrame, RateControl, Tune};
+use crate::api::settings::{MeasuredFrame, RateControl, Tune};
+use crate::model::sequence::Sequence;
 
 /// Past QP 51 only lambda rises, and by this base QP it has made a picture code next to nothing.
 const HIGHEST_QP: f32 = 78.0;

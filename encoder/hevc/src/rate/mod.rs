@@ -10,12 +10,12 @@ use hevc_me_motion::SearchPicture;
 
 pub(crate) use self::governor::Allowance;
 use self::governor::Governor;
-use crate::geometry::CodedSize;
-use crate::gop::Role;
+use crate::api::settings::{MeasuredFrame, RateControl};
 use crate::lookahead::Analysed;
-use crate::qp::{MAX_QP, QpMap};
-use crate::sequence::Sequence;
-use crate::settings::{MeasuredFrame, RateControl};
+use crate::model::geometry::CodedSize;
+use crate::model::qp::{MAX_QP, QpMap};
+use crate::model::sequence::Sequence;
+use crate::model::structure::Role;
 
 /// What the lookahead assumes under a bit rate, until the first picture has been looked at.
 const OPENING_QP: f32 = 35.0;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use hevc_me_dsp::Plane;
 
 use super::Estimate;
+use crate::api::settings::MeasuredFrame;
 use crate::lookahead::SCOUT_LEVEL;
-use crate::sequence::Sequence;
-use crate::settings::MeasuredFrame;
+use crate::model::sequence::Sequence;
 
 /// The rise in QP that halves a measured size.
 const HALVING_QP: f64 = 4.8;

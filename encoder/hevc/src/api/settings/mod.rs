@@ -1,0 +1,136 @@
+//! The settings of an encode: what was asked ([`SettingsBuilder`]) and what was resolved ([`Settings`]).
+
+mod builder;
+mod colour;
+mod modes;
+mod validate;
+
+use std::sync::Arc;
+
+pub use builder::SettingsBuilder;
+pub use colour::MasteringDisplay;
+pub(crate) use colour::{Colour, ContentLight};
+use hevc_me_dsp::Simd;
+use hevc_me_motion::SearchSettings;
+pub use modes::{Preset, RateControl, Tune};
+pub(crate) use validate::{check_sides, check_threads};
+
+use crate::Frame;
+use crate::api::error::{Error, Result};
+
+/// A fraction in lowest terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ratio {
+    pub numerator: u32,
+    pub denominator: u32,
+}
+
+/// The decoder's buffer, which the stream must never empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Vbv {
+    /// Kilobits that enter it each second.
+    pub max_rate: u32,
+    /// Kilobits that it holds.
+    pub buffer_size: u32,
+}
+
+/// What a picture took when it was coded: what one pass tells the next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct MeasuredFrame {
+    /// The length of its packet.
+    pub bytes: usize,
+    /// The quantiser that rate control chose, before each block's own offset.
+    pub base_qp: f32,
+}
+
+impl MeasuredFrame {
+    /// From figures that were stored between the passes.
+    pub fn new(bytes: usize, base_qp: f32) -> Self {
+        Self { bytes, base_qp }
+    }
+}
+
+/// Validated settings for an `Encoder`.
+///
+/// ```
+/// use hevc_me::{Preset, RateControl, Settings};
+///
+/// let settings = Settings::builder(1920, 1080)
+///     .frame_rate(30000, 1001)
+///     .preset(Preset::Slow)
+///     .rate_control(RateControl::Crf(22.0))
+///     .build()?;
+/// # Ok::<(), hevc_me::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The displayed size, which is even.
+    pub(crate) width: u32,
+    pub(crate) height: u32,
+    pub(crate) frame_rate: Ratio,
+    /// The frames expected, which is only advice.
+    pub(crate) frame_count: Option<u64>,
+    /// 8 or 10.
+    pub(crate) bit_depth: u32,
+    pub(crate) preset: Preset,
+    pub(crate) tune: Tune,
+    pub(crate) rate_control: RateControl,
+    pub(crate) vbv: Option<Vbv>,
+    /// In display order; empty unless this is a second pass.
+    pub(crate) first_pass: Arc<[MeasuredFrame]>,
+    /// The longest distance between keyframes.
+    pub(crate) keyint: Option<u32>,
+    /// The shortest distance from a keyframe to one at a scene cut: at least 1, and at most `keyint`.
+    pub(crate) min_keyint: u32,
+    /// 0 (off) to 100.
+    pub(crate) scenecut: u32,
+    pub(crate) open_gop: bool,
+    /// The most B pictures in a row, up to 15, which `None` stands for. Zero latency makes it 0.
+    pub(crate) bframes: Option<u32>,
+    /// 1 to 5. `None` leaves it to the preset.
+    pub(crate) references: Option<u32>,
+    /// At least 1.
+    pub(crate) threads: usize,
+    pub(crate) search: SearchSettings,
+    pub(crate) picture_hash: bool,
+    pub(crate) keep_reconstruction: bool,
+    pub(crate) simd: Simd,
+    /// Whether every keyframe repeats the parameter sets.
+    pub(crate) repeat_headers: bool,
+    /// Whether every access unit opens with a delimiter.
+    pub(crate) aud: bool,
+    /// Both terms fit in 16 bits.
+    pub(crate) sample_aspect_ratio: Option<Ratio>,
+    pub(crate) colour: Colour,
+    pub(crate) mastering_display: Option<MasteringDisplay>,
+    pub(crate) content_light: Option<ContentLight>,
+    /// Ten times the level asked for.
+    pub(crate) level: Option<u32>,
+    /// Whether the high tier may be used.
+    pub(crate) high_tier: bool,
+}
+
+impl Settings {
+    /// Starts from the defaults, for pictures of this size. Each side must be even and at least 8.
+    pub fn builder(width: u32, height: u32) -> SettingsBuilder {
+        SettingsBuilder::new(width, height)
+    }
+
+    /// Frames a second.
+    pub(crate) fn fps(&self) -> f64 {
+        f64::from(self.frame_rate.numerator) / f64::from(self.frame_rate.denominator)
+    }
+
+    /// Refuses a frame of another size or depth.
+    pub(crate) fn check_frame(&self, frame: &Frame) -> Result<()> {
+        let (width, height, depth) = (frame.width(), frame.height(), frame.bit_depth());
+        if (width, height, depth) == (self.width, self.height, self.bit_depth) {
+            return Ok(());
+        }
+        Err(Error::InvalidFrame(format!(
+            "it is {width}x{height} at {depth} bits, but the settings say {}x{} at {} bits",
+            self.width, self.height, self.bit_depth
+        )))
+    }
+}

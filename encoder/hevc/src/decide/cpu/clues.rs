@@ -1,0 +1,159 @@
+//! Gathers the evidence that [`super::prospects`] weighs.
+
+use hevc_me_dsp::{QpelMv, Sample};
+use hevc_me_motion::SquareHint;
+
+use super::prospects::{Clue, Evidence, Footing, Trial, log};
+use super::weights::FITTED_RETURN;
+use super::{Choice, CtuCoder};
+use crate::decide::Picture;
+use crate::model::geometry::{CTU_LOG2, MIN_CU_LOG2, Square};
+use crate::model::structure::SliceType;
+use crate::model::unit::Motion;
+
+/// The forecast activity of ordinary footage at the default CRF.
+const USUAL_ACTIVITY: f32 = 1.5;
+
+/// What a hinted unit is taken to spend beyond its residual.
+const HINTED_HEADER_BITS: f32 = 10.0;
+
+/// The weights are fitted on one trial at a time. Whole encodes show that they undervalue the whole square and overvalue
+/// fitting a hint to the reconstruction, by these powers of two.
+const WHOLE_FAVOUR: f32 = 0.75;
+const FITTING_HANDICAP: f32 = 1.25;
+
+/// What a square hands down to its quarters.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Parent {
+    pub cost: f32,
+    pub is_skipped: bool,
+}
+
+/// A bit is a larger share of a small stream, so a quiet scene accepts a lower return than a busy one.
+pub(super) fn least_return<S: Sample>(picture: &Picture<S>) -> f32 {
+    picture.sequence.tools.least_return + (0.5 * (picture.forecast.activity - USUAL_ACTIVITY)).clamp(-1.5, 1.0)
+}
+
+impl<S: Sample> CtuCoder<'_, S> {
+    #[inline]
+    pub(super) fn is_worth(&self, evidence: &Evidence, trial: Trial) -> bool {
+        let least = match (trial, evidence.footing) {
+            // Trying the whole square also saves trying its quarters, so haste is no reason to leave it out.
+            (Trial::Whole, _) => self.least_return.min(FITTED_RETURN) - WHOLE_FAVOUR,
+            (Trial::OwnMotion, Footing::Hinted) => self.least_return + FITTING_HANDICAP,
+            _ => self.least_return,
+        };
+        evidence.prospect(trial) >= least
+    }
+
+    /// What is known before any trial.
+    pub(super) fn first_evidence(&self, square: Square, parent: Parent, hint: Option<&SquareHint>) -> Evidence {
+        let plan = &self.picture.slice.plan;
+        let mut evidence = Evidence::new(match (plan.slice_type, hint) {
+            (SliceType::I, _) => Footing::IntraPicture,
+            (_, None) => Footing::OwnSearch,
+            (_, Some(_)) => Footing::Hinted,
+        });
+        evidence.note([Clue::Is64, Clue::Is32, Clue::Is16, Clue::Is8][(CTU_LOG2 - square.log2) as usize], true);
+        evidence.note(Clue::IsBasePicture, plan.role.layer() == 0);
+        evidence.note(Clue::IsLeafPicture, !plan.role.is_reference());
+        evidence.note(Clue::HasParent, parent.cost > 0.0);
+        evidence.note(Clue::ParentCost, log(parent.cost));
+        evidence.note(Clue::ParentIsSkipped, parent.is_skipped);
+        let [mut smaller, mut larger, mut skipped, mut intra] = [0_u8; 4];
+        for block in self.row.blocks.neighbours(square.x, square.y) {
+            smaller += (square.log2 as u8).saturating_sub(block.unit_log2);
+            larger += u8::from(block.unit_log2 > square.log2 as u8);
+            skipped += u8::from(block.skipped);
+            intra += u8::from(block.is_intra());
+        }
+        evidence.note(Clue::SmallerNeighbours, log(smaller.into()));
+        evidence.note(Clue::LargerNeighbours, larger);
+        evidence.note(Clue::SkippedNeighbours, skipped);
+        evidence.note(Clue::IntraNeighbours, intra);
+        match hint {
+            Some(hint) => self.note_hint(&mut evidence, square, hint),
+            None => {
+                let [best, intra] = self.picture.forecast.satds(square);
+                evidence
+                    .note(Clue::HintedCost, log(self.pricing.prices(square).satd * (best << (S::DEPTH - 8)) as f32));
+                evidence.note(Clue::IntraRatio, (log(intra as f32) - log(best as f32)).min(3.0));
+            }
+        }
+        evidence
+    }
+
+    fn note_hint(&self, evidence: &mut Evidence, square: Square, hint: &SquareHint) {
+        let whole = self.hinted_cost(square, hint);
+        evidence.note(Clue::HintedCost, log(whole));
+        evidence.note(Clue::IntraRatio, (log(hint.intra_satd as f32) - log(inter_satd(hint) as f32)).clamp(-1.0, 3.0));
+        if square.log2 > MIN_CU_LOG2 {
+            let split = self.hinted_split_cost(square);
+            evidence.note(Clue::HintedSaving, log(whole - split));
+            evidence.note(Clue::HintedLoss, log(split - whole));
+            evidence.note(Clue::HintedSplit, hint.split);
+        }
+    }
+
+    fn hinted_cost(&self, square: Square, hint: &SquareHint) -> f32 {
+        let satd = inter_satd(hint).min(hint.intra_satd) << (S::DEPTH - 8);
+        self.pricing.prices(square).satd * satd as f32 + HINTED_HEADER_BITS
+    }
+
+    /// The cost of the quarters, each split as the hints propose.
+    fn hinted_split_cost(&self, square: Square) -> f32 {
+        let costs = square.children().map(|child| match self.hint(child) {
+            Some(hint) if hint.split && child.log2 > MIN_CU_LOG2 => {
+                self.hinted_split_cost(child).min(self.hinted_cost(child, &hint))
+            }
+            hint => hint.map_or(0.0, |hint| self.hinted_cost(child, &hint)),
+        });
+        costs.iter().sum()
+    }
+
+    /// Notes how far a merged motion is from what the search has found for the square.
+    pub(super) fn note_disagreement(
+        &self,
+        evidence: &mut Evidence,
+        square: Square,
+        motion: Motion,
+        hint: Option<&SquareHint>,
+    ) {
+        let picture = self.picture;
+        let distance_to = |searched: usize, found: QpelMv| {
+            let searched = &picture.searched[searched];
+            let (index, mv) = motion.get(searched.list)?;
+            (index == searched.index).then(|| u32::from(mv.x.abs_diff(found.x)) + u32::from(mv.y.abs_diff(found.y)))
+        };
+        let nearest = match hint {
+            Some(hint) => hint
+                .motion
+                .iter()
+                .filter(|found| found.satd != u32::MAX)
+                .filter_map(|found| distance_to(found.reference.into(), found.mv))
+                .min(),
+            None => (0..picture.searched.len())
+                .filter_map(|index| distance_to(index, picture.searched[index].seeds.at(square.rect())))
+                .min(),
+        };
+        evidence.note(Clue::Disagreement, log(nearest.unwrap_or(4).min(64) as f32));
+    }
+}
+
+fn inter_satd(hint: &SquareHint) -> u32 {
+    hint.motion[0].satd.min(hint.motion[1].satd).min(hint.bi_satd)
+}
+
+impl Evidence {
+    /// Notes the best unit so far. `first_cost` is that of the first one tried.
+    pub(super) fn note_best(&mut self, best: &Choice, first_cost: f32) {
+        let cost = log(best.cost);
+        self.note(Clue::Cost, cost);
+        self.note(Clue::Cheapness, (7.0 - cost).max(0.0));
+        self.note(Clue::Excess, (cost - self.clues[Clue::HintedCost as usize]).max(0.0));
+        self.note(Clue::IsSkipped, best.unit.is_skipped());
+        self.note(Clue::IsIntra, best.unit.prediction.is_intra());
+        self.note(Clue::HasLevels, best.has_levels);
+        self.note(Clue::Saving, log(first_cost - best.cost));
+    }
+}

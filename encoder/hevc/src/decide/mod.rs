@@ -1,0 +1,73 @@
+//! Decides how pictures are coded. A coder takes a [`Picture`], and makes [`crate::model::unit::Decisions`].
+
+pub(crate) mod cpu;
+mod pricing;
+
+use std::sync::Arc;
+
+use hevc_me_dsp::{Kernels, QpelMv, Rect, Sample};
+use hevc_me_motion::{CoarseField, Hints};
+
+use crate::lookahead::Forecast;
+use crate::model::geometry::Square;
+use crate::model::planes::{SourcePlanes, StoredMotion};
+use crate::model::qp::QpMap;
+use crate::model::sequence::Sequence;
+use crate::model::slice::Slice;
+use crate::standard::inter::References;
+
+/// The scout's vectors to a reference, which are those to a nearer picture, stretched.
+#[derive(Clone)]
+pub(crate) struct Seeds {
+    pub field: Arc<CoarseField>,
+    /// In 256ths.
+    pub stretch: i32,
+}
+
+impl Seeds {
+    /// The vector at the centre of a block.
+    #[inline]
+    pub fn at(&self, block: Rect) -> QpelMv {
+        self.field.at(block.x as usize + block.width / 2, block.y as usize + block.height / 2).stretched(self.stretch)
+    }
+
+    /// The median of the vectors in a square's quarters and at its centre.
+    pub fn median(&self, square: Square) -> QpelMv {
+        let [a, b, c, d] = square.children();
+        let vectors = [a, b, c, d, square].map(|square| self.at(square.rect()));
+        let [x, y] =
+            [vectors.map(|mv| mv.x), vectors.map(|mv| mv.y)].map(|mut values| *values.select_nth_unstable(2).1);
+        QpelMv::new(x, y)
+    }
+}
+
+/// A reference that the motion search looks at, and its place in the lists.
+#[derive(Clone)]
+pub(crate) struct Searched {
+    pub list: usize,
+    pub index: usize,
+    pub seeds: Seeds,
+}
+
+/// A picture that is ready to be coded.
+#[derive(Clone)]
+pub(crate) struct Picture<S: Sample> {
+    pub sequence: Arc<Sequence>,
+    pub kernels: &'static dyn Kernels<S>,
+    pub slice: Slice,
+    pub source: SourcePlanes<S>,
+    pub qps: QpMap,
+    pub forecast: Forecast,
+    pub lists: References<S>,
+    pub searched: Vec<Searched>,
+    /// What the exhaustive search found, by the order of `searched`. Without it the coder searches for itself.
+    pub hints: Option<Hints>,
+}
+
+impl<S: Sample> Picture<S> {
+    /// The motion of the picture that gives temporal vector predictions.
+    #[inline]
+    pub fn collocated_motion(&self) -> &[StoredMotion] {
+        self.slice.collocated_list.map_or(&[], |list| &self.lists[list][0].motion)
+    }
+}

@@ -1,0 +1,91 @@
+//! Quantisation parameters: each block's QP, and what distortion is worth at it.
+
+use crate::model::geometry::{CodedSize, QP_GROUP_LOG2, Square};
+
+/// Chroma errors count for a little more than their QP says, since the planes are small and cheap.
+const CHROMA_WEIGHT: f32 = 1.2;
+/// A unit of SATD against a unit of root squared error.
+const SATD_WEIGHT: f32 = 0.65;
+
+pub(crate) const MAX_QP: i32 = 51;
+
+/// QpC of Table 8-10.
+#[inline]
+pub(crate) fn chroma_qp(qp: i32) -> i32 {
+    const MIDDLE: [u8; 14] = [29, 30, 31, 32, 33, 33, 34, 34, 35, 35, 36, 36, 37, 37];
+    match qp {
+        ..30 => qp,
+        30..44 => MIDDLE[qp as usize - 30].into(),
+        _ => qp.min(57) - 6,
+    }
+}
+
+/// The squared error that one bit is worth, at a sample depth.
+pub(crate) fn lambda(qp: f32, depth: u32) -> f32 {
+    0.57 * ((qp - 12.0) / 3.0 + 2.0 * (depth - 8) as f32).exp2()
+}
+
+/// The absolute error that one bit is worth, in 256ths, as the motion search takes it.
+pub(crate) fn search_lambda(qp: f32, depth: u32) -> u32 {
+    (256.0 * lambda(qp, depth).sqrt()) as u32
+}
+
+/// The wanted QP of each quantisation group. Lambda follows its fraction too.
+#[derive(Clone)]
+pub(crate) struct QpMap {
+    columns: usize,
+    values: Vec<f32>,
+    /// How far the wanted mean lies past the highest QP. Lambda follows it there.
+    pub excess: f32,
+}
+
+impl QpMap {
+    pub fn from_fn(size: CodedSize, qp_at: impl Fn(usize, usize) -> f32) -> Self {
+        let [columns, rows] = [size.width, size.height].map(|side| side.div_ceil(1 << QP_GROUP_LOG2));
+        Self {
+            columns,
+            values: (0..columns * rows).map(|index| qp_at(index % columns, index / columns)).collect(),
+            excess: 0.0,
+        }
+    }
+
+    /// These values as offsets from `base`, kept within the legal range.
+    pub fn raised_by(mut self, base: f32) -> Self {
+        self.excess = (self.mean() + self.excess + base - MAX_QP as f32).max(0.0);
+        self.values.iter_mut().for_each(|qp| *qp = (*qp + base).clamp(0.0, MAX_QP as f32));
+        self
+    }
+
+    pub fn mean(&self) -> f32 {
+        self.values.iter().sum::<f32>() / self.values.len() as f32
+    }
+
+    /// The QP at a square's corner, or the nearest one if that is outside the picture.
+    pub fn at(&self, square: Square) -> f32 {
+        let row = (square.y as usize >> QP_GROUP_LOG2).min(self.values.len() / self.columns - 1);
+        self.values[row * self.columns + (square.x as usize >> QP_GROUP_LOG2).min(self.columns - 1)]
+    }
+}
+
+/// Turns distortion into bits, the unit of every cost in mode decision.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Prices {
+    /// Bits for a unit of squared error, in luma and in chroma.
+    pub sse: [f32; 2],
+    /// Bits for a unit of luma SAD or SATD.
+    pub satd: f32,
+}
+
+impl Prices {
+    pub fn new(qp: f32, chroma_offset: i32, depth: u32) -> Self {
+        let luma = lambda(qp, depth).recip();
+        let whole = MAX_QP.min(qp.round() as i32);
+        let chroma = luma * ((whole - chroma_qp(whole + chroma_offset)) as f32 / 3.0).exp2() * CHROMA_WEIGHT;
+        Self { sse: [luma, chroma], satd: luma.sqrt() * SATD_WEIGHT }
+    }
+
+    #[inline]
+    pub fn of_plane(&self, plane: usize) -> f32 {
+        self.sse[usize::from(plane > 0)]
+    }
+}

@@ -1,0 +1,49 @@
+//! What holds for a whole stream, resolved from the settings and the preset.
+
+use hevc_me_motion::SearchMethod;
+
+use crate::api::error::Result;
+use crate::api::level::TierAndLevel;
+use crate::api::settings::{RateControl, Settings, Tune};
+use crate::model::geometry::CodedSize;
+use crate::model::preset::Tools;
+use crate::model::structure::Structure;
+
+pub(crate) struct Sequence {
+    pub settings: Settings,
+    pub tools: Tools,
+    pub size: CodedSize,
+    pub structure: Structure,
+    pub level: TierAndLevel,
+    /// cu_qp_delta_enabled_flag.
+    pub varies_qp: bool,
+    pub chroma_qp_offset: i32,
+    /// The reach and the pattern of the coder's own search.
+    pub search_range: u32,
+    pub test_zone_search: bool,
+}
+
+impl Sequence {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let mut tools = Tools::of(settings.preset);
+        if settings.tune == Tune::ZeroLatency {
+            (tools.lookahead, tools.denoise_radius) = (0, 0);
+        }
+        let longest = settings.bframes.map_or(16, |bframes| u64::from(bframes) + 1);
+        let past = settings.references.map_or(tools.references[0], |references| references as usize);
+        let references = [past, tools.references[1].min(past)];
+        let plain_layer = if settings.references.is_some() { u32::MAX } else { tools.plain_layer };
+        let structure = Structure { longest, references, plain_layer, bi_anchors: longest > 1 };
+        Ok(Self {
+            size: CodedSize::of_frame(settings.width as usize, settings.height as usize),
+            level: TierAndLevel::choose(&settings, structure.stored() as u32 + 1)?,
+            varies_qp: !matches!(settings.rate_control, RateControl::Qp(_)),
+            chroma_qp_offset: if settings.tune == Tune::Ssim { 0 } else { -1 },
+            search_range: settings.search.range(),
+            test_zone_search: settings.search.method() == SearchMethod::Tz,
+            settings,
+            tools,
+            structure,
+        })
+    }
+}

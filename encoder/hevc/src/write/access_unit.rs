@@ -1,0 +1,76 @@
+//! Puts a coded picture together: slice data (H.265 7.3.8.1), its NAL unit, and the units around it.
+
+use hevc_me_dsp::Sample;
+
+use super::bits::BitWriter;
+use super::cabac::Emitter;
+use super::contexts::Contexts;
+use super::nal::{NalType, escape, write_nal};
+use super::parameter_sets::parameter_sets;
+use super::sao::write_sao;
+use super::sei;
+use super::sink::Recording;
+use crate::model::planes::Planes;
+use crate::model::sao::CtuSao;
+use crate::model::sequence::Sequence;
+use crate::model::slice::Slice;
+
+/// The access unit of a picture whose rows are recorded. `sao` is in raster order, or empty if the slice has none.
+pub(crate) fn write_access_unit<S: Sample>(
+    sequence: &Sequence,
+    slice: &Slice,
+    rows: &[Recording],
+    sao: &[CtuSao],
+    decoded: Option<&Planes<S>>,
+) -> Vec<u8> {
+    let (settings, plan) = (&sequence.settings, &slice.plan);
+    let mut stream = Vec::new();
+    if settings.aud {
+        let mut delimiter = BitWriter::new();
+        delimiter.bits(2 - plan.slice_type as u32, 3);
+        write_nal(&mut stream, NalType::Delimiter, &delimiter.finish());
+    }
+    if plan.coding_index == 0 || (plan.role.is_key() && settings.repeat_headers) {
+        stream.extend(parameter_sets(sequence));
+    }
+    if plan.role.is_key() {
+        sei::keyframe_messages(settings).for_each(|message| write_nal(&mut stream, NalType::PrefixSei, &message));
+    }
+    write_slice(&mut stream, sequence, slice, rows, sao);
+    if let Some(planes) = decoded.filter(|_| settings.picture_hash) {
+        write_nal(&mut stream, NalType::SuffixSei, &sei::picture_hash(planes.views(planes[0].bounds())));
+    }
+    stream
+}
+
+fn write_slice(stream: &mut Vec<u8>, sequence: &Sequence, slice: &Slice, rows: &[Recording], sao: &[CtuSao]) {
+    let (size, depth) = (sequence.size, sequence.settings.bit_depth);
+    let mut row_contexts = Contexts::new(slice.plan.slice_type, slice.qp);
+    let (mut data, mut sizes, mut bins) = (Vec::new(), Vec::new(), 0);
+    for (row, recording) in rows.iter().enumerate() {
+        let mut emitter = Emitter::new(row_contexts.clone());
+        for column in 0..size.ctu_columns() {
+            if let Some(sao) = sao.get(row * size.ctu_columns() + column) {
+                write_sao(&mut emitter, sao, (column, row), depth);
+            }
+            recording.replay_ctu(column, &mut emitter);
+            if column == 1 {
+                row_contexts = emitter.contexts.clone();
+            }
+            if column + 1 < size.ctu_columns() || row + 1 < rows.len() {
+                emitter.carry_on();
+            }
+        }
+        let ((bytes, count), start) = (emitter.finish(), data.len());
+        escape(&mut data, &bytes);
+        sizes.push(data.len() - start);
+        bins += count;
+    }
+    write_nal(stream, NalType::of(&slice.plan), &slice.header(sequence, &sizes[..sizes.len() - 1]));
+    stream.extend(&data);
+
+    // 9.3.2.5: a picture with too many bins for its bytes is stuffed with cabac_zero_words.
+    let free_bins = size.width * size.height * 3 / 2 * depth as usize / 32;
+    let missing = (3 * bins.saturating_sub(free_bins)).div_ceil(32).saturating_sub(data.len());
+    stream.extend([0, 0, 3].repeat(missing.div_ceil(3)));
+}
