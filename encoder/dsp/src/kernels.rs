@@ -1,4 +1,4 @@
-//! The table of kernels, and the choice of instruction set.
+//! The table of kernels.
 
 use crate::deblock::{Direction, Strength};
 use crate::inter::{Phase, Weight};
@@ -8,26 +8,6 @@ use crate::sao::{Offsets, Statistics};
 use crate::scan::Scan;
 use crate::transform::{Extent, Transform};
 use crate::{Sample, View, ViewMut};
-
-/// Which kernels to use. Results never depend on it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Simd {
-    /// The fastest that this processor runs.
-    #[default]
-    Best,
-    /// The plain definitions.
-    Plain,
-}
-
-impl Simd {
-    pub(crate) fn table<S: Sample>(self) -> &'static dyn Kernels<S> {
-        #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
-        if let (Self::Best, Some(table)) = (self, crate::simd::Vectors::detect()) {
-            return table;
-        }
-        &crate::plain::Plain
-    }
-}
 
 /// Every kernel, for one sample type and instruction set.
 ///

@@ -10,6 +10,8 @@ pub mod intra;
 #[allow(unsafe_code)]
 mod isa;
 mod kernels;
+pub mod matching;
+mod median;
 mod plain;
 mod plane;
 pub mod quant;
@@ -26,7 +28,9 @@ pub mod transform;
 mod vector;
 mod view;
 
-pub use kernels::{Kernels, Simd};
+pub use isa::Simd;
+pub use kernels::Kernels;
+pub use median::median;
 pub use plane::Plane;
 pub use recycler::Recycler;
 pub use sample::Sample;

@@ -4,6 +4,8 @@ use std::ops::{Add, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::median;
+
 macro_rules! vector {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -24,6 +26,12 @@ macro_rules! vector {
             #[inline]
             pub const fn new(x: i16, y: i16) -> Self {
                 Self { x, y }
+            }
+
+            /// The [`median`] of each component.
+            #[inline(always)]
+            pub fn median<const N: usize>(vectors: [Self; N]) -> Self {
+                Self::new(median(&mut vectors.map(|mv| mv.x)), median(&mut vectors.map(|mv| mv.y)))
             }
         }
 

@@ -1,5 +1,6 @@
 //! From settings to devices, for listing, measuring and tuning them.
 
+use hevc_me_dsp::Simd;
 use hevc_me_gpu::{self as gpu, Limits};
 pub use hevc_me_gpu::{DeviceInfo, TuningReport, list_devices, open};
 
@@ -51,7 +52,8 @@ pub(crate) fn on_first_backend<T>(
     Err(SearchError::Unavailable { backend: settings.backend(), cause: failures.join("; ") })
 }
 
-pub(crate) fn measure_limits(settings: &SearchSettings) -> Result<Limits> {
+/// Measures the device that a search with these settings would use.
+pub fn measure_limits(settings: &SearchSettings) -> Result<Limits> {
     Ok(on_first_backend(settings, gpu::measure_limits)?.0)
 }
 
@@ -62,10 +64,6 @@ pub fn tune(settings: &SearchSettings) -> Result<TuningReport> {
 
 /// The CPU backend's threads and instruction set.
 pub fn cpu_description() -> String {
-    #[cfg(target_arch = "x86_64")]
-    let instructions = if is_x86_feature_detected!("avx2") { "AVX2" } else { "portable code" };
-    #[cfg(not(target_arch = "x86_64"))]
-    let instructions = if cfg!(target_feature = "neon") { "NEON" } else { "portable code" };
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    format!("{threads} threads, {instructions}")
+    format!("{threads} threads, {}", Simd::best_name())
 }

@@ -3,12 +3,13 @@
 //! It finds a few promising vectors for each CTU and scores them on every partition, as the kernels do. They then
 //! compete with the band's.
 
-use hevc_me_dsp::{Mv, Rect, Sample, Simd};
+use hevc_me_dsp::matching::row_sad;
+use hevc_me_dsp::{Mv, Rect, Sample};
 use hevc_me_gpu::partition::{PARENTS, PARTITIONS, SQUARES};
 use hevc_me_gpu::{self as gpu, CtuMatches, Match};
 
-use crate::exhaustive::Target;
-use crate::picture::{row_sad, view_anywhere};
+use crate::exhaustive::CtuInReference;
+use crate::picture::view_anywhere;
 use crate::{Probe, Window, pattern};
 
 const SQUARES_OF_16: std::ops::Range<usize> = 5..PARENTS;
@@ -17,7 +18,7 @@ const DESCENT_STEPS: u32 = 16;
 const NOISE_LEVEL: u32 = 3;
 
 /// The best matches that the CPU finds in `whole_window` outside the job's own window.
-pub(crate) fn find_rivals(target: Target, whole_window: &gpu::Window) -> CtuMatches {
+pub(crate) fn find_rivals(target: CtuInReference, whole_window: &gpu::Window) -> CtuMatches {
     let mut rivals = [Match::NONE; PARTITIONS];
     for mv in promising_vectors(target, whole_window) {
         for (best, sad) in rivals.iter_mut().zip(score(target, mv)) {
@@ -28,15 +29,15 @@ pub(crate) fn find_rivals(target: Target, whole_window: &gpu::Window) -> CtuMatc
 }
 
 /// For each 16x16 block, a quick descent finds the nearby match. If that is poor, TZ looks for a better one.
-fn promising_vectors(target: Target, whole_window: &gpu::Window) -> Vec<Mv> {
-    let Target { inputs, reference, ctu, .. } = target;
+fn promising_vectors(target: CtuInReference, whole_window: &gpu::Window) -> Vec<Mv> {
+    let CtuInReference { inputs, reference, ctu, .. } = target;
     let (centre, lambda_q8, band) = (target.centre(), inputs.job.lambda_q8, &inputs.job.window.rows);
     let (columns, rows) = (&whole_window.columns, &whole_window.rows);
     let strip = |top: i32, end: i32| Window {
         min: centre + Mv::new(columns.start as i16, top as i16),
         max: centre + Mv::new(columns.end as i16 - 1, end as i16 - 1),
     };
-    let (kernels, plane) = (u8::kernels(Simd::Best), inputs.references[reference]);
+    let (kernels, plane) = (u8::kernels(target.simd), inputs.references[reference]);
     let search = |block: Rect, part: Window, seeds: [Mv; 2], pattern: pattern::Pattern<u8>, reach: u32| {
         let allowed = part.intersection(Window::inside(plane, block, 0))?;
         let source = inputs.picture.view(block);
@@ -65,7 +66,7 @@ fn promising_vectors(target: Target, whole_window: &gpu::Window) -> Vec<Mv> {
 }
 
 /// The SAD of every partition at one vector.
-fn score(Target { inputs, reference, ctu, .. }: Target, mv: Mv) -> [u32; PARTITIONS] {
+fn score(CtuInReference { inputs, reference, ctu, .. }: CtuInReference, mv: Mv) -> [u32; PARTITIONS] {
     let step = inputs.job.subsample.step();
     let mut sads = [0; PARTITIONS];
     for (square, sad) in sads.iter_mut().enumerate().take(SQUARES).skip(PARENTS) {

@@ -70,7 +70,7 @@ impl SearchJob {
 
 /// A job in the kernels' terms, with its pictures.
 #[derive(Clone, Debug)]
-pub(crate) struct Plan {
+pub(crate) struct PreparedSearch {
     pub source: SearchJob,
     /// Its window is the exhaustive searcher's band.
     pub job: gpu::BlockSearch,
@@ -78,7 +78,7 @@ pub(crate) struct Plan {
     pub whole_window: gpu::Window,
 }
 
-impl Plan {
+impl PreparedSearch {
     /// Gives the exhaustive searcher the central `share` of the window's rows.
     pub fn new(source: SearchJob, settings: &SearchSettings, share: f32, refine: bool) -> Self {
         let range = settings.range();

@@ -3,6 +3,8 @@
 //! [`scout`] finds coarse motion. A [`Searcher`] searches whole pictures around it and returns [`Hints`].
 //! A [`Probe`] and a [`pattern`] search one block.
 
+#![forbid(unsafe_code)]
+
 mod balancer;
 pub mod benchmark;
 pub mod devices;
@@ -29,7 +31,7 @@ pub use hints::Hints;
 pub use job::{SearchJob, SearchOutcome, SearchReference};
 pub use picture::SearchPicture;
 pub use probe::{Probe, Window, vector_bits};
-pub use scout::{CoarseField, scout, scout_with};
+pub use scout::{CoarseField, scout};
 pub use searcher::{Purpose, SearchChoice, Searcher, Workload};
 pub use settings::{Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchMethod, SearchSettings, Split};
 pub use split_log::SplitLog;

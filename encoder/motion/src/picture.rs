@@ -15,6 +15,7 @@ const REDUCED_PADDING: usize = 48;
 #[derive(Debug)]
 pub struct SearchPicture {
     id: u64,
+    simd: Simd,
     levels: Vec<Arc<Plane<u8>>>,
 }
 
@@ -23,32 +24,37 @@ impl SearchPicture {
     pub const PADDING: usize = 96;
 
     /// Takes the top eight bits of `luma`. Its edges repeat to make each side a multiple of 8.
-    pub fn new<S: Sample>(luma: View<S>) -> Self {
+    pub fn new<S: Sample>(simd: Simd, luma: View<S>) -> Self {
         let home = Recycler::default();
-        Self::above(&home, Arc::new(top_eight_bits(&home, luma)))
+        Self::above(simd, &home, Arc::new(top_eight_bits(&home, luma)))
     }
 
     /// [`SearchPicture::new`] of a padded plane whose sides are multiples of 8. One of 8 bits with enough padding is
     /// shared, not copied.
-    pub fn sharing<S: Sample>(home: &Recycler<u8>, luma: &Arc<Plane<S>>) -> Self {
+    pub fn sharing<S: Sample>(simd: Simd, home: &Recycler<u8>, luma: &Arc<Plane<S>>) -> Self {
         match (Arc::clone(luma) as Arc<dyn Any + Send + Sync>).downcast::<Plane<u8>>() {
-            Ok(bytes) if bytes.padding() == Self::PADDING => Self::above(home, bytes),
-            _ => Self::above(home, Arc::new(top_eight_bits(home, luma.view(luma.bounds())))),
+            Ok(bytes) if bytes.padding() == Self::PADDING => Self::above(simd, home, bytes),
+            _ => Self::above(simd, home, Arc::new(top_eight_bits(home, luma.view(luma.bounds())))),
         }
     }
 
-    fn above(home: &Recycler<u8>, full_size: Arc<Plane<u8>>) -> Self {
+    fn above(simd: Simd, home: &Recycler<u8>, full_size: Arc<Plane<u8>>) -> Self {
         let coarsest = hevc_me_gpu::scout::coarsest_level(full_size.width(), full_size.height());
         let mut levels = vec![full_size];
         for finer in 0..coarsest as usize {
-            levels.push(Arc::new(halved(home, &levels[finer])));
+            levels.push(Arc::new(halved(simd, home, &levels[finer])));
         }
-        Self { id: next_id(), levels }
+        Self { id: next_id(), simd, levels }
     }
 
     /// The same samples as a picture that no device holds yet.
-    pub(crate) fn unseen_copy(&self) -> Self {
-        Self { id: next_id(), levels: self.levels.clone() }
+    pub fn unseen_copy(&self) -> Self {
+        Self { id: next_id(), levels: self.levels.clone(), ..*self }
+    }
+
+    /// The instruction set that built the pyramid, and that every search for this picture's blocks uses on the CPU.
+    pub fn simd(&self) -> Simd {
+        self.simd
     }
 
     /// The picture reduced by `2^level`.
@@ -81,12 +87,6 @@ pub(crate) fn view_anywhere(plane: &Plane<u8>, block: Rect) -> View<'_, u8> {
     plane.view(Rect { x, y, ..block })
 }
 
-/// The SAD of eight samples, which compilers turn into one instruction.
-#[inline]
-pub(crate) fn row_sad(a: &[u8], b: &[u8]) -> u32 {
-    a[..8].iter().zip(&b[..8]).map(|(&a, &b)| u32::from(a.abs_diff(b))).sum()
-}
-
 fn next_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)
@@ -106,11 +106,11 @@ fn top_eight_bits<S: Sample>(home: &Recycler<u8>, luma: View<S>) -> Plane<u8> {
     plane
 }
 
-fn halved(home: &Recycler<u8>, finer: &Plane<u8>) -> Plane<u8> {
+fn halved(simd: Simd, home: &Recycler<u8>, finer: &Plane<u8>) -> Plane<u8> {
     let (width, height) = (finer.width().div_ceil(2), finer.height().div_ceil(2));
     let mut plane = Plane::new_in(home, width, height, REDUCED_PADDING);
     let source = finer.view(Rect::new(0, 0, 2 * width, 2 * height));
-    u8::kernels(Simd::Best).halve(plane.view_mut(Rect::new(0, 0, width, height)), source);
+    u8::kernels(simd).halve(plane.view_mut(Rect::new(0, 0, width, height)), source);
     plane.pad();
     plane
 }

@@ -113,7 +113,8 @@ named_choices! {
 }
 
 impl SadSubsample {
-    pub(crate) fn for_kernels(self) -> Subsample {
+    #[doc(hidden)]
+    pub fn for_kernels(self) -> Subsample {
         match self {
             Self::One => Subsample::One,
             Self::Two => Subsample::Two,
@@ -237,7 +238,8 @@ impl SearchSettings {
         Self { tuning_cache: Some(path.into()), ..self }
     }
 
-    pub(crate) fn backend(&self) -> Backend {
+    #[doc(hidden)]
+    pub fn backend(&self) -> Backend {
         self.backend
     }
 
@@ -255,7 +257,8 @@ impl SearchSettings {
         self.range
     }
 
-    pub(crate) fn split(&self) -> &Split {
+    #[doc(hidden)]
+    pub fn split(&self) -> &Split {
         &self.split
     }
 
@@ -263,7 +266,8 @@ impl SearchSettings {
         self.sad_threads
     }
 
-    pub(crate) fn sad_subsample(&self) -> SadSubsample {
+    #[doc(hidden)]
+    pub fn sad_subsample(&self) -> SadSubsample {
         self.sad_subsample
     }
 

@@ -58,7 +58,10 @@ pub fn survey(mut input: Input) -> Result<Vec<Survey>> {
 pub fn search_picture(frame: &Frame) -> SearchPicture {
     fn whole_blocks<S: Sample>(samples: &[S], frame: &Frame) -> SearchPicture {
         let (width, height) = (frame.width() as usize, frame.height() as usize);
-        SearchPicture::new(View::new(samples, width, width - width % BLOCK, height - height % BLOCK))
+        SearchPicture::new(
+            hevc_me_dsp::Simd::Best,
+            View::new(samples, width, width - width % BLOCK, height - height % BLOCK),
+        )
     }
     match frame.as_i420() {
         Some(samples) => whole_blocks(samples, frame),

@@ -194,6 +194,35 @@ impl V {
         }))
     }
 
+    /// Adds [`Self::sad8`] to running sums, which only [`Self::total_sads`] can read. They never saturate, but the
+    /// compiler cannot regroup saturating sums, which would run it out of registers.
+    #[inline(always)]
+    pub fn add_sad8(self, a: Self, b: Self) -> Self {
+        Self(vectorised!(_mm256_adds_epu16(self.0, a.sad8(b).0)))
+    }
+
+    /// The four running sums of this and of the other in turn, as 32-bit elements.
+    #[inline(always)]
+    pub fn total_sads(self, other: Self) -> Self {
+        self.or(Self(vectorised!(_mm256_slli_epi64::<32>(other.0))))
+    }
+
+    /// In each lane, eight words: the SADs of the eight bytes of `source` against those that start at byte 0 to 7.
+    #[inline(always)]
+    pub fn sliding_sads(self, source: i64) -> Self {
+        vectorised!({
+            let source = _mm256_set1_epi64x(source);
+            Self(_mm256_mpsadbw_epu8::<0>(self.0, source)).add16(Self(_mm256_mpsadbw_epu8::<0b101_101>(self.0, source)))
+        })
+    }
+
+    /// The least word of the low lane, and its first place.
+    #[inline(always)]
+    pub fn least_u16(self) -> (u32, u32) {
+        let both = vectorised!(_mm_cvtsi128_si32(_mm_minpos_epu16(self.low()))) as u32;
+        (both & 0xffff, both >> 16)
+    }
+
     /// The top bit of each byte.
     #[inline(always)]
     pub fn mask8(self) -> u32 {

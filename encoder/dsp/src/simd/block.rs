@@ -1,6 +1,6 @@
 //! Copying, averaging and halving blocks.
 
-use super::memory::{Block, Target};
+use super::memory::{Block, BlockMut};
 use super::register::V;
 use crate::{Rect, Sample, View, ViewMut};
 
@@ -30,14 +30,14 @@ pub(super) const fn word_tile(width: usize) -> (usize, usize) {
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn copy<S: Sample, const W: usize>(target: &mut ViewMut<S>, source: &View<S>) {
     let (height, count) = (target.height(), W.min(32 / size_of::<S>()));
-    let (target, source) = (Target::of_mut(target, W, height), Block::of(source, W, height));
+    let (target, source) = (BlockMut::of_mut(target, W, height), Block::of(source, W, height));
     each_tile!(W, height, (count, 1), [target, source], |x, y| target.put_run(count, x, y, source.run(count, x, y)));
 }
 
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn average<S: Sample, const W: usize>(target: &mut ViewMut<S>, a: &View<S>, b: &View<S>) {
     let (height, count) = (target.height(), W.min(32 / size_of::<S>()));
-    let (target, a, b) = (Target::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
+    let (target, a, b) = (BlockMut::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
     each_tile!(W, height, (count, 1), [target, a, b], |x, y| {
         let (a, b) = (a.run(count, x, y), b.run(count, x, y));
         target.put_run(count, x, y, if S::DEPTH == 8 { a.mean_u8(b) } else { a.mean_u16(b) })
@@ -51,7 +51,7 @@ pub(super) fn halve<S: Sample>(target: &mut ViewMut<S>, source: &View<S>) {
         return crate::block::halve(target.whole(), *source);
     }
     for y in 0..height {
-        let row = Target::packed_mut(target.row(y), width);
+        let row = BlockMut::packed_mut(target.row(y), width);
         let rows = Block::of(&source.part(Rect::new(0, 2 * y as i32, 2 * width, 2)), 2 * width, 2);
         for column in 0..width.div_ceil(16) {
             let x = (16 * column).min(width - 16);

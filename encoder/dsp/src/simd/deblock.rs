@@ -1,6 +1,6 @@
 //! Deblocking: luma by sixteen lines at once, and chroma by four.
 
-use super::memory::{Target, clip, narrow};
+use super::memory::{BlockMut, clip, narrow};
 use super::register::{V, array, transpose8};
 use crate::deblock::{self, Direction, Strength};
 use crate::{Rect, Sample, ViewMut};
@@ -44,7 +44,7 @@ fn luma_lines<S: Sample, const LINES: usize>(
     let strengths = strengths.permute32(V::of([0, 0, 1, 1, 2, 2, 3, 3]));
     let (beta, tc) = (strengths.shuffle16([0, 0, 0, 0, 4, 4, 4, 4]), strengths.shuffle16([1, 1, 1, 1, 5, 5, 5, 5]));
     let (width, height) = (band.width(), band.height());
-    let band = Target::of_mut(band, width, height);
+    let band = BlockMut::of_mut(band, width, height);
     if direction == Direction::Vertical {
         let band = band.part(0, start, 8, LINES);
         let across = transpose8(array!(8, |y| band.word_lanes(0, [y, y + LINES - 8])), 16);
@@ -137,7 +137,7 @@ fn weak<S: Sample>(sides: [[V; 4]; 2], tc: V, reaches_second: [V; 2]) -> [[V; 4]
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn chroma<S: Sample>(mut band: ViewMut<S>, direction: Direction, limits: &[i16]) {
     let (is_vertical, width, height) = (direction == Direction::Vertical, band.width(), band.height());
-    let band = Target::of_mut(&mut band, width, height);
+    let band = BlockMut::of_mut(&mut band, width, height);
     for (segment, &tc) in limits.iter().enumerate().filter(|(_, tc)| **tc != 0) {
         let Rect { x, y, .. } = stretch(direction, 4 * segment, 4, 4);
         let block = band.part(x as usize, y as usize, 4, 4);

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::block::{each_tile, word_tile};
-use super::memory::{Block, Scratch, Target, clip};
+use super::memory::{Block, BlockMut, Scratch, clip};
 use super::register::{V, array, constant, table};
 use crate::inter::{self, CHROMA_FILTERS, LUMA_FILTERS, Phase, WIDE_BIAS, Weighting};
 use crate::{Rect, Sample, View, ViewMut};
@@ -86,7 +86,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
         let loaded = Block::overrunning(window, (width.next_multiple_of(8) + 8) as u16);
         match loaded {
             Some(window) if width.is_multiple_of(4) && height.is_multiple_of(2) => {
-                let target = Target::of_mut(target, width, height);
+                let target = BlockMut::of_mut(target, width, height);
                 vectorised!(match width.trailing_zeros() {
                     2 => Self::by_phase::<4>(target, window, width, phase),
                     4.. if height <= TALLEST => Self::by_phase::<16>(target, window, width, phase),
@@ -100,7 +100,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
 
     /// Works in strips of `W` columns.
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
-    fn by_phase<const W: usize>(target: Target<O>, window: Block<S>, width: usize, phase: Phase) {
+    fn by_phase<const W: usize>(target: BlockMut<O>, window: Block<S>, width: usize, phase: Phase) {
         let height = target.height();
         for x in (0..width).step_by(W) {
             let strip =
@@ -125,7 +125,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
 
     /// Stores `W` columns of two rows, from their left and right eight.
     #[inline(always)]
-    fn put<const W: usize>(rows: Target<O>, [left, right]: [V; 2]) {
+    fn put<const W: usize>(rows: BlockMut<O>, [left, right]: [V; 2]) {
         let (left, right) = (O::finish(Self::biased(left)), O::finish(Self::biased(right)));
         if W < 16 {
             rows.put_word_lanes(W, 0, [0, 1], left);
@@ -139,7 +139,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
     }
 
     #[inline(always)]
-    fn unfiltered<const W: usize>((target, window): (Target<O>, Block<S>)) {
+    fn unfiltered<const W: usize>((target, window): (BlockMut<O>, Block<S>)) {
         for y in 0..target.height() / 2 {
             let (target, rows) = (target.rows(2 * y, 2), window.rows(2 * y + Self::MARGIN, 2));
             if W < 16 {
@@ -175,7 +175,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
     }
 
     #[inline(always)]
-    fn horizontal_rows((target, window): (Target<O>, Block<S>), phase: Phase) {
+    fn horizontal_rows((target, window): (BlockMut<O>, Block<S>), phase: Phase) {
         let taps = taps(phase.x, S::DEPTH > 8);
         for y in 0..target.height() {
             let wide = Self::across_row(window.rows(y + Self::MARGIN, 1), taps);
@@ -184,7 +184,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
     }
 
     #[inline(always)]
-    fn horizontal<const W: usize>((target, window): (Target<O>, Block<S>), phase: Phase) {
+    fn horizontal<const W: usize>((target, window): (BlockMut<O>, Block<S>), phase: Phase) {
         let taps = taps(phase.x, S::DEPTH > 8);
         for y in 0..target.height() / 2 {
             let rows = window.rows(2 * y + Self::MARGIN, 2);
@@ -202,7 +202,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
     }
 
     #[inline(always)]
-    fn vertical_bytes<const W: usize>((target, window): (Target<O>, Block<S>), phase: Phase) {
+    fn vertical_bytes<const W: usize>((target, window): (BlockMut<O>, Block<S>), phase: Phase) {
         let taps = taps(phase.y, false);
         let mut history = History::<PAIRS>::new();
         for pair in 0..PAIRS - 1 {
@@ -249,7 +249,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
 
     /// Sixteen columns have more history than fits in registers, so the passes meet in memory.
     #[inline(always)]
-    fn vertical_rows<const FILTERED: bool>((target, window): (Target<O>, Block<S>), phase: Phase) {
+    fn vertical_rows<const FILTERED: bool>((target, window): (BlockMut<O>, Block<S>), phase: Phase) {
         let (across, down) = (taps(phase.x, S::DEPTH > 8), taps(phase.y, true));
         let mut scratch = Scratch::<V, 2, { TALLEST + 6 }>::new();
         // SAFETY: the first loop writes all of these rows, before the second reads them.
@@ -267,7 +267,7 @@ impl<S: Sample, O: Output<S>, const PAIRS: usize> Filter<S, O, PAIRS> {
     }
 
     #[inline(always)]
-    fn vertical_words<const FILTERED: bool>((target, window): (Target<O>, Block<S>), width: usize, phase: Phase) {
+    fn vertical_words<const FILTERED: bool>((target, window): (BlockMut<O>, Block<S>), width: usize, phase: Phase) {
         let (across, down) = (taps(phase.x, S::DEPTH > 8), taps(phase.y, true));
         let mut history = History::<PAIRS>::new();
         let mut previous = Self::first_pass::<FILTERED>(window, [0, 0], across);
@@ -338,7 +338,7 @@ pub(super) fn centre<'a, S: Sample>(window: &View<'a, S>, margin: i32, width: us
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn blend<S: Sample, const W: usize>(target: &mut ViewMut<S>, a: &View<i16>, b: &View<i16>) {
     let (height, (count, rows), shift) = (target.height(), word_tile(W), 15 - S::DEPTH);
-    let (target, a, b) = (Target::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
+    let (target, a, b) = (BlockMut::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
     each_tile!(W, height, (count, rows), [target, a, b], |x, y| {
         // A sum that saturates is clipped anyway.
         let mean = a.words(count, x, y).saturating_add16(b.words(count, x, y)).round16(shift);
@@ -354,7 +354,7 @@ pub(super) fn blend_weighted<S: Sample, const W: usize>(
     Weighting { scales, offset, shift }: Weighting,
 ) {
     let (height, (count, rows)) = (target.height(), word_tile(W));
-    let (target, a, b) = (Target::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
+    let (target, a, b) = (BlockMut::of_mut(target, W, height), Block::of(a, W, height), Block::of(b, W, height));
     each_tile!(W, height, (count, rows), [target, a, b], |x, y| {
         let pairs = a.words(count, x, y).zip(b.words(count, x, y), 16);
         let [left, right] = array!(2, |half| pairs[half].dot16(V::splat_pair(scales)).add32(V::splat32(offset)));

@@ -2,7 +2,7 @@
 
 use super::block::{each_tile, word_tile};
 use super::distortion::{hadamard_4x4, satd_8x8, satd_of};
-use super::memory::{Block, Scratch, Target, clip, narrow, tile_height};
+use super::memory::{Block, BlockMut, Scratch, clip, narrow, tile_height};
 use super::register::{BLANK, V, array, constant, table, transpose8};
 use crate::intra::{
     ANGLES, DC, EDGE_LENGTH, Edge, Edges, FIRST_VERTICAL, HORIZONTAL, MODES, PLANAR, VERTICAL, is_straight, projected,
@@ -41,7 +41,7 @@ pub(super) fn smooth_edges<S: Sample>(edges: &mut Edges<S>, size: usize) {
             } else {
                 line.words(16, x, 0).add16(line.words(16, x + 2, 0)).shr16(1).mean_u16(line.words(16, x + 1, 0))
             };
-            Target::packed_mut(target, EDGE_LENGTH).put_words(16, x + 1, 0, words);
+            BlockMut::packed_mut(target, EDGE_LENGTH).put_words(16, x + 1, 0, words);
         }
         (target[0], target[last]) = (corner, side[last]);
     }
@@ -49,7 +49,7 @@ pub(super) fn smooth_edges<S: Sample>(edges: &mut Edges<S>, size: usize) {
 
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn predict<S: Sample, const N: usize>(target: &mut ViewMut<S>, edge: &Edge<S>, mode: u8, is_luma: bool) {
-    let target = Target::of_mut(target, N, N);
+    let target = BlockMut::of_mut(target, N, N);
     if is_shuffled::<S, N>(mode, is_luma) {
         let (tiles, (count, rows)) = (shuffled::<S, N>(edge, mode), word_tile(N));
         for (index, &tile) in tiles[..N * N / 16].iter().enumerate() {
@@ -107,7 +107,7 @@ fn sides<S>(edge: &Edge<S>, mode: u8) -> [&[S; EDGE_LENGTH]; 2] {
 
 /// Predicts in any mode; the horizontal ones come out transposed.
 #[inline(always)]
-fn predict_downwards<S: Sample, const N: usize>(target: Target<S>, edge: &Edge<S>, mode: u8, is_luma: bool) {
+fn predict_downwards<S: Sample, const N: usize>(target: BlockMut<S>, edge: &Edge<S>, mode: u8, is_luma: bool) {
     let [main, side] = sides(edge, mode);
     match mode {
         PLANAR => planar::<S, N>(target, edge),
@@ -139,7 +139,7 @@ fn from_left<S: Sample>(left: &[S; EDGE_LENGTH], count: usize, y: usize) -> V {
 }
 
 #[inline(always)]
-fn planar<S: Sample, const N: usize>(target: Target<S>, edge: &Edge<S>) {
+fn planar<S: Sample, const N: usize>(target: BlockMut<S>, edge: &Edge<S>) {
     let ((count, height), one, side) = (word_tile(N), V::splat16(1), V::splat16(N as i16));
     for strip in 0..N / count {
         let x = strip * count;
@@ -158,7 +158,7 @@ fn planar<S: Sample, const N: usize>(target: Target<S>, edge: &Edge<S>) {
 }
 
 #[inline(always)]
-fn dc<S: Sample, const N: usize>(target: Target<S>, edge: &Edge<S>, filter_boundary: bool) {
+fn dc<S: Sample, const N: usize>(target: BlockMut<S>, edge: &Edge<S>, filter_boundary: bool) {
     let (count, height) = word_tile(N);
     let mut sums = V::ZERO;
     for strip in 0..N / count {
@@ -182,7 +182,7 @@ fn dc<S: Sample, const N: usize>(target: Target<S>, edge: &Edge<S>, filter_bound
 
 #[inline(always)]
 fn straight<S: Sample, const N: usize>(
-    target: Target<S>,
+    target: BlockMut<S>,
     main: &[S; EDGE_LENGTH],
     side: &[S; EDGE_LENGTH],
     filter_boundary: bool,
@@ -206,7 +206,7 @@ static PROJECTED: [[u8; 32]; MODES] = table!([[0; 32]; MODES], |mode| {
 });
 
 #[inline(always)]
-fn angular<S: Sample, const N: usize>(target: Target<S>, main: &[S; EDGE_LENGTH], side: &[S; EDGE_LENGTH], mode: u8) {
+fn angular<S: Sample, const N: usize>(target: BlockMut<S>, main: &[S; EDGE_LENGTH], side: &[S; EDGE_LENGTH], mode: u8) {
     let angle = i32::from(ANGLES[usize::from(mode)]);
     let mut extended = [[S::default(); N]; 3];
     let (line, corner) = if angle < 0 {
@@ -314,7 +314,7 @@ fn shuffled<S: Sample, const N: usize>(edge: &Edge<S>, mode: u8) -> [V; 4] {
 }
 
 #[inline(always)]
-fn transpose<S: Sample, const N: usize>(target: Target<S>, source: Block<S>) {
+fn transpose<S: Sample, const N: usize>(target: BlockMut<S>, source: Block<S>) {
     if N == 4 {
         return target.put_words(4, 0, 0, source.words(4, 0, 0).transpose4());
     }

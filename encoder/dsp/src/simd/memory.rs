@@ -22,7 +22,7 @@ pub(super) struct Block<'a, T, const WRITABLE: bool = false> {
 }
 
 /// Elements that may also be written.
-pub(super) type Target<'a, T> = Block<'a, T, true>;
+pub(super) type BlockMut<'a, T> = Block<'a, T, true>;
 
 #[cold]
 #[inline(never)]
@@ -85,7 +85,7 @@ impl<T: Pod, const WRITABLE: bool> Block<'_, T, WRITABLE> {
     }
 
     #[inline(always)]
-    fn read<R: Pod>(self, x: usize, y: usize) -> R {
+    pub fn read<R: Pod>(self, x: usize, y: usize) -> R {
         let run = self.part(x, y, size_of::<R>().div_ceil(size_of::<T>()), 1);
         // SAFETY: `part` has checked that these bytes lie in the block, and any bytes make a `Pod`.
         unsafe { run.start.cast::<R>().read_unaligned() }
@@ -157,7 +157,7 @@ impl<T: Pod, const WRITABLE: bool> Block<'_, T, WRITABLE> {
     }
 }
 
-impl<'a, T: Pod> Target<'a, T> {
+impl<'a, T: Pod> BlockMut<'a, T> {
     /// The top-left part of a view.
     #[inline(always)]
     pub fn of_mut(view: &'a mut ViewMut<T>, width: usize, height: usize) -> Self {
@@ -254,7 +254,7 @@ impl<T: Pod, const W: usize, const H: usize> Scratch<T, W, H> {
     /// # Safety
     /// No element may be read before it has been written.
     #[inline(always)]
-    pub unsafe fn block(&mut self) -> Target<'_, T> {
+    pub unsafe fn block(&mut self) -> BlockMut<'_, T> {
         Block::new(self.0.as_mut_ptr().cast(), W, W, H)
     }
 }

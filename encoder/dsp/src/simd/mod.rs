@@ -21,6 +21,7 @@ mod distortion;
 mod instructions;
 mod inter;
 mod intra;
+mod matching;
 mod memory;
 mod quant;
 mod register;
@@ -31,6 +32,7 @@ use self::inter::{Filter, centre};
 use crate::deblock::{Direction, Strength};
 use crate::inter::{Phase, Weight, Weighting};
 use crate::intra::Edges;
+use crate::matching::BlockMatching;
 use crate::plain::Plain;
 use crate::quant::{Levels, Quantiser};
 use crate::sao::{Offsets, Statistics};
@@ -44,6 +46,10 @@ pub(crate) struct Vectors(());
 impl Vectors {
     pub fn detect() -> Option<&'static Self> {
         instructions::is_present().then_some(&Self(()))
+    }
+
+    pub fn match_blocks<W: BlockMatching>(&self, search: W) -> W::Output {
+        vectorised!(matching::run(search))
     }
 }
 

@@ -72,6 +72,9 @@ impl V {
         );
         dot16(a, b) = vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
         sad8(a, b) = vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vabdq_u8(a, b))));
+        distance8(a, b) = vabdq_u8(a, b);
+        add_byte_pairs(a, b) = vpadalq_u8(a, b);
+        total_sads(a, b) = vpaddlq_u16(vpaddq_u16(cast(vzip1q_u64(a, b)), cast(vzip2q_u64(a, b))));
         equal8(a, b) = vceqq_u8(a, b);
         equal16(a, b) = vceqq_u16(a, b);
         equal64(a, b) = vceqq_u64(a, b);
@@ -224,6 +227,31 @@ impl V {
             })
         }
         Self([slide(self.0[0], next.0[0], count), slide(self.0[1], next.0[1], count)])
+    }
+
+    #[inline(always)]
+    pub fn add_sad8(self, a: Self, b: Self) -> Self {
+        self.add_byte_pairs(a.distance8(b))
+    }
+
+    #[inline(always)]
+    pub fn sliding_sads(self, source: i64) -> Self {
+        Self(self.0.map(|mut samples| {
+            vectorised!({
+                let mut sums = vdupq_n_u16(0);
+                for byte in source.to_le_bytes() {
+                    sums = vabal_u8(sums, vget_low_u8(samples), vdup_n_u8(byte));
+                    samples = vextq_u8::<1>(samples, samples);
+                }
+                cast(sums)
+            })
+        }))
+    }
+
+    #[inline(always)]
+    pub fn least_u16(self) -> (u32, u32) {
+        let least = vectorised!(vminvq_u16(cast(self.low())));
+        (least.into(), self.equal16(Self::splat16(least as i16)).mask8().trailing_zeros() / 2)
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! Sample adaptive offset. Each sample's category is a key of one byte, so that both depths share the rest.
 
-use super::memory::{Block, Scratch, Target, clip};
+use super::memory::{Block, BlockMut, Scratch, clip};
 use super::register::{V, array, constant, table};
 use crate::sao::{self, Classifier, NEIGHBOURS, Offsets, SHAPES, Statistics, Tally};
 use crate::{Sample, View, ViewMut};
@@ -63,9 +63,9 @@ fn error_digits<S: Sample>(source: Block<S>, bordered: Block<S>) -> [V; 2] {
 /// The keys and errors of a block, one run to a row.
 #[derive(Clone, Copy)]
 struct Runs<'a> {
-    keys: Target<'a, u8>,
+    keys: BlockMut<'a, u8>,
     /// The digits of [`error_digits`], made unsigned.
-    digits: [Target<'a, u8>; 2],
+    digits: [BlockMut<'a, u8>; 2],
     has_high_digits: bool,
 }
 
@@ -84,7 +84,7 @@ impl Runs<'_> {
 }
 
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
-fn tally_digit(keys: Target<u8>, digits: Target<u8>, wanted: [i32; 4]) -> [Tally; 4] {
+fn tally_digit(keys: BlockMut<u8>, digits: BlockMut<u8>, wanted: [i32; 4]) -> [Tally; 4] {
     let (mut counts, mut sums) = ([V::ZERO; 4], [V::ZERO; 4]);
     let digits = digits.rows(0, keys.height());
     for run in 0..keys.height() {
@@ -169,7 +169,7 @@ pub(super) fn apply<S: Sample>(mut target: ViewMut<S>, bordered: View<S>, offset
         let deblocked = deblocked.part(x, 0, RUN + 2, height + 2);
         for y in 0..height {
             let mut run = [S::default(); RUN];
-            correct(Target::packed_mut(&mut run, RUN), deblocked.rows(y, 3), offsets);
+            correct(BlockMut::packed_mut(&mut run, RUN), deblocked.rows(y, 3), offsets);
             match target.row(y)[x..].first_chunk_mut() {
                 Some(whole) => *whole = run,
                 None => target.row(y).copy_from_slice(&run[..width]),
@@ -179,7 +179,7 @@ pub(super) fn apply<S: Sample>(mut target: ViewMut<S>, bordered: View<S>, offset
 }
 
 #[inline(always)]
-fn correct<S: Sample>(run: Target<S>, bordered: Block<S>, Offsets { classifier, values }: Offsets) {
+fn correct<S: Sample>(run: BlockMut<S>, bordered: Block<S>, Offsets { classifier, values }: Offsets) {
     // Keys 0 to 3 pick an offset, and the others pick zero.
     let keys = match classifier {
         Classifier::Bands(first) => {

@@ -2,7 +2,7 @@
 
 use super::block::{each_tile, word_tile};
 use super::distortion::difference;
-use super::memory::{Block, Scratch, Target, clip};
+use super::memory::{Block, BlockMut, Scratch, clip};
 use super::register::{V, array, constant, table};
 use crate::transform::{DST, Extent, Transform, basis, dct, forward_shifts, inverse_shifts};
 use crate::{Sample, View, ViewMut};
@@ -61,17 +61,17 @@ static INVERSE_4: [Matrix4; 2] = [Matrix4::transposed(dct()), Matrix4::transpose
 pub(super) fn forward_4<S: Sample>(source: &View<S>, prediction: &View<S>, kind: Transform, coefficients: &mut [i16]) {
     let residual = difference(Block::of(source, 4, 4), Block::of(prediction, 4, 4), 4, 0, 0);
     let block = FORWARD_4[kind as usize].apply(residual, forward_shifts(4, S::DEPTH));
-    Target::packed_mut(coefficients, 16).put_run(16, 0, 0, block);
+    BlockMut::packed_mut(coefficients, 16).put_run(16, 0, 0, block);
 }
 
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn inverse_4<S: Sample>(target: &mut ViewMut<S>, coefficients: &[i16], kind: Transform) {
     let residual = INVERSE_4[kind as usize].apply(Block::line(coefficients).run(16, 0, 0), inverse_shifts(S::DEPTH));
-    add(Target::of_mut(target, 4, 4), 4, 0, 0, residual);
+    add(BlockMut::of_mut(target, 4, 4), 4, 0, 0, residual);
 }
 
 #[inline(always)]
-fn add<S: Sample>(target: Target<S>, count: usize, x: usize, y: usize, residual: V) {
+fn add<S: Sample>(target: BlockMut<S>, count: usize, x: usize, y: usize, residual: V) {
     target.put_words(count, x, y, clip::<S>(target.words(count, x, y).saturating_add16(residual)));
 }
 
@@ -125,7 +125,7 @@ impl Weights {
 pub(super) fn forward<S: Sample, const N: usize>(source: &View<S>, prediction: &View<S>, coefficients: &mut [i16]) {
     let (source, prediction, count) = (Block::of(source, N, N), Block::of(prediction, N, N), N.min(16));
     let [first_shift, second_shift] = forward_shifts(N, S::DEPTH);
-    let block = Target::packed_mut(&mut coefficients[..N * N], N);
+    let block = BlockMut::packed_mut(&mut coefficients[..N * N], N);
     for strip in 0..N / count {
         let x = strip * count;
         let mut rows = array!(N, |y| source.word_run(count, x, y).sub16(prediction.word_run(count, x, y)));
@@ -149,7 +149,7 @@ pub(super) fn forward<S: Sample, const N: usize>(source: &View<S>, prediction: &
 
 /// Folds the first `4 * PAIRS` rows in half. The differences give their odd frequencies, and the sums stay in `rows`.
 #[inline(always)]
-fn fold<const N: usize, const PAIRS: usize>(rows: &mut [V; N], columns: Target<i16>, shift: u32) {
+fn fold<const N: usize, const PAIRS: usize>(rows: &mut [V; N], columns: BlockMut<i16>, shift: u32) {
     let last = 4 * PAIRS - 1;
     let pairs = array!(PAIRS, |pair| {
         let (y, next) = (2 * pair, 2 * pair + 1);
@@ -167,7 +167,7 @@ fn fold<const N: usize, const PAIRS: usize>(rows: &mut [V; N], columns: Target<i
 fn put_frequency<const N: usize, const PAIRS: usize>(
     pairs: &[[V; 2]; PAIRS],
     frequency: usize,
-    columns: Target<i16>,
+    columns: BlockMut<i16>,
     shift: u32,
 ) {
     let mut sums = [rounding(shift); 2];
@@ -179,7 +179,7 @@ fn put_frequency<const N: usize, const PAIRS: usize>(
 
 /// Transforms two rows in place.
 #[inline(always)]
-fn forward_rows<const N: usize>(rows: Target<i16>, shift: u32) {
+fn forward_rows<const N: usize>(rows: BlockMut<i16>, shift: u32) {
     let folded: [[V; 2]; 2] = array!(2, |eight| {
         let x = 8 * eight % N;
         rows.tile(8, x, 0).butterfly(rows.tile(8, N - 8 - x, 0).reverse16())
@@ -198,7 +198,7 @@ fn forward_rows<const N: usize>(rows: Target<i16>, shift: u32) {
 
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn inverse<S: Sample, const N: usize>(target: &mut ViewMut<S>, coefficients: &[i16], extent: Extent) {
-    let (target, coefficients) = (Target::of_mut(target, N, N), &coefficients[..N * N]);
+    let (target, coefficients) = (BlockMut::of_mut(target, N, N), &coefficients[..N * N]);
     if extent.columns <= 1 && extent.rows <= 1 {
         return add_flat::<S, N>(target, coefficients[0]);
     }
@@ -224,7 +224,7 @@ pub(super) fn inverse<S: Sample, const N: usize>(target: &mut ViewMut<S>, coeffi
 
 /// The inverse transform of a block that has only its first coefficient.
 #[inline(always)]
-fn add_flat<S: Sample, const N: usize>(target: Target<S>, coefficient: i16) {
+fn add_flat<S: Sample, const N: usize>(target: BlockMut<S>, coefficient: i16) {
     let [first_shift, second_shift] = inverse_shifts(S::DEPTH);
     let (residual, (count, rows)) =
         (V::splat16(coefficient).round16(first_shift - 6).round16(second_shift - 6), word_tile(N));
@@ -234,7 +234,7 @@ fn add_flat<S: Sample, const N: usize>(target: Target<S>, coefficient: i16) {
 /// Transforms eight columns whose first `4 * FOURS` rows are in use. Row `y` of the result has four columns of output
 /// row `y`, the same four of its mirror row, and then the next four of each.
 #[inline(always)]
-fn inverse_columns<const N: usize, const FOURS: usize>(coefficients: Block<i16>, between: Target<i16>) {
+fn inverse_columns<const N: usize, const FOURS: usize>(coefficients: Block<i16>, between: BlockMut<i16>) {
     let [shift, _] = inverse_shifts(8);
     let pairs: [[V; 2]; FOURS] = array!(FOURS, |four| array!(2, |odd| {
         let rows = coefficients.lanes(8, 0, [4 * four + odd, 4 * four + odd + 2]);
@@ -251,7 +251,7 @@ fn inverse_columns<const N: usize, const FOURS: usize>(coefficients: Block<i16>,
 
 /// Transforms each row together with its mirror row, one to a lane, and adds them to the target.
 #[inline(always)]
-fn inverse_rows<S: Sample, const N: usize>(between: Target<i16>, target: Target<S>, fours: usize) {
+fn inverse_rows<S: Sample, const N: usize>(between: BlockMut<i16>, target: BlockMut<S>, fours: usize) {
     let [_, shift] = inverse_shifts(S::DEPTH);
     let even_columns = constant!([0u8; 32], |i| (i / 16 * 8 + (i & 2) * 2 + i % 2) as u8);
     for y in 0..N / 2 {

@@ -2,11 +2,12 @@
 
 mod cases;
 mod input;
+mod matching;
 
 use cases::Cases;
 use hevc_me_dsp::inter::Phase;
 use hevc_me_dsp::transform::{Extent, Transform};
-use hevc_me_dsp::{Sample, Simd, View, ViewMut};
+use hevc_me_dsp::{Plane, Rect, Sample, Simd, View, ViewMut, median};
 use input::{Input, Output, Texture};
 
 /// Whether everything that has a meaning is the same, the samples around the target included.
@@ -66,6 +67,28 @@ fn a_window_that_ends_with_its_slice_is_interpolated() {
 #[should_panic]
 fn blocks_of_different_heights_are_refused() {
     u8::kernels(Simd::Best).sad(View::new(&[0; 256], 16, 16, 16), View::new(&[0; 128], 16, 16, 8));
+}
+
+/// Each of these blocks lies within the plane's memory, so only the plane's own check can refuse it.
+#[test]
+#[cfg(debug_assertions)]
+fn a_block_past_the_padding_is_refused() {
+    let plane = Plane::<u8>::new(16, 16, 4);
+    plane.view(Rect::square(-4, -4, 24));
+    for block in [Rect::square(-5, 0, 8), Rect::square(13, 0, 8), Rect::square(0, 13, 8)] {
+        assert!(std::panic::catch_unwind(|| plane.view(block).width()).is_err(), "{block:?}");
+    }
+}
+
+#[test]
+fn the_median_is_the_middle_of_the_sorted_values() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for count in (1..=16).cycle().take(4000) {
+        let mut values: Vec<_> = (0..count).map(|_| random.i16(-4..4)).collect();
+        let found = median(&mut values.clone());
+        values.sort_unstable();
+        assert_eq!(found, values[count / 2], "{values:?}");
+    }
 }
 
 #[test]

@@ -34,10 +34,7 @@ impl Seeds {
     /// The median of the vectors in a square's quarters and at its centre.
     pub fn median(&self, square: Square) -> QpelMv {
         let [a, b, c, d] = square.children();
-        let vectors = [a, b, c, d, square].map(|square| self.at(square.rect()));
-        let [x, y] =
-            [vectors.map(|mv| mv.x), vectors.map(|mv| mv.y)].map(|mut values| *values.select_nth_unstable(2).1);
-        QpelMv::new(x, y)
+        QpelMv::median([a, b, c, d, square].map(|square| self.at(square.rect())))
     }
 }
 

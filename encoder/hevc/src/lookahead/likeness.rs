@@ -54,12 +54,10 @@ impl Thumbnail {
             .ilog2()
             .min(search.coarsest_level());
         let small = search.level(level);
-        let picture = SearchPicture::new(small.view(Rect::new(
-            0,
-            0,
-            small.width().next_multiple_of(8),
-            small.height().next_multiple_of(8),
-        )));
+        let picture = SearchPicture::new(
+            search.simd(),
+            small.view(Rect::new(0, 0, small.width().next_multiple_of(8), small.height().next_multiple_of(8))),
+        );
         let half = picture.level(1);
         let (columns, rows) = (half.width().div_ceil(BLOCK), half.height().div_ceil(BLOCK));
         let textures =
@@ -134,5 +132,5 @@ pub(super) fn weighted(picture: &SearchPicture, weight: Weight) -> SearchPicture
         |sample: &u8| (((i16::from(*sample) * weight.scale + 32) >> WEIGHT_SHIFT) + weight.offset).clamp(0, 255) as u8;
     let mut samples = Vec::with_capacity(luma.width() * luma.height());
     (0..luma.height()).for_each(|y| samples.extend(luma.row(y).iter().map(weigh)));
-    SearchPicture::new(View::new(&samples, luma.width(), luma.width(), luma.height()))
+    SearchPicture::new(picture.simd(), View::new(&samples, luma.width(), luma.width(), luma.height()))
 }

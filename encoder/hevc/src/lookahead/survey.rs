@@ -73,7 +73,7 @@ impl<S: Sample> Source<S> {
         let luma_padding = if S::DEPTH == 8 { SearchPicture::PADDING } else { SOURCE_PADDING };
         let paddings = [luma_padding, SOURCE_PADDING / 2, SOURCE_PADDING / 2];
         let planes = SourcePlanes::new(homes.0, frame.views(), sequence.size, paddings);
-        let search = Arc::new(SearchPicture::sharing(homes.1, planes.plane(0)));
+        let search = Arc::new(SearchPicture::sharing(sequence.settings.simd, homes.1, planes.plane(0)));
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
         let survey = Survey {
             thumbnail: Thumbnail::new(&search, &planes),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hevc_me_dsp::{Mv, Rect};
+use hevc_me_dsp::{Mv, Rect, median};
 use hevc_me_gpu::cost::vector_cost;
 use hevc_me_gpu::partition::SQUARES;
 use hevc_me_gpu::{self as gpu, Limits};
@@ -136,7 +136,7 @@ fn empty_cpu_job(pool: &ThreadPool) -> Fact {
         pool.install(|| ());
         start.elapsed()
     });
-    let value = times.select_nth_unstable(50).1.as_secs_f64() * 1e6;
+    let value = median(&mut times).as_secs_f64() * 1e6;
     let name = "Empty launch and wait".to_owned();
     Fact { backend: Backend::Cpu.to_string(), device: cpu_description(), name, value, unit: "µs" }
 }
@@ -262,9 +262,8 @@ impl<'a> Trial<'a> {
     }
 
     fn into_row(mut self) -> (Row, u64) {
-        self.device_times.sort_unstable();
-        let median = self.device_times.get(self.device_times.len() / 2).filter(|time| !time.is_zero());
-        let kernel_seconds = median.map(Duration::as_secs_f64);
+        let kernel_seconds = (!self.device_times.is_empty()).then(|| median(&mut self.device_times).as_secs_f64());
+        let kernel_seconds = kernel_seconds.filter(|&seconds| seconds > 0.0);
         let ideal = self.case.ideal_seconds(self.clip).filter(|_| self.case.settings.method() == SearchMethod::Full);
         let row = Row {
             table: self.case.table.to_owned(),

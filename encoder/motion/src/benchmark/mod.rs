@@ -111,7 +111,7 @@ impl Clip {
         let corner = |picture: &Arc<SearchPicture>| {
             let (luma, whole) = (picture.level(0), picture.level(0).bounds());
             let part = hevc_me_dsp::Rect::new(0, 0, whole.width.min(64), whole.height.min(64));
-            Arc::new(SearchPicture::new(luma.view(part)))
+            Arc::new(SearchPicture::new(picture.simd(), luma.view(part)))
         };
         Self::new(&pictures.iter().map(corner).collect::<Vec<_>>(), pool)
     }

@@ -1,21 +1,12 @@
 //! The scout: coarse, smooth motion of a whole picture, found down the pyramid.
 
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-mod avx2;
-mod matcher;
-#[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
-#[allow(unsafe_code)]
-mod neon;
 mod passes;
 mod received;
 
-use hevc_me_dsp::{Plane, QpelMv, Rect, Simd};
+use hevc_me_dsp::matching::BLOCK;
+use hevc_me_dsp::{Plane, QpelMv, Rect};
 
 use crate::SearchPicture;
-
-/// Side of a scout block, in samples of its level.
-const BLOCK: usize = 8;
 
 /// A block that the edge cuts is moved inside, since padding does not move with the scene.
 #[inline(always)]
@@ -80,17 +71,5 @@ impl CoarseField {
 /// Finds where each block of `current` lies in `reference`, to a quarter of a sample of `finest_level` (1 to 3).
 /// It reaches over 500 samples each way.
 pub fn scout(current: &SearchPicture, reference: &SearchPicture, finest_level: u32) -> CoarseField {
-    scout_with(Simd::Best, current, reference, finest_level)
-}
-
-/// [`scout`] on a given instruction set.
-pub fn scout_with(simd: Simd, current: &SearchPicture, reference: &SearchPicture, finest_level: u32) -> CoarseField {
-    let fast = match simd {
-        #[cfg(target_arch = "x86_64")]
-        Simd::Best => avx2::scout(current, reference, finest_level),
-        #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
-        Simd::Best => Some(passes::scout::<neon::Neon>(current, reference, finest_level)),
-        _ => None,
-    };
-    fast.unwrap_or_else(|| passes::scout::<matcher::Plain>(current, reference, finest_level))
+    current.simd().match_blocks(passes::Scout { current, reference, finest_level })
 }

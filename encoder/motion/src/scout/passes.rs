@@ -6,16 +6,16 @@
 //! The GPU's scout kernels must equal this. Everything is inlined, so that it takes on the instruction set of
 //! its caller.
 
+use hevc_me_dsp::matching::{BLOCK, BlockMatching, Matcher, STRIP_HEIGHT, STRIP_WIDTH};
 use hevc_me_dsp::{Mv, Plane, QpelMv, Rect};
 use hevc_me_gpu::scout::{BORROWED_SCAN, BORROWING, first_scan};
 
-use super::matcher::{Matcher, TILE_HEIGHT, TILE_WIDTH};
-use super::{BLOCK, CoarseField, block_at};
+use super::{CoarseField, block_at};
 use crate::{SearchPicture, Window};
 
 /// A difference from the predictor beyond this costs no more.
 const FARTHEST: usize = 64;
-const PENALTY_ORIGIN: usize = FARTHEST + TILE_WIDTH;
+const PENALTY_ORIGIN: usize = FARTHEST + STRIP_WIDTH;
 /// The cost of each difference from the predictor. It grows like vector bits: flat areas follow their neighbours,
 /// and an object can still differ from its background.
 static PENALTIES: [u16; 2 * PENALTY_ORIGIN + 1] = {
@@ -37,21 +37,31 @@ const QUARTER_PENALTY: u32 = 2;
 #[inline(always)]
 fn penalties<const N: usize>(first: i16) -> &'static [u16; N] {
     let index = first.clamp(-(PENALTY_ORIGIN as i16), FARTHEST as i16) + PENALTY_ORIGIN as i16;
-    PENALTIES[index as usize..].first_chunk().expect("the table has room for a tile")
+    PENALTIES[index as usize..].first_chunk().expect("the table has room for a strip")
 }
 
-#[inline(always)]
-pub(super) fn scout<M: Matcher>(current: &SearchPicture, reference: &SearchPicture, finest_level: u32) -> CoarseField {
-    let mut field = Grid { columns: 1, rows: 1, vectors: vec![Mv::ZERO] };
-    for number in (finest_level..=current.coarsest_level()).rev() {
-        let level = Level::new(current, reference, number);
-        let scan = first_scan(number, current.coarsest_level());
-        field = inherit::<M>(&level, &field, scan);
-        for &distance in BORROWING[number as usize] {
-            field = borrow::<M>(&level, &field, distance);
+pub(super) struct Scout<'a> {
+    pub current: &'a SearchPicture,
+    pub reference: &'a SearchPicture,
+    pub finest_level: u32,
+}
+
+impl BlockMatching for Scout<'_> {
+    type Output = CoarseField;
+
+    #[inline(always)]
+    fn run<M: Matcher>(self) -> CoarseField {
+        let Self { current, reference, finest_level } = self;
+        let mut field = Grid { columns: 1, rows: 1, vectors: vec![Mv::ZERO] };
+        for number in (finest_level..=current.coarsest_level()).rev() {
+            let level = LevelPair::new(current, reference, number);
+            field = inherit::<M>(&level, &field, first_scan(number, current.coarsest_level()));
+            for &distance in BORROWING[number as usize] {
+                field = borrow::<M>(&level, &field, distance);
+            }
         }
+        refine::<M>(&LevelPair::new(current, reference, finest_level), &field)
     }
-    refine::<M>(&Level::new(current, reference, finest_level), &field)
 }
 
 /// One pass's vectors, in whole samples of its level.
@@ -71,7 +81,7 @@ impl Grid {
 }
 
 /// One level of both pictures.
-struct Level<'a> {
+struct LevelPair<'a> {
     number: u32,
     current: &'a Plane<u8>,
     /// The whole reference, from the corner of its padding.
@@ -81,7 +91,7 @@ struct Level<'a> {
     rows: usize,
 }
 
-impl<'a> Level<'a> {
+impl<'a> LevelPair<'a> {
     fn new(current: &'a SearchPicture, reference: &'a SearchPicture, number: u32) -> Self {
         let (current, reference) = (current.level(number), reference.level(number));
         assert_eq!(current.bounds(), reference.bounds(), "both pictures have one size");
@@ -167,20 +177,20 @@ impl<M: Matcher> Search<'_, M> {
         }
     }
 
-    /// Tries a window around the best vector, tile by tile. The last tile may pass the allowed vectors.
+    /// Tries a window around the best vector, strip by strip. The last strip may pass the allowed vectors.
     #[inline(always)]
     fn scan(&mut self, (across, down): (i16, i16)) {
         let first = self.allowed.clamp(self.best - Mv::new(across / 2 - 1, down / 2 - 1));
         let last = self.allowed.clamp(self.best + Mv::new(across / 2, down / 2));
-        let mut tile = first;
-        while tile.y <= last.y {
-            let difference = tile - self.predictor;
+        let mut strip = first;
+        while strip.y <= last.y {
+            let difference = strip - self.predictor;
             let key =
-                self.matcher.best_of_tile(self.reference_at(tile), penalties(difference.x), penalties(difference.y));
-            self.keep(tile + Mv::new((key & 7) as i16, (key >> 3 & 1) as i16), key >> 4);
-            tile.x += TILE_WIDTH as i16;
-            if tile.x > last.x {
-                tile = Mv::new(first.x, tile.y + TILE_HEIGHT as i16);
+                self.matcher.best_of_strip(self.reference_at(strip), penalties(difference.x), penalties(difference.y));
+            self.keep(strip + Mv::new((key & 7) as i16, (key >> 3 & 1) as i16), key >> 4);
+            strip.x += STRIP_WIDTH as i16;
+            if strip.x > last.x {
+                strip = Mv::new(first.x, strip.y + STRIP_HEIGHT as i16);
             }
         }
     }
@@ -222,7 +232,7 @@ fn quarter_penalty(offset: QpelMv) -> u32 {
 
 /// Starts each block from the best of its four nearest parents and stillness, and scans around that.
 #[inline(always)]
-fn inherit<M: Matcher>(level: &Level, parents: &Grid, scan: (i16, i16)) -> Grid {
+fn inherit<M: Matcher>(level: &LevelPair, parents: &Grid, scan: (i16, i16)) -> Grid {
     let mut vectors = Vec::with_capacity(level.columns * level.rows);
     for (column, row) in level.blocks() {
         let (x, y) = (column / 2, row / 2);
@@ -239,7 +249,7 @@ fn inherit<M: Matcher>(level: &Level, parents: &Grid, scan: (i16, i16)) -> Grid 
 
 /// Offers each block the vectors of the four blocks `distance` away, with their median as the predictor.
 #[inline(always)]
-fn borrow<M: Matcher>(level: &Level, previous: &Grid, distance: isize) -> Grid {
+fn borrow<M: Matcher>(level: &LevelPair, previous: &Grid, distance: isize) -> Grid {
     let mut vectors = Vec::with_capacity(level.columns * level.rows);
     for (column, row) in level.blocks() {
         let own = previous.at(column, row);
@@ -253,8 +263,7 @@ fn borrow<M: Matcher>(level: &Level, previous: &Grid, distance: isize) -> Grid {
             vectors.push(own);
             continue;
         }
-        let predictor = Mv::new(median([own.x, a.x, b.x, c.x, d.x]), median([own.y, a.y, b.y, c.y, d.y]));
-        let mut search = level.search::<M>(column, row, predictor);
+        let mut search = level.search::<M>(column, row, Mv::median([own, a, b, c, d]));
         search.try_all(own, &neighbours);
         // A vector from another object is only roughly right here.
         let change = search.best - own;
@@ -267,13 +276,7 @@ fn borrow<M: Matcher>(level: &Level, previous: &Grid, distance: isize) -> Grid {
 }
 
 #[inline(always)]
-fn median([a, b, c, d, e]: [i16; 5]) -> i16 {
-    let (low, high) = (a.min(b).max(c.min(d)), a.max(b).min(c.max(d)));
-    e.max(low.min(high)).min(low.max(high))
-}
-
-#[inline(always)]
-fn refine<M: Matcher>(level: &Level, whole: &Grid) -> CoarseField {
+fn refine<M: Matcher>(level: &LevelPair, whole: &Grid) -> CoarseField {
     let count = whole.vectors.len();
     let (mut vectors, mut sads) = (Vec::with_capacity(count), Vec::with_capacity(count));
     let scale = 1 << level.number;

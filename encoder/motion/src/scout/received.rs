@@ -1,9 +1,9 @@
 //! A field that a device found, checked before anything indexes a picture with it.
 
+use hevc_me_dsp::matching::{BLOCK, Matcher, PlainMatcher, STRIP_WIDTH};
 use hevc_me_gpu::ScoutBlock;
 
-use super::matcher::{Matcher, Plain, TILE_WIDTH};
-use super::{BLOCK, CoarseField, block_at};
+use super::{CoarseField, block_at};
 use crate::SearchPicture;
 
 /// One block in this many has its SAD recomputed.
@@ -18,10 +18,10 @@ impl CoarseField {
             let (block, x, y) =
                 (block_at(current, index % columns, index / columns), found.mv.x >> level, found.mv.y >> level);
             let matched = block.moved(i32::from(x >> 2), i32::from(y >> 2));
-            let is_near = |start: i32, side: usize| (-1 - BLOCK as i32..(side + TILE_WIDTH) as i32).contains(&start);
+            let is_near = |start: i32, side: usize| (-1 - BLOCK as i32..(side + STRIP_WIDTH) as i32).contains(&start);
             let sad = || {
                 let source = current.view(block);
-                let matcher = Plain::new(source.samples(), source.stride());
+                let matcher = PlainMatcher::new(source.samples(), source.stride());
                 matcher.fractional_sad(reference.view(matched).samples(), x as u8 & 3, y as u8 & 3)
             };
             is_near(matched.x, current.width())

@@ -30,14 +30,14 @@ pub(super) enum Work {
 impl Work {
     fn load(&self) -> Load {
         match self {
-            Self::Search(task) => Load { is_scout: false, ctus: task.plan.searches() },
+            Self::Search(task) => Load { is_scout: false, ctus: task.prepared.searches() },
             Self::Scout(task) => Load { is_scout: true, ctus: task.references.len() * task.current.grid().ctus() },
         }
     }
 
     fn pictures(&self) -> Vec<&Arc<SearchPicture>> {
         match self {
-            Self::Search(task) => task.plan.source.pictures().collect(),
+            Self::Search(task) => task.prepared.source.pictures().collect(),
             Self::Scout(task) => task.references.iter().chain([&task.current]).collect(),
         }
     }
@@ -138,7 +138,7 @@ impl Feeder {
             }
             match work {
                 Work::Scout(task) => scouts.extend(task.jobs()),
-                Work::Search(task) => searches.push(task.plan.job.clone()),
+                Work::Search(task) => searches.push(task.prepared.job.clone()),
             }
         }
         self.device.scout(&scouts)?;
@@ -158,7 +158,7 @@ impl Feeder {
                 let outcome = self.device.collect()?.ok_or_else(wrong_result)?;
                 let collecting = start.elapsed();
                 self.reading = if was_ready { collecting } else { self.reading.min(collecting) };
-                spot_check(&task.plan, &outcome)?;
+                spot_check(&task.prepared, &outcome)?;
                 let feeding = std::mem::take(&mut self.feeding) + self.reading + (start.elapsed() - collecting);
                 if let Some(Work::Search(task)) = self.running.pop_front() {
                     task.ticket.succeed(outcome, Searched::OnDevice(feeding));

@@ -13,7 +13,7 @@ use super::device::Work;
 use super::scouting::ScoutTask;
 use super::{Purpose, SearchChoice, cpu};
 use crate::error::contain_panic;
-use crate::job::Plan;
+use crate::job::PreparedSearch;
 use crate::{
     Balancer, Hints, Result, SearchError, SearchJob, SearchMethod, SearchOutcome, SearchSettings, SearchTimes, Site,
     Split,
@@ -34,7 +34,7 @@ pub(super) struct Request {
 
 /// A job on its way.
 pub(super) struct Task {
-    pub plan: Arc<Plan>,
+    pub prepared: Arc<PreparedSearch>,
     pub ticket: Ticket,
 }
 
@@ -204,8 +204,8 @@ impl Queue {
                     rectangles: job.rectangles,
                     rest_time: Duration::ZERO,
                 };
-                let plan = Plan::new(job, &self.settings, share, purpose == Purpose::Coding);
-                cpu::search_outside_band(Task { plan: Arc::new(plan), ticket });
+                let prepared = PreparedSearch::new(job, &self.settings, share, purpose == Purpose::Coding);
+                cpu::search_outside_band(Task { prepared: Arc::new(prepared), ticket });
             }
             _ => {
                 let outcome = share.map(|split| SearchOutcome { split, ..SearchOutcome::default() });

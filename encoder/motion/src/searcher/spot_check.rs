@@ -7,7 +7,7 @@ use hevc_me_gpu::partition::PARENTS;
 use hevc_me_gpu::twin::{self, Inputs};
 use hevc_me_gpu::{Match, Outcome};
 
-use crate::job::Plan;
+use crate::job::PreparedSearch;
 use crate::{Result, SearchError};
 
 /// One CTU in this many has a match checked, which is at least one in every two rows of any real picture.
@@ -16,17 +16,18 @@ const MATCH_INTERVAL: usize = 13;
 const HINT_INTERVAL: usize = 47;
 
 /// The CTUs that are checked move on with each picture.
-pub(super) fn spot_check(plan: &Plan, outcome: &Outcome) -> Result<()> {
-    let (ctus, turn) = (plan.grid().ctus(), plan.source.coding_index as usize);
-    let complete = outcome.matches.len() == plan.job.references.len()
+pub(super) fn spot_check(prepared: &PreparedSearch, outcome: &Outcome) -> Result<()> {
+    let (ctus, turn, simd) =
+        (prepared.grid().ctus(), prepared.source.coding_index as usize, prepared.source.picture.simd());
+    let complete = outcome.matches.len() == prepared.job.references.len()
         && outcome.matches.iter().all(|matches| matches.len() == ctus)
-        && outcome.hints.len() == if plan.job.refine { ctus } else { 0 };
+        && outcome.hints.len() == if prepared.job.refine { ctus } else { 0 };
     let right = complete
-        && plan.with_inputs(|inputs| {
+        && prepared.with_inputs(|inputs| {
             let sampled = |interval: usize| (turn % interval.min(ctus)..ctus).step_by(interval);
             let references = || 0..inputs.references.len();
             sampled(MATCH_INTERVAL).all(|ctu| references().all(|index| match_is_right(inputs, outcome, index, ctu)))
-                && (!plan.job.refine || sampled(HINT_INTERVAL).all(|ctu| hint_is_right(inputs, outcome, ctu)))
+                && (!prepared.job.refine || sampled(HINT_INTERVAL).all(|ctu| hint_is_right(simd, inputs, outcome, ctu)))
         });
     right.then_some(()).ok_or_else(wrong_result)
 }
@@ -45,6 +46,6 @@ fn match_is_right(inputs: Inputs, outcome: &Outcome, reference: usize, ctu: usiz
 }
 
 /// Of the CTU's first 8x8 square. A blank hint never is: a real one ranks three different intra modes.
-fn hint_is_right(inputs: Inputs, outcome: &Outcome, ctu: usize) -> bool {
-    twin::is_consistent(u8::kernels(Simd::Best), inputs, ctu, PARENTS, &outcome.hints[ctu][PARENTS].unpack())
+fn hint_is_right(simd: Simd, inputs: Inputs, outcome: &Outcome, ctu: usize) -> bool {
+    twin::is_consistent(u8::kernels(simd), inputs, ctu, PARENTS, &outcome.hints[ctu][PARENTS].unpack())
 }

@@ -9,7 +9,7 @@ use hevc_me_dsp::{QpelMv, Rect};
 use hevc_me_gpu::partition::{CTU_SIDE, Grid, children};
 use rayon::ThreadPool;
 
-pub(crate) use pair::Pair;
+pub use pair::Pair;
 
 use crate::error::contain_panic;
 use crate::spread::spread;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hevc_me_dsp::inter::luma_window;
-use hevc_me_dsp::{Mv, QpelMv, Rect, Sample, Simd, View, ViewMut};
+use hevc_me_dsp::{Mv, QpelMv, Rect, Sample, View, ViewMut};
 use hevc_me_gpu::Match;
 use hevc_me_gpu::cost::vector_cost;
 use hevc_me_gpu::partition::CTU_SIDE;
@@ -12,11 +12,14 @@ use crate::picture::view_anywhere;
 use crate::{CoarseField, Probe, SearchJob, SearchPicture, SearchReference, Window, pattern, scout};
 
 /// A search for the blocks of `current` in `reference`.
-pub(crate) struct Pair {
+pub struct Pair {
+    /// The picture whose blocks are matched.
     pub current: Arc<SearchPicture>,
     reference: Arc<SearchPicture>,
     coarse: CoarseField,
+    /// The centre of each CTU's window.
     pub centres: Vec<Mv>,
+    /// The price of a bit, in 256ths of a unit of SAD.
     pub lambda_q8: u32,
 }
 
@@ -28,6 +31,7 @@ impl Pair {
         Self { current, reference, coarse, centres, lambda_q8 }
     }
 
+    /// The search of the whole picture, for a [`crate::Searcher`].
     pub fn job(&self, coding_index: u64, rectangles: bool) -> SearchJob {
         let reference =
             SearchReference { picture: Arc::clone(&self.reference), centres: self.centres.clone(), list: 0 };
@@ -40,7 +44,7 @@ impl Pair {
         let (centre, reference) = (self.centres[ctu], self.reference.level(0));
         let (around, inside) = (Window::around(centre, range as i16), Window::inside(reference, block, 0));
         let allowed = Window { min: inside.clamp(around.min), max: inside.clamp(around.max - Mv::new(1, 1)) };
-        let (kernels, source) = (u8::kernels(Simd::Best), self.current.level(0).view(block));
+        let (kernels, source) = (u8::kernels(self.current.simd()), self.current.level(0).view(block));
         let mut probe = Probe::new(kernels, source, reference, block, allowed, centre.to_qpel(), self.lambda_q8);
         let scouted = self.coarse.at(block.x as usize + block.width / 2, block.y as usize + block.height / 2);
         for seed in [centre, scouted.round(), Mv::ZERO] {
@@ -52,7 +56,7 @@ impl Pair {
 
     /// The SAD of a block against its HEVC prediction.
     pub fn sad(&self, block: Rect, mv: QpelMv) -> u32 {
-        let (kernels, (window, phase)) = (u8::kernels(Simd::Best), luma_window(block, mv));
+        let (kernels, (window, phase)) = (u8::kernels(self.current.simd()), luma_window(block, mv));
         let mut predicted = [0; CTU_SIDE * CTU_SIDE];
         let target = ViewMut::new(&mut predicted, CTU_SIDE, block.width, block.height);
         kernels.predict_luma(target, view_anywhere(self.reference.level(0), window), phase);
@@ -74,8 +78,6 @@ impl Pair {
 
 /// The median of each component, which the largest object in the CTU decides.
 fn median_vector(coarse: &CoarseField, ctu: Rect) -> Mv {
-    let vectors: [QpelMv; 16] =
-        std::array::from_fn(|i| coarse.at(ctu.x as usize + i % 4 * 16, ctu.y as usize + i / 4 * 16));
-    let median = |mut values: [i16; 16]| *values.select_nth_unstable(8).1;
-    QpelMv::new(median(vectors.map(|mv| mv.x)), median(vectors.map(|mv| mv.y))).round()
+    let vector = |i: usize| coarse.at(ctu.x as usize + i % 4 * 16, ctu.y as usize + i / 4 * 16);
+    QpelMv::median::<16>(std::array::from_fn(vector)).round()
 }

@@ -4,7 +4,7 @@ use hevc_me_dsp::{Mv, Simd};
 use hevc_me_gpu::twin::{self, Inputs};
 use hevc_me_gpu::{BlockSearch, Match, PictureId, Reference, Subsample, Window};
 use hevc_me_motion::SearchPicture;
-use hevc_me_motion::exhaustive::{Target, search_ctu};
+use hevc_me_motion::exhaustive::{CtuInReference, search_ctu};
 
 use crate::scene::{noise, picture};
 
@@ -13,7 +13,7 @@ fn assert_equals_twin(current: &SearchPicture, reference: &SearchPicture, job: &
     for ctu in 0..current.grid().ctus() {
         let expected = twin::search_ctu(inputs, 0, ctu);
         for simd in [Simd::Best, Simd::Plain] {
-            let found = search_ctu(simd, Target { inputs, reference: 0, ctu, rectangles: true });
+            let found = search_ctu(CtuInReference { inputs, reference: 0, ctu, rectangles: true, simd });
             assert_eq!(found, expected, "{simd:?}, CTU {ctu}, {:?}, {:?}", job.window, job.subsample);
         }
     }

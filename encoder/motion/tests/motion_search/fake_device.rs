@@ -129,7 +129,8 @@ impl Device for FakeDevice {
     fn scout(&mut self, jobs: &[ScoutJob]) -> Result<()> {
         for job in jobs {
             let [picture, reference] = [job.picture, job.reference].map(|id| &self.pictures[&id]);
-            let [picture, reference] = [picture, reference].map(|plane| SearchPicture::new(plane.view(plane.bounds())));
+            let [picture, reference] =
+                [picture, reference].map(|plane| SearchPicture::new(Simd::Plain, plane.view(plane.bounds())));
             let mut field = blocks(&scout(&picture, &reference, job.finest_level));
             match self.fault {
                 Some(Fault::ZeroField) => field.fill(bytemuck::Zeroable::zeroed()),

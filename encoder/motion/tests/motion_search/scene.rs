@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hevc_me_dsp::View;
+use hevc_me_dsp::{Simd, View};
 use hevc_me_motion::SearchPicture;
 
 /// Smooth noise with detail at every scale of the pyramid.
@@ -23,7 +23,7 @@ pub fn texture(x: i32, y: i32) -> u8 {
 /// A picture whose sample at each position is given.
 pub fn picture(width: usize, height: usize, sample: impl Fn(i32, i32) -> u8) -> Arc<SearchPicture> {
     let samples: Vec<u8> = (0..width * height).map(|i| sample((i % width) as i32, (i / width) as i32)).collect();
-    Arc::new(SearchPicture::new(View::new(&samples, width, width, height)))
+    Arc::new(SearchPicture::new(Simd::Best, View::new(&samples, width, width, height)))
 }
 
 /// A picture whose blocks lie `(dx, dy)` away in the picture cut at `(0, 0)`.

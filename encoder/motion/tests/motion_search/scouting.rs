@@ -3,7 +3,7 @@
 use hevc_me_dsp::inter::luma_window;
 use hevc_me_dsp::{Mv, QpelMv, Rect, Simd, View};
 use hevc_me_gpu::{Backend, Options, PictureId, ScoutJob};
-use hevc_me_motion::{CoarseField, SearchPicture, Searcher, scout, scout_with};
+use hevc_me_motion::{CoarseField, SearchPicture, Searcher, scout};
 
 use crate::fake_device::{Fault, blocks};
 use crate::rig::{WORKLOAD, on_fake_device, small_range};
@@ -11,7 +11,7 @@ use crate::scene::{noise, picture, shifted, texture};
 
 #[test]
 fn ten_bit_pictures_keep_their_top_eight_bits() {
-    let picture = SearchPicture::new(View::new(&[0x2ab_u16; 64], 8, 8, 8));
+    let picture = SearchPicture::new(Simd::Best, View::new(&[0x2ab_u16; 64], 8, 8, 8));
     for level in 0..=picture.coarsest_level() {
         assert!(picture.level(level).row(0).iter().all(|&sample| sample == 0xaa));
     }
@@ -48,11 +48,12 @@ fn an_object_keeps_its_own_motion() {
 
 #[test]
 fn simd_equals_plain_and_every_vector_stays_in_the_padding() {
+    let plain = |of: &SearchPicture| SearchPicture::new(Simd::Plain, of.level(0).view(of.level(0).bounds()));
     for (width, height) in [(8, 8), (24, 8), (8, 136), (200, 120), (2568, 16)] {
         let (current, reference) = (noise(width, height, 1), noise(width, height, 2));
         for level in 1..=2 {
             let field = scout(&current, &reference, level);
-            assert_eq!(field, scout_with(Simd::Plain, &current, &reference, level));
+            assert_eq!(field, scout(&plain(&current), &plain(&reference), level));
             let (side, padding) = (8 << level, reference.level(0).padding() as i32);
             for (column, row) in (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |x| (x, row))) {
                 let block = Rect::square((column * side) as i32, (row * side) as i32, side);

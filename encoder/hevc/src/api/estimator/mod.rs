@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, mpsc};
 
 pub use field::{BlockMotion, VectorField};
+use hevc_me_dsp::Simd;
 use hevc_me_motion::vectors::{BlockVectors, Blocks, VectorSearch};
 use hevc_me_motion::{SearchChoice, SearchError, SearchPicture, SearchSettings, Workload};
 
@@ -28,6 +29,7 @@ pub struct MotionEstimatorBuilder {
     forward: bool,
     search: SearchSettings,
     threads: usize,
+    simd: Simd,
     frame_count: Option<u64>,
 }
 
@@ -55,6 +57,11 @@ impl MotionEstimatorBuilder {
     /// Worker threads. The default, 0, is one for each core.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
+    }
+
+    /// Whether the CPU uses its vector instructions, as it does by default. The vectors found are the same.
+    pub fn simd(self, simd: bool) -> Self {
+        Self { simd: if simd { Simd::Best } else { Simd::Plain }, ..self }
     }
 
     /// How many frames to expect, so that no GPU is opened for a few small ones. More or fewer may be sent.
@@ -122,6 +129,7 @@ impl MotionEstimator {
             forward: false,
             search: SearchSettings::default(),
             threads: 0,
+            simd: Simd::Best,
             frame_count: None,
         }
     }
@@ -145,8 +153,8 @@ impl MotionEstimator {
             return Err(Error::InvalidFrame(format!("it is {}x{}, not {}x{}", size.0, size.1, expected.0, expected.1)));
         }
         let picture = Arc::new(match frame.bit_depth() {
-            8 => SearchPicture::new(frame.views::<u8>()[0]),
-            _ => SearchPicture::new(frame.views::<u16>()[0]),
+            8 => SearchPicture::new(self.settings.simd, frame.views::<u8>()[0]),
+            _ => SearchPicture::new(self.settings.simd, frame.views::<u16>()[0]),
         });
         if let Some(previous) = self.previous.replace(Arc::clone(&picture)) {
             let (sender, receiver) = mpsc::channel();

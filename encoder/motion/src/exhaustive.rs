@@ -3,68 +3,23 @@
 //! The window is searched in tiles of 32 by 8 candidates. Each 8x8 cell is scored on a whole tile, and the tile's SADs
 //! add up along the quadtree. Cost and position share a word, so that each partition's best is one minimum.
 
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-mod avx2;
-#[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
-#[allow(unsafe_code)]
-mod neon;
-
-use hevc_me_dsp::{Mv, Rect, Simd, View};
+use hevc_me_dsp::matching::{BLOCK, BlockMatching, Matcher, Tile};
+use hevc_me_dsp::{Mv, Rect, Simd};
 use hevc_me_gpu::cost::{axis_cost, rank};
 use hevc_me_gpu::partition::{Half, PARENTS, PARTITIONS, SQUARES, children};
 use hevc_me_gpu::twin::Inputs;
 use hevc_me_gpu::{CtuMatches, Match};
 
-use crate::picture::{row_sad, view_anywhere};
+use crate::picture::view_anywhere;
 
-const CELL: usize = 8;
-const TILE_WIDTH: usize = 32;
-const TILE_HEIGHT: usize = 8;
-const CANDIDATES: usize = TILE_WIDTH * TILE_HEIGHT;
-/// A key is `cost << POSITION_BITS | row * TILE_WIDTH + column`.
-const POSITION_BITS: u32 = CANDIDATES.ilog2();
+/// A key is `cost << POSITION_BITS | row * Tile::WIDTH + column`.
+const POSITION_BITS: u32 = Tile::POSITION_BITS;
 /// The key of a candidate past the window's edge: above any real one, with room for a SAD on top.
 const OUTSIDE: u32 = 1 << 30;
 
-/// A word for each candidate of a tile, in the order of [`position`].
-#[derive(Clone)]
-#[repr(align(32))]
-struct Tile([u32; CANDIDATES]);
-
-impl Tile {
-    const ZERO: Self = Self([0; CANDIDATES]);
-}
-
-/// The column and row of a tile's word. Eight words are what SAD instructions yield together: two rows of four
-/// candidates that lie 8 apart.
-#[inline(always)]
-const fn position(index: usize) -> (usize, usize) {
-    let (row_pair, phase, lane) = (index / 64, index / 8 % 8, index % 8);
-    (phase + 8 * (lane / 2), 2 * row_pair + lane % 2)
-}
-
-/// The innermost loop, in one instruction set.
-trait CellScorer {
-    /// The SADs of an 8x8 `cell` at each candidate in `area`, from every `STEP`th row, scaled to keys.
-    fn score<const STEP: usize>(cell: View<u8>, area: View<u8>, sads: &mut Tile);
-}
-
-struct Plain;
-
-impl CellScorer for Plain {
-    fn score<const STEP: usize>(cell: View<u8>, area: View<u8>, sads: &mut Tile) {
-        for (index, sad) in sads.0.iter_mut().enumerate() {
-            let (x, y) = position(index);
-            let sum: u32 = (0..CELL).step_by(STEP).map(|row| row_sad(cell.row(row), &area.row(y + row)[x..])).sum();
-            *sad = (sum * STEP as u32) << POSITION_BITS;
-        }
-    }
-}
-
 /// One CTU in one reference.
 #[derive(Clone, Copy)]
-pub struct Target<'a> {
+pub struct CtuInReference<'a> {
     /// The job. Its references have the padding of a [`crate::SearchPicture`].
     pub inputs: Inputs<'a>,
     /// An index into the job's references.
@@ -73,9 +28,11 @@ pub struct Target<'a> {
     pub ctu: usize,
     /// Whether to search the halves too.
     pub rectangles: bool,
+    /// The kernels to search with.
+    pub simd: Simd,
 }
 
-impl Target<'_> {
+impl CtuInReference<'_> {
     pub(crate) fn centre(&self) -> Mv {
         self.inputs.job.references[self.reference].centres[self.ctu]
     }
@@ -91,38 +48,33 @@ impl Target<'_> {
 }
 
 /// The best match of each partition, among the window and the rivals.
-pub fn search_ctu(simd: Simd, target: Target) -> CtuMatches {
-    let fast = match simd {
-        #[cfg(target_arch = "x86_64")]
-        Simd::Best => avx2::search_window(target),
-        #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
-        Simd::Best => Some(search_window::<neon::Neon>(target)),
-        _ => None,
-    };
-    let mut best = fast.unwrap_or_else(|| search_window::<Plain>(target));
+pub fn search_ctu(target: CtuInReference) -> CtuMatches {
+    let mut best = target.simd.match_blocks(target);
     if let Some(rivals) = &target.inputs.job.references[target.reference].rivals {
         best.iter_mut().zip(rivals[target.ctu]).for_each(|(best, rival)| target.keep_better(best, rival));
     }
     best
 }
 
-/// Inlined, with all that it calls, so that it takes on the instruction set of its caller.
-#[inline(always)]
-fn search_window<S: CellScorer>(target: Target) -> CtuMatches {
-    let window = &target.inputs.job.window;
-    let mut search = Search::new(target);
-    let mut sads = [const { [Tile::ZERO; 4] }; 3];
-    for y in window.rows.clone().step_by(TILE_HEIGHT) {
-        for x in window.columns.clone().step_by(TILE_WIDTH) {
-            search.move_to(x, y);
-            search.search_tile::<S>(&mut sads);
+impl BlockMatching for CtuInReference<'_> {
+    type Output = CtuMatches;
+
+    #[inline(always)]
+    fn run<M: Matcher>(self) -> CtuMatches {
+        let (window, mut search) = (&self.inputs.job.window, Search::new(self));
+        let mut sads = [const { [Tile::ZERO; 4] }; 3];
+        for y in window.rows.clone().step_by(Tile::HEIGHT) {
+            for x in window.columns.clone().step_by(Tile::WIDTH) {
+                search.move_to(x, y);
+                search.search_tile::<M>(&mut sads);
+            }
         }
+        search.matches()
     }
-    search.matches()
 }
 
 struct Search<'a> {
-    target: Target<'a>,
+    target: CtuInReference<'a>,
     /// The 8x8 squares that lie in the picture.
     cells: [Option<Rect>; SQUARES - PARENTS],
     /// The tile's first candidate, from the centre.
@@ -134,7 +86,7 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(target: Target<'a>) -> Self {
+    fn new(target: CtuInReference<'a>) -> Self {
         let cells = std::array::from_fn(|cell| target.inputs.grid().visible(target.ctu, PARENTS + cell));
         Self { target, cells, corner: (0, 0), vector_keys: Tile::ZERO, best: [u64::MAX; PARTITIONS] }
     }
@@ -146,12 +98,12 @@ impl<'a> Search<'a> {
             true => axis_cost(job.lambda_q8, 4 * offset) << POSITION_BITS,
             false => OUTSIDE,
         };
-        let columns: [u32; TILE_WIDTH] =
+        let columns: [u32; Tile::WIDTH] =
             std::array::from_fn(|column| axis_key(x + column as i32, job.window.columns.end) + column as u32);
-        let rows: [u32; TILE_HEIGHT] =
-            std::array::from_fn(|row| axis_key(y + row as i32, job.window.rows.end) + (row * TILE_WIDTH) as u32);
+        let rows: [u32; Tile::HEIGHT] =
+            std::array::from_fn(|row| axis_key(y + row as i32, job.window.rows.end) + (row * Tile::WIDTH) as u32);
         for (index, key) in self.vector_keys.0.iter_mut().enumerate() {
-            let (column, row) = position(index);
+            let (column, row) = Tile::position(index);
             *key = columns[column] + rows[row];
         }
         self.corner = (x, y);
@@ -159,11 +111,11 @@ impl<'a> Search<'a> {
 
     /// Walks the quadtree, holding the SADs of only the four current squares of each size.
     #[inline(always)]
-    fn search_tile<S: CellScorer>(&mut self, [large, medium, small]: &mut [[Tile; 4]; 3]) {
+    fn search_tile<M: Matcher>(&mut self, [large, medium, small]: &mut [[Tile; 4]; 3]) {
         for (square_32, sads_32) in children(0).zip(large.iter_mut()) {
             for (square_16, sads_16) in children(square_32).zip(medium.iter_mut()) {
                 for (square_8, sads_8) in children(square_16).zip(small.iter_mut()) {
-                    self.score_cell::<S>(square_8, sads_8);
+                    self.score_cell::<M>(square_8, sads_8);
                 }
                 self.combine(square_16, small, sads_16);
             }
@@ -173,18 +125,18 @@ impl<'a> Search<'a> {
     }
 
     #[inline(always)]
-    fn score_cell<S: CellScorer>(&mut self, square: usize, sads: &mut Tile) {
-        let Target { inputs, reference, .. } = self.target;
+    fn score_cell<M: Matcher>(&mut self, square: usize, sads: &mut Tile) {
+        let CtuInReference { inputs, reference, .. } = self.target;
         if let Some(cell) = self.cells[square - PARENTS] {
             let centre = self.target.centre();
             let first = cell.moved(i32::from(centre.x) + self.corner.0, i32::from(centre.y) + self.corner.1);
-            let area = Rect { width: TILE_WIDTH + CELL, height: TILE_HEIGHT + CELL, ..first };
+            let area = Rect { width: Tile::WIDTH + BLOCK, height: Tile::HEIGHT + BLOCK, ..first };
             let (cell, area) = (inputs.picture.view(cell), view_anywhere(inputs.references[reference], area));
             match inputs.job.subsample.step() {
-                1 => S::score::<1>(cell, area, sads),
-                2 => S::score::<2>(cell, area, sads),
-                4 => S::score::<4>(cell, area, sads),
-                _ => S::score::<8>(cell, area, sads),
+                1 => M::score_tile::<1>(cell, area, sads),
+                2 => M::score_tile::<2>(cell, area, sads),
+                4 => M::score_tile::<4>(cell, area, sads),
+                _ => M::score_tile::<8>(cell, area, sads),
             }
         } else {
             *sads = Tile::ZERO;
@@ -222,9 +174,9 @@ impl<'a> Search<'a> {
 
     #[inline(always)]
     fn keep(&mut self, partition: usize, key: u32) {
-        let (window, index) = (&self.target.inputs.job.window, key as usize % CANDIDATES);
-        let x = (self.corner.0 - window.columns.start) as usize + index % TILE_WIDTH;
-        let y = (self.corner.1 - window.rows.start) as usize + index / TILE_WIDTH;
+        let (window, index) = (&self.target.inputs.job.window, key as usize % (1 << POSITION_BITS));
+        let x = (self.corner.0 - window.columns.start) as usize + index % Tile::WIDTH;
+        let y = (self.corner.1 - window.rows.start) as usize + index / Tile::WIDTH;
         self.best[partition] = self.best[partition].min(u64::from(key >> POSITION_BITS) << 32 | (y << 16 | x) as u64);
     }
 
