@@ -1,34 +1,35 @@
-//! With the `cuda` feature, compiles the CUDA kernels into one fatbin.
+//! Compiles each family of CUDA kernels into a fatbin, which is empty without the `cuda` feature.
 
-use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
+use std::{env, fs};
 
 /// Machine code runs on later minor versions too: 80 serves Ampere and Ada. Any other card compiles the PTX of the
 /// oldest, once.
 const ARCHITECTURES: [u32; 5] = [75, 80, 90, 100, 120];
 
 fn main() -> ExitCode {
-    println!("cargo::rerun-if-changed=cuda");
+    println!("cargo::rerun-if-changed=search/cuda");
     println!("cargo::rerun-if-env-changed=HEVC_ME_CUDA_ARCHS");
     println!("cargo::rerun-if-env-changed=NVCC");
-    if env::var_os("CARGO_FEATURE_CUDA").is_some()
-        && let Err(cause) = compile()
-    {
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    if let Err(cause) = compile(Path::new("search/cuda/kernels.cu"), &folder.join("search.fatbin")) {
         eprintln!("{cause}");
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
 }
 
-fn compile() -> Result<(), String> {
+fn compile(source: &Path, output: &Path) -> Result<(), String> {
+    if env::var_os("CARGO_FEATURE_CUDA").is_none() {
+        return fs::write(output, []).map_err(|error| format!("{}: {error}", output.display()));
+    }
     let architectures = architectures()?;
     let oldest = architectures.iter().min().ok_or("nvcc is too old: the kernels need CUDA 12.4 or later")?;
-    let output = Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("kernels.fatbin");
     nvcc(|command| {
         command
-            .args(["--fatbin", "-std=c++17", "--threads=0", "cuda/kernels.cu", "-o"])
-            .arg(output)
+            .args(["--fatbin", "-std=c++17", "--threads=0", "-o"])
+            .args([output, source])
             .args(architectures.iter().map(|number| format!("-gencode=arch=compute_{number},code=sm_{number}")))
             .arg(format!("-gencode=arch=compute_{oldest},code=compute_{oldest}"))
     })?;

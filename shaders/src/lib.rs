@@ -1,85 +1,37 @@
-//! Internal to hevc-me: the CUDA and WGSL kernel sources.
+//! Internal to hevc-me: the CUDA and WGSL kernel sources, by family.
 
+pub mod search;
 mod unroll;
 
-/// Every CUDA kernel, compiled.
-#[cfg(feature = "cuda")]
-pub const CUDA_FATBIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"));
+use std::borrow::Cow;
 
-/// The arithmetic in which WGSL takes differences. Both are exact.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Float {
-    /// Needs the adapter's `shader-f16` feature.
-    Half,
-    /// Runs anywhere.
-    Single,
+/// All that a device must know to compile and launch a kernel.
+///
+/// In WGSL a kernel has one `var<immediate>` and its bindings, numbered from 0 in group 0. In CUDA its parameters are
+/// the same struct, and then a pointer for each binding (or one struct of those pointers).
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The module that wgpu compiles. Its workgroup memory does not start as zeros.
+    pub wgsl: Cow<'static, str>,
+    /// The module that CUDA loads. It is empty without the `cuda` feature.
+    pub fatbin: &'static [u8],
+    /// The kernel's name in the module.
+    pub entry: String,
+    /// The threads in a CUDA block. WGSL states its own.
+    pub threads: u32,
+    /// What it binds, in order.
+    pub bindings: &'static [Binding],
+    /// Whether wgpu adds a counter to each loop, so that it is sure to end.
+    pub bounded_loops: bool,
 }
 
-/// A WGSL compute shader. Its entry point is `main`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Shader {
-    /// The exhaustive whole-pel search.
-    Search {
-        /// The arithmetic.
-        float: Float,
-        /// Threads for each 16x16 block: 1, 2 or 4.
-        sad_threads: u32,
-        /// Rows from one that is read to the next: 1, 2, 4 or 8.
-        row_step: u32,
-        /// How much of the window is in workgroup memory at once: 32 (under 32 KiB) or 64 (under 48 KiB).
-        unit_side: u32,
-    },
-    /// Quarter-pel refinement.
-    Refine,
-    /// Intra mode ranking.
-    Intra,
-    /// Bi-prediction.
-    Bi,
-    /// The proposed tree.
-    Decide,
-    /// One level of the scout's pyramids.
-    Halve,
-    /// One pass of the scout.
-    Scout,
-    /// Differences alone, to measure the device.
-    Ceiling(Float),
-}
-
-impl Shader {
-    /// The complete source, with its marked loops unrolled.
-    pub fn wgsl(self) -> String {
-        let arithmetic = |float| match float {
-            Float::Half => include_str!("../wgsl/sad_f16.wgsl"),
-            Float::Single => include_str!("../wgsl/sad_f32.wgsl"),
-        };
-        let (tile, lists) = (include_str!("../wgsl/tile.wgsl"), include_str!("../wgsl/lists.wgsl"));
-        let pyramid = include_str!("../wgsl/pyramid.wgsl");
-        let files: &[&str] = match self {
-            Self::Search { float, .. } => &[arithmetic(float), include_str!("../wgsl/search.wgsl")],
-            Self::Ceiling(float) => &[arithmetic(float), include_str!("../wgsl/ceiling.wgsl")],
-            Self::Refine => &[tile, include_str!("../wgsl/refine.wgsl")],
-            Self::Intra => &[tile, include_str!("../wgsl/intra.wgsl")],
-            Self::Bi => &[tile, lists, include_str!("../wgsl/bi.wgsl")],
-            Self::Halve => &[pyramid, include_str!("../wgsl/halve.wgsl")],
-            Self::Scout => &[pyramid, include_str!("../wgsl/scout.wgsl")],
-            Self::Decide => &[lists, include_str!("../wgsl/decide.wgsl")],
-        };
-        let constants = self.constants();
-        let declarations: String =
-            constants.iter().map(|(name, value)| format!("const {name} = {value}u;\n")).collect();
-        unroll::unroll(&(files.concat() + include_str!("../wgsl/common.wgsl") + &declarations), &constants)
-    }
-
-    fn constants(self) -> Vec<(&'static str, u32)> {
-        let Self::Search { sad_threads, row_step, unit_side, .. } = self else { return Vec::new() };
-        let rows = 8 / row_step;
-        vec![
-            ("CELLS", 4 / sad_threads),
-            ("FOLDS", 169_u32.div_ceil(64 * sad_threads)),
-            ("STEP", row_step),
-            ("SUMS", rows.div_ceil(4)),
-            ("SUM_ROWS", rows.min(4)),
-            ("UNIT_SIDE", unit_side),
-        ]
-    }
+/// How a kernel uses one of its buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    /// `var<storage>`.
+    Read,
+    /// `var<storage, read_write>`.
+    ReadWrite,
+    /// `texture_2d_array<u32>`, which CUDA reads as rows of words.
+    Layers,
 }

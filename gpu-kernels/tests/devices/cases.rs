@@ -2,7 +2,9 @@
 
 use hevc_me_dsp::{Mv, View};
 use hevc_me_gpu::cost::MAX_LAMBDA_Q8;
-use hevc_me_gpu::{Backend, BlockSearch, Device, Error, Options, PictureId, SadThreads, Subsample, Tuning, Window};
+use hevc_me_gpu::{
+    Backend, BlockSearch, Device, Error, GpuSearch, Options, PictureId, SadThreads, Subsample, Tuning, Window,
+};
 
 use crate::scene::{CONTENTS, Content, Scene};
 
@@ -92,14 +94,35 @@ pub fn no_tuned_shape_changes_a_result(backend: Backend) {
     // A software device takes seconds to compile each shape.
     let sad_threads = software.then_some(SadThreads::Four);
     let mut report = hevc_me_gpu::tune(backend, &Options { sad_threads, ..options() }).unwrap();
+    // One of them is not what the table picks, so the file has to be read.
+    assert!(report.trials.len() > 1);
     assert!(report.trials.iter().any(|trial| trial.shape == report.best.large));
     let mut scene = Scene::new(72, 40, Content::Noise, 2);
     let jobs = [(-66..67, 0..9), (0..5, -33..34)].map(|(columns, rows)| scene.job(&[0], Window { columns, rows }, 4));
+    let (gpu, tuned) = (crate::runtime::open(backend), Options { tuning_cache: Some(path.clone()), ..options() });
     for trial in report.trials.clone() {
         report.best = Tuning { large: trial.shape, small: trial.shape };
         report.save(&path).unwrap();
-        scene.check(&mut *open(backend, Options { tuning_cache: Some(path.clone()), ..options() }), &jobs);
+        let mut search = GpuSearch::new(gpu.clone(), &tuned).unwrap();
+        assert_eq!(search.tuning(), report.best);
+        scene.check(&mut search, &jobs);
     }
+}
+
+pub fn two_searches_share_a_device_from_two_threads(backend: Backend) {
+    let mut first = open(backend, options());
+    let mut second = GpuSearch::new(first.gpu().unwrap(), &options()).unwrap();
+    let search = |device: &mut dyn Device, width| {
+        let mut scene = Scene::new(width, 24, Content::Noise, 2);
+        for _ in 0..10 {
+            let jobs = [2, 3].map(|range| scene.job(&[0], Window::around(range), 5));
+            scene.check(device, &jobs);
+        }
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(move || search(&mut second, 72));
+        search(&mut *first, 40);
+    });
 }
 
 pub fn bad_requests_are_refused_and_do_no_harm(backend: Backend) {

@@ -2,16 +2,17 @@
 //! needs the feature and an NVIDIA card.
 
 mod cases;
+mod runtime;
 mod scene;
 mod shaders;
 mod twins;
 
 macro_rules! on_backend {
-    ($backend:expr => $($case:ident),*) => {
+    ($backend:expr, $module:ident => $($case:ident),*) => {
         $(
             #[test]
             fn $case() {
-                crate::cases::$case($backend);
+                crate::$module::$case($backend);
             }
         )*
     };
@@ -19,13 +20,18 @@ macro_rules! on_backend {
 
 macro_rules! every_case {
     ($backend:expr) => {
-        on_backend!($backend =>
+        on_backend!($backend, runtime =>
+            what_is_written_in_pieces_is_read_back,
+            errors_name_the_buffer_and_do_no_harm
+        );
+        on_backend!($backend, cases =>
             search_equals_its_twin_for_every_split_and_subsampling,
             search_equals_its_twin_for_awkward_windows_and_sizes,
             a_window_cut_into_bands_equals_its_twin,
             refinement_equals_its_twin,
             jobs_come_back_in_order_while_pictures_come_and_go,
             no_tuned_shape_changes_a_result,
+            two_searches_share_a_device_from_two_threads,
             bad_requests_are_refused_and_do_no_harm,
             limits_are_measured
         );

@@ -1,6 +1,6 @@
 //! Every WGSL variant, checked by naga without a device.
 
-use hevc_me_shaders::{Float, Shader};
+use hevc_me_shaders::search::{Float, Shader};
 use wgpu::naga;
 use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
 

@@ -1,0 +1,195 @@
+//! The CUDA backend: finding a device, and running each lane on three streams, so that transfers overlap kernels.
+
+mod memory;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use cust::context::{Context, ContextFlags, CurrentContext};
+use cust::device::{Device, DeviceAttribute};
+use cust::error::CudaError;
+use cust::event::{Event, EventFlags, EventStatus};
+use cust::memory::{AsyncCopyDestination, DeviceBuffer, LockedBuffer};
+use cust::module::Module;
+use cust::stream::{Stream, StreamFlags, StreamWaitEventFlags};
+use cust::{CudaApiVersion, CudaFlags};
+
+use self::memory::{host, part};
+use super::driver::{Abilities, Direction, Driver, Handle, Pinned, own};
+use super::gpu::{Opening, lock};
+use super::recording::Dispatch;
+use super::{Backend, DeviceChoice, DeviceInfo, Error, KernelSource, Recording, Result};
+
+impl From<CudaError> for Error {
+    fn from(error: CudaError) -> Self {
+        let cause = format!("CUDA says {error}");
+        if error == CudaError::OutOfMemory { Self::OutOfMemory(cause) } else { Self::Lost(cause) }
+    }
+}
+
+pub(super) fn list_devices() -> Result<Vec<DeviceInfo>> {
+    let describe = |index: u32| {
+        let version = CudaApiVersion::get()?;
+        let (name, driver) =
+            (Device::get_device(index)?.name()?, format!("CUDA {}.{}", version.major(), version.minor()));
+        Ok(DeviceInfo { backend: Backend::Cuda, index: index as usize, name, driver, software: false, nvidia: true })
+    };
+    let listed = cust::init(CudaFlags::empty()).and_then(|()| (0..Device::num_devices()?).map(describe).collect());
+    // Without a working driver, the error's own text cannot be looked up.
+    listed.map_err(|error: CudaError| Error::Unavailable(format!("the CUDA driver did not start ({error:?})")))
+}
+
+pub(super) fn open(choice: DeviceChoice) -> Result<Opening> {
+    let info = choice.among(&list_devices()?)?;
+    let device = Device::get_device(info.index as u32)?;
+    let context = Context::new(device)?;
+    context.set_flags(ContextFlags::SCHED_BLOCKING_SYNC)?;
+    let generation = device.get_attribute(DeviceAttribute::ComputeCapabilityMajor)? as u32;
+    let abilities =
+        Abilities { largest_buffer: device.total_memory()?, row_alignment: 4, generation, ..Abilities::default() };
+    Ok((info.clone(), abilities, Box::new(Cuda { name: info.name, modules: Mutex::default(), context })))
+}
+
+struct Cuda {
+    name: String,
+    /// By the address of their fatbin.
+    modules: Mutex<HashMap<usize, Arc<Module>>>,
+    /// Last, because the modules belong to it.
+    context: Context,
+}
+
+struct Streams {
+    uploads: Stream,
+    kernels: Stream,
+    downloads: Stream,
+}
+
+/// A module, the name of a kernel in it, and the threads in a block.
+type Function = (Arc<Module>, String, u32);
+
+struct Run {
+    marks: Vec<Event>,
+    done: Event,
+}
+
+impl Driver for Cuda {
+    fn make_current(&self) {
+        // If this fails, so does the call that follows.
+        let _ = CurrentContext::set_current(&self.context);
+    }
+
+    fn buffer(&self, bytes: usize, _layers: Option<[usize; 3]>) -> Result<Handle> {
+        // SAFETY: the host never holds a reference to device memory, and every pattern is a valid byte.
+        Ok(Box::new(unsafe { DeviceBuffer::<u8>::uninitialized(bytes) }?))
+    }
+
+    fn pinned(&self, bytes: usize, _direction: Direction) -> Result<Box<dyn Pinned>> {
+        Ok(Box::new(LockedBuffer::new(&0_u8, bytes)?))
+    }
+
+    fn kernel(&self, source: &KernelSource) -> Result<Handle> {
+        let unfit = |error| match error {
+            CudaError::OutOfMemory => error.into(),
+            _ => Error::Unavailable(format!("this build's CUDA kernels do not load on {} ({error:?})", self.name)),
+        };
+        let module = match lock(&self.modules).entry(source.fatbin.as_ptr().addr()) {
+            Entry::Occupied(loaded) => loaded.get().clone(),
+            Entry::Vacant(new) => new.insert(Arc::new(Module::from_fatbin(source.fatbin, &[]).map_err(unfit)?)).clone(),
+        };
+        // The driver loads a kernel when it is first looked up.
+        module.get_function(&source.entry).map_err(unfit)?;
+        Ok(Box::<Function>::new((module, source.entry.clone(), source.threads)))
+    }
+
+    fn lane(&self, urgent: bool) -> Result<Handle> {
+        let priority = urgent.then_some(CurrentContext::get_stream_priority_range()?.greatest);
+        let stream = || Stream::new(StreamFlags::DEFAULT, priority);
+        Ok(Box::new(Streams { uploads: stream()?, kernels: stream()?, downloads: stream()? }))
+    }
+
+    fn submit(&self, lane: &mut Handle, recording: &mut Recording) -> Result<Handle> {
+        let streams: &Streams = own(lane);
+        // After an error the recording is dropped, so whatever part of it did start must end first.
+        let run = streams.start(recording).inspect_err(|_| _ = CurrentContext::synchronize())?;
+        Ok(Box::new(run))
+    }
+
+    fn is_done(&self, run: &Handle) -> Result<bool> {
+        Ok(own::<Run>(run).done.query()? == EventStatus::Ready)
+    }
+
+    fn wait(&self, run: &Handle, _recording: &Recording) -> Result<Vec<Duration>> {
+        let Run { marks, done } = own(run);
+        done.synchronize()?;
+        marks.windows(2).map(|pair| Ok(pair[1].elapsed(&pair[0])?)).collect()
+    }
+}
+
+impl Streams {
+    fn start(&self, recording: &mut Recording) -> Result<Run> {
+        for (buffer, offset, piece) in &recording.writes {
+            let host = &*host(&mut recording.chunks, piece);
+            // SAFETY: the recording keeps both sides, untouched, until `done` fires.
+            unsafe { part(buffer, *offset, host.len()).async_copy_from(host, &self.uploads) }?;
+        }
+        for (buffer, offset, host) in &recording.pageable_writes {
+            // SAFETY: as above.
+            unsafe { part(buffer, *offset, host.len()).async_copy_from(&host[..], &self.uploads) }?;
+        }
+        // The stream of uploads never waits for a kernel, so transfers alone stay on it.
+        let (marks, last) = if recording.computes() {
+            (self.compute(recording)?, &self.downloads)
+        } else {
+            (Vec::new(), &self.uploads)
+        };
+        for (buffer, offset, piece) in &recording.reads {
+            let host = host(&mut recording.chunks, piece);
+            // SAFETY: as above.
+            unsafe { part(buffer, *offset, host.len()).async_copy_to(host, last) }?;
+        }
+        Ok(Run { marks, done: event(EventFlags::BLOCKING_SYNC | EventFlags::DISABLE_TIMING, last)? })
+    }
+
+    /// Starts what comes between the uploads and the downloads, and returns its marks.
+    fn compute(&self, recording: &Recording) -> Result<Vec<Event>> {
+        order(&self.uploads, &self.kernels)?;
+        for [from, to] in &recording.copies {
+            // SAFETY: the recording keeps both buffers until it is done.
+            unsafe { part(to, 0, from.bytes()).async_copy_from(&part(from, 0, from.bytes()), &self.kernels) }?;
+        }
+        let mut marks = Vec::new();
+        for (number, stage) in recording.stages.iter().enumerate() {
+            if number > 0 {
+                marks.push(event(EventFlags::BLOCKING_SYNC, &self.kernels)?);
+            }
+            stage.iter().try_for_each(|dispatch| self.launch(dispatch))?;
+        }
+        order(&self.kernels, &self.downloads)?;
+        Ok(marks)
+    }
+
+    fn launch(&self, Dispatch { kernel, groups: [across, down], arguments, buffers, .. }: &Dispatch) -> Result<()> {
+        let (module, name, threads): &Function = own(&kernel.compiled.value);
+        let addresses: Vec<u64> = buffers.iter().map(|buffer| part(buffer, 0, 0).as_device_ptr().as_raw()).collect();
+        // The addresses are adjacent, so a kernel may as well take them as one struct.
+        let mut parameters = vec![arguments.as_ptr().cast_mut().cast()];
+        parameters.extend((0..addresses.len()).map(|index| addresses[index..].as_ptr().cast_mut().cast()));
+        // SAFETY: these are the kernel's parameters, which the driver copies now. Kernels are this project's own and stay
+        // within their buffers, which the recording keeps until it is done.
+        Ok(unsafe { self.kernels.launch(&module.get_function(name)?, (*across, *down), *threads, 0, &parameters) }?)
+    }
+}
+
+/// An event that fires after what the stream has been given so far.
+fn event(flags: EventFlags, stream: &Stream) -> Result<Event> {
+    let event = Event::new(flags)?;
+    event.record(stream)?;
+    Ok(event)
+}
+
+/// Makes what `later` is given from now on wait for what `earlier` has been given so far.
+fn order(earlier: &Stream, later: &Stream) -> Result<()> {
+    Ok(later.wait_event(event(EventFlags::DISABLE_TIMING, earlier)?, StreamWaitEventFlags::DEFAULT)?)
+}

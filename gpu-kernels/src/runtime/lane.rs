@@ -1,0 +1,105 @@
+//! One client's ordered work, from its submission to its results.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::gpu::Held;
+use super::recording::Pool;
+use super::{Gpu, Recording, Result};
+
+/// One client's work. Its dispatches run in the order submitted, and see all that it has written before.
+///
+/// On wgpu all lanes share one queue. On CUDA they run side by side, and each has three streams, so that:
+/// - a recording's writes may overlap earlier recordings' dispatches and reads, and its reads later recordings' work;
+/// - a recording without dispatches or marks waits for the lane's earlier writes, but for none of its dispatches.
+///
+/// So wait for the [`Submission`] that uses some bytes before changing them, or reading them in a recording of their
+/// own, or using them on another lane.
+pub struct Lane {
+    /// What was not yet seen to be done.
+    flights: Vec<Arc<Flight>>,
+    pool: Pool,
+    queue: Held,
+}
+
+/// A recording that has been started. It keeps all that the device uses until the device is done.
+struct Flight {
+    run: Held,
+    recording: Recording,
+}
+
+impl Flight {
+    fn is_done(&self) -> Result<bool> {
+        self.run.gpu.driver().is_done(&self.run.value)
+    }
+
+    fn wait(&self) -> Result<Vec<Duration>> {
+        self.run.gpu.driver().wait(&self.run.value, &self.recording)
+    }
+}
+
+impl Drop for Flight {
+    fn drop(&mut self) {
+        // A lost device has stopped using the memory too.
+        let _ = self.wait();
+    }
+}
+
+impl Gpu {
+    /// A new lane. On CUDA, the workgroups of an `urgent` one start ahead of the others'.
+    pub fn lane(&self, urgent: bool) -> Result<Lane> {
+        let queue = self.hold(self.driver().lane(urgent)?);
+        Ok(Lane { flights: Vec::new(), pool: Arc::new(self.hold(Mutex::default())), queue })
+    }
+}
+
+impl Lane {
+    /// An empty recording. It uses the pinned memory of those that are done and dropped.
+    pub fn record(&mut self) -> Recording {
+        self.flights.retain(|flight| flight.is_done() == Ok(false));
+        Recording::new(self.pool.clone())
+    }
+
+    /// Starts a recording, and does not wait. The submission may be dropped: only dropping the lane too waits for it.
+    pub fn submit(&mut self, mut recording: Recording) -> Result<Submission> {
+        recording.fault.clone()?;
+        let Held { value: queue, gpu } = &mut self.queue;
+        let flight = Arc::new(Flight { run: gpu.hold(gpu.driver().submit(queue, &mut recording)?), recording });
+        self.flights.push(flight.clone());
+        Ok(Submission(flight))
+    }
+}
+
+/// A recording on its way.
+pub struct Submission(Arc<Flight>);
+
+impl Submission {
+    /// Whether [`Submission::wait`] would return at once.
+    pub fn is_done(&self) -> Result<bool> {
+        self.0.is_done()
+    }
+
+    /// Sleeps until it is done. Other threads can go on submitting.
+    pub fn wait(self) -> Result<Finished> {
+        Ok(Finished { times: self.0.wait()?, flight: self.0 })
+    }
+}
+
+/// The results of a recording. They hold on to its pinned memory.
+pub struct Finished {
+    flight: Arc<Flight>,
+    times: Vec<Duration>,
+}
+
+impl Finished {
+    /// The bytes of the read with this number. They are aligned for words.
+    pub fn read(&self, number: usize) -> &[u8] {
+        let (_, _, (chunk, range)) = &self.flight.recording.reads[number];
+        &self.flight.recording.chunks[*chunk].memory.bytes()[range.clone()]
+    }
+
+    /// The device's time from the mark with this number, from 0, to the next. `None` if it has no timestamps.
+    pub fn time(&self, mark: usize) -> Option<Duration> {
+        self.times.get(mark).copied()
+    }
+}

@@ -1,0 +1,53 @@
+//! The runtime by itself, on both backends.
+
+use hevc_me_gpu::runtime::DeviceChoice;
+use hevc_me_gpu::{Backend, Error, Gpu};
+
+pub fn open(backend: Backend) -> Gpu {
+    Gpu::open(backend, DeviceChoice { index: 0, allow_software: true }).expect("these tests need a device")
+}
+
+pub fn what_is_written_in_pieces_is_read_back(backend: Backend) {
+    const PIECE: usize = 40_004;
+    let gpu = open(backend);
+    let (mut lane, buffer) = (gpu.lane(true).unwrap(), gpu.buffer("noise", 100 * PIECE + 3).unwrap());
+    // The device stays open for what was made on it, on whichever thread.
+    drop(gpu);
+    let rounds = move || {
+        for seed in 0..3 {
+            let mut noise = vec![0; 100 * PIECE];
+            fastrand::Rng::with_seed(seed).fill(&mut noise);
+            let mut recording = lane.record();
+            for (number, piece) in noise.chunks(PIECE).enumerate() {
+                recording.write(&buffer, number * PIECE, PIECE, |staging| {
+                    staging.put(number, &piece[number..]);
+                    staging.put(0, &piece[..number]);
+                });
+            }
+            drop(lane.submit(recording).unwrap());
+            let ranges = [0..noise.len(), 8..8, PIECE..PIECE + 7];
+            let mut recording = lane.record();
+            let reads = ranges.clone().map(|range| recording.read(&buffer, range));
+            let finished = lane.submit(recording).unwrap().wait().unwrap();
+            assert!(reads.map(|read| finished.read(read)) == ranges.map(|range| &noise[range]));
+        }
+    };
+    std::thread::spawn(rounds).join().unwrap();
+}
+
+pub fn errors_name_the_buffer_and_do_no_harm(backend: Backend) {
+    let gpu = open(backend);
+    let huge = gpu.buffer("the ocean", gpu.largest_buffer() + 1);
+    assert!(matches!(huge, Err(Error::OutOfMemory(cause)) if cause.contains("the ocean")));
+    let (mut lane, buffer) = (gpu.lane(false).unwrap(), gpu.buffer("the cup", 16).unwrap());
+    let mut round_trip = |offset, bytes| {
+        let mut recording = lane.record();
+        recording.write(&buffer, offset, 8, |staging| staging.put(0, &[7; 8]));
+        recording.read(&buffer, bytes);
+        lane.submit(recording)?.wait()
+    };
+    for (offset, bytes) in [(12, 0..4), (2, 0..4), (0, 0..17), (0, 1..4)] {
+        assert!(matches!(round_trip(offset, bytes), Err(Error::Invalid(cause)) if cause.contains("the cup")));
+    }
+    assert_eq!(round_trip(8, 12..16).unwrap().read(0), [7; 4]);
+}
