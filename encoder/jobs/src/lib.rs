@@ -4,14 +4,14 @@
 
 mod clock;
 mod gate;
+mod spread;
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
-use rayon::{ThreadPool, Yield};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pub use self::clock::Clock;
 pub use self::gate::{Gate, Promise};
@@ -39,6 +39,8 @@ pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T> {
 /// Earlier variants run first, and within one the lower number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
+    /// The motion search, in order of arrival. Its jobs are short, and a GPU or a picture waits for each.
+    Search,
     /// Base pictures are a chain, and everything else hangs from it.
     Base(u64),
     /// No picture is planned until the lookahead has passed it.
@@ -48,17 +50,16 @@ pub enum Priority {
 }
 
 impl Priority {
+    /// Whether a long job that is already running makes way for it.
     fn is_urgent(self) -> bool {
-        !matches!(self, Self::Other(_))
+        matches!(self, Self::Base(_) | Self::Lookahead(_))
     }
 }
-
-type Job = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 struct Queue {
     /// By priority, then by arrival.
-    jobs: BTreeMap<(Priority, u64), Job>,
+    jobs: BTreeMap<(Priority, u64), Box<dyn FnOnce() + Send>>,
     arrivals: u64,
     /// Tasks handed to rayon that have not yet taken a job, and those that have.
     waiting_runners: usize,
@@ -68,21 +69,29 @@ struct Queue {
 
 /// The queue of jobs, and the workers that take them.
 pub struct Jobs {
-    pool: Arc<ThreadPool>,
+    pool: ThreadPool,
     queue: Mutex<Queue>,
     urgent: AtomicUsize,
     on_panic: Box<dyn Fn(Failure) + Send + Sync>,
 }
 
-thread_local! {
-    /// Set while a runner lets the pool's other tasks go first.
-    static YIELDING: Cell<bool> = const { Cell::new(false) };
-}
-
 impl Jobs {
-    /// After a job has panicked, `on_panic` is told and no other job starts.
-    pub fn new(pool: Arc<ThreadPool>, on_panic: impl Fn(Failure) + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { pool, queue: Mutex::default(), urgent: AtomicUsize::new(0), on_panic: Box::new(on_panic) })
+    /// Starts so many workers, or for 0 one for each core. After a job has panicked, `on_panic` is told and no other
+    /// job starts.
+    pub fn start(workers: usize, on_panic: impl Fn(Failure) + Send + Sync + 'static) -> Result<Arc<Self>> {
+        let pool = ThreadPoolBuilder::new().num_threads(workers).thread_name(|index| format!("worker-{index}")).build();
+        let pool = pool.map_err(|error| Failure(error.to_string()))?;
+        Ok(Arc::new(Self { pool, queue: Mutex::default(), urgent: AtomicUsize::new(0), on_panic: Box::new(on_panic) }))
+    }
+
+    /// How many workers there are.
+    pub fn workers(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
+    /// Whether this thread is one of them, and so must not wait.
+    pub fn is_on_worker(&self) -> bool {
+        self.pool.current_thread_index().is_some()
     }
 
     /// Queues a job.
@@ -123,7 +132,7 @@ impl Jobs {
     }
 
     fn start_runners(self: &Arc<Self>, mut queue: MutexGuard<Queue>) {
-        let wanted = queue.jobs.len().min(self.pool.current_num_threads().saturating_sub(queue.busy_runners));
+        let wanted = queue.jobs.len().min(self.workers().saturating_sub(queue.busy_runners));
         let missing = wanted.saturating_sub(queue.waiting_runners);
         queue.waiting_runners += missing;
         drop(queue);
@@ -136,8 +145,7 @@ impl Jobs {
     fn run_one(self: Arc<Self>) {
         let mut queue = lock(&self.queue);
         queue.waiting_runners -= 1;
-        // The runner that is yielding on this thread starts another when it is done.
-        let Some(((priority, _), job)) = (!YIELDING.get()).then(|| queue.jobs.pop_first()).flatten() else { return };
+        let Some(((priority, _), job)) = queue.jobs.pop_first() else { return };
         queue.busy_runners += 1;
         drop(queue);
         self.urgent.fetch_sub(priority.is_urgent().into(), Ordering::Relaxed);
@@ -145,10 +153,6 @@ impl Jobs {
             (self.on_panic)(error);
             self.stop();
         }
-        // rayon prefers tasks spawned by its own workers, which would starve the motion search's.
-        YIELDING.set(true);
-        while rayon::yield_now() == Some(Yield::Executed) {}
-        YIELDING.set(false);
         let mut queue = lock(&self.queue);
         queue.busy_runners -= 1;
         self.start_runners(queue);
@@ -176,29 +180,26 @@ impl<T> Task<T> {
 mod tests {
     use super::*;
 
-    fn one_worker(on_panic: impl Fn(Failure) + Send + Sync + 'static) -> Arc<Jobs> {
-        Jobs::new(Arc::new(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap()), on_panic)
-    }
-
     #[test]
     fn queued_jobs_run_by_priority() {
-        let jobs = one_worker(|_| {});
+        let jobs = Jobs::start(1, drop).unwrap();
         let (release, held) = mpsc::channel();
         let (report, order) = mpsc::channel();
-        jobs.spawn(Priority::Base(0), move || held.recv().unwrap());
-        let priorities = [Priority::Other(1), Priority::Lookahead(9), Priority::Other(0), Priority::Base(5)];
+        jobs.spawn(Priority::Search, move || held.recv().unwrap());
+        let priorities =
+            [Priority::Other(1), Priority::Lookahead(9), Priority::Other(0), Priority::Base(5), Priority::Search];
         for priority in priorities {
             let report = report.clone();
             jobs.spawn(priority, move || report.send(priority).unwrap());
         }
         release.send(()).unwrap();
-        assert!(order.iter().take(4).is_sorted());
+        assert!(order.iter().take(5).is_sorted());
     }
 
     #[test]
     fn a_panic_is_reported_and_releases_whoever_waits() {
         let (report, errors) = mpsc::channel();
-        let jobs = one_worker(move |error| report.send(error).unwrap());
+        let jobs = Jobs::start(1, move |error| report.send(error).unwrap()).unwrap();
         jobs.spawn(Priority::Base(0), || panic!("broken"));
         let later = jobs.task(Priority::Other(0), || 1);
         assert!(errors.recv().unwrap().to_string().contains("broken"));

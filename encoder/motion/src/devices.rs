@@ -3,8 +3,8 @@
 use hevc_me_dsp::Simd;
 use hevc_me_gpu::{self as gpu, Limits};
 pub use hevc_me_gpu::{DeviceInfo, TuningReport, list_devices, open};
+use hevc_me_jobs::guarded;
 
-use crate::error::contain_panic;
 use crate::{Backend, Result, SadThreads, SearchError, SearchSettings};
 
 /// A way to open devices, for [`crate::Searcher::start_with`].
@@ -41,10 +41,10 @@ pub(crate) fn on_first_backend<T>(
 ) -> Result<(T, Vec<String>)> {
     let (backends, mut failures) = (gpu_backends(settings.backend()), Vec::new());
     for &backend in backends {
-        let cause = match contain_panic(|| action(backend, &device_options(settings))) {
+        let cause = match guarded(|| action(backend, &device_options(settings))) {
             Ok(Ok(result)) => return Ok((result, failures)),
             Ok(Err(error)) => error.to_string(),
-            Err(panic) => panic.to_string(),
+            Err(panic) => SearchError::from(panic).to_string(),
         };
         let line = cause.split_whitespace().collect::<Vec<_>>().join(" ");
         failures.push(if backends.len() == 1 { line } else { format!("{backend}: {line}") });

@@ -1,6 +1,6 @@
 //! Why a search can fail.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use hevc_me_jobs::Failure;
 
 use crate::{Backend, InvalidSearchSetting};
 
@@ -32,7 +32,7 @@ pub enum SearchError {
     InvalidJob(&'static str),
     /// A bug.
     #[error("a search thread panicked: {0}")]
-    Panicked(String),
+    Panicked(#[from] Failure),
     /// The searcher was dropped first.
     #[error("the search was cancelled")]
     Cancelled,
@@ -43,12 +43,4 @@ fn unavailable(backend: Backend) -> String {
         Backend::Auto => "no GPU is usable".to_owned(),
         named => format!("the {named} backend is unavailable"),
     }
-}
-
-/// Turns a panic in `work` into an error.
-pub(crate) fn contain_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        SearchError::Panicked(text.unwrap_or("no message").to_owned())
-    })
 }

@@ -20,7 +20,6 @@ mod scout;
 mod searcher;
 mod settings;
 mod split_log;
-mod spread;
 pub mod vectors;
 
 pub use balancer::{Balancer, SearchTimes, Site};

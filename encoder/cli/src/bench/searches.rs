@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use hevc_me::SearchSettings;
+use hevc_me_jobs::Jobs;
 use hevc_me_motion::SearchPicture;
-use hevc_me_motion::benchmark::{self, Row};
-use rayon::ThreadPool;
+use hevc_me_motion::benchmark::{self, BenchmarkOptions, Row};
 
 use super::clip::Clip;
 use super::report::{DeviceFact, Report, Search, Spread};
@@ -27,7 +27,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub const BALANCER: &str = "Balancer";
 
 type Measurement =
-    fn(&[Arc<SearchPicture>], &benchmark::Plan, &Arc<ThreadPool>) -> hevc_me_motion::Result<benchmark::Report>;
+    fn(&[Arc<SearchPicture>], &BenchmarkOptions, &Arc<Jobs>) -> hevc_me_motion::Result<benchmark::Report>;
 
 /// What to measure on one clip.
 pub struct Plan {
@@ -42,15 +42,15 @@ pub struct Plan {
 /// Hands `keep` each table as it is measured.
 pub fn measure(clip: &Clip, plan: &Plan, signals: &Signals, mut keep: impl FnMut(benchmark::Report)) -> Result<()> {
     let pictures = clip.frames()?.take(PICTURES).map(|frame| Ok(Arc::new(search_picture(&frame?))));
-    let (pictures, pool) = (pictures.collect::<Result<Vec<_>>>()?, Arc::new(rayon::ThreadPoolBuilder::new().build()?));
+    let (pictures, jobs) = (pictures.collect::<Result<Vec<_>>>()?, Jobs::start(0, drop)?);
     let settings = plan.device.into_iter().fold(SearchSettings::default(), SearchSettings::with_device);
     let settings = crate::tune::cache_path().into_iter().fold(settings, SearchSettings::with_tuning_cache);
     let mut time = |what: &str, run: Measurement, budget: Duration| {
         log::info(format_args!("{}: timing {what}", clip.name));
         let (runs, ablations) = (plan.runs as usize, plan.ablations);
-        let table = benchmark::Plan { settings: settings.clone(), budget, runs, ablations };
-        let (pictures, pool) = (pictures.clone(), Arc::clone(&pool));
-        keep(until_signal(signals, move || run(&pictures, &table, &pool))??);
+        let table = BenchmarkOptions { settings: settings.clone(), budget, runs, ablations };
+        let (pictures, jobs) = (pictures.clone(), Arc::clone(&jobs));
+        keep(until_signal(signals, move || run(&pictures, &table, &jobs))??);
         anyhow::Ok(())
     };
     if plan.methods || plan.ablations {

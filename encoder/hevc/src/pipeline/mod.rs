@@ -74,18 +74,15 @@ pub(crate) struct Pipeline {
 impl Pipeline {
     pub fn start<S: Sample>(sequence: Arc<Sequence>, open: Opener) -> Result<Self> {
         let (settings, size) = (&sequence.settings, sequence.size);
-        let builder = rayon::ThreadPoolBuilder::new()
-            .num_threads(settings.threads)
-            .thread_name(|index| format!("worker-{index}"));
-        let pool = Arc::new(builder.build().map_err(|error| Error::Worker(error.to_string()))?);
-        let workload = Workload { width: size.width, height: size.height, frames: settings.frame_count };
-        let searcher =
-            Searcher::start_with(&settings.search, workload, Arc::clone(&pool), open).map_err(Error::from_search)?;
         let (outbox, clocks) = (Arc::<Outbox>::default(), Arc::<Clocks>::default());
         let failures = Arc::clone(&outbox);
+        let jobs = Jobs::start(settings.threads, move |error| failures.fail(error.into()))?;
+        let workload = Workload { width: size.width, height: size.height, frames: settings.frame_count };
+        let searcher =
+            Searcher::start_with(&settings.search, workload, Arc::clone(&jobs), open).map_err(Error::from_search)?;
         let shared = Arc::new(Shared::<S> {
             sequence,
-            jobs: Jobs::new(pool, move |error| failures.fail(error.into())),
+            jobs,
             searcher: Arc::new(searcher),
             outbox: Arc::clone(&outbox),
             clocks: Arc::clone(&clocks),

@@ -10,11 +10,10 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use hevc_me_dsp::{QpelMv, Rect};
-use rayon::ThreadPool;
+use hevc_me_jobs::{Jobs, Priority};
 
-use super::{AHEAD, Clip, GPU_BACKENDS, Plan, Report, Row, pipeline};
+use super::{AHEAD, BenchmarkOptions, Clip, GPU_BACKENDS, Report, Row, pipeline};
 use crate::devices::measure_limits;
-use crate::spread::spread;
 use crate::vectors::Pair;
 use crate::{Result, SearchMethod, SearchOutcome, SearchPicture, SearchSettings, Searcher, Split};
 
@@ -30,14 +29,14 @@ const MOST_TIMED: usize = 96;
 /// Times the hybrid at pinned splits and with the balancer, on each GPU backend, before and after the load changes.
 ///
 /// Each backend and run has the whole budget. A software device searches a corner of the pictures at a range of 16.
-pub fn run_balancer(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<ThreadPool>) -> Result<Report> {
-    let (whole, miniature) = (Clip::new(pictures, pool)?, Clip::miniature(pictures, pool)?);
+pub fn run_balancer(pictures: &[Arc<SearchPicture>], options: &BenchmarkOptions, jobs: &Arc<Jobs>) -> Result<Report> {
+    let (whole, miniature) = (Clip::new(pictures, jobs)?, Clip::miniature(pictures, jobs)?);
     let mut report = Report::default();
     for backend in GPU_BACKENDS {
-        let settings = plan.settings.clone().with_backend(backend).with_method(SearchMethod::Hybrid);
+        let settings = options.settings.clone().with_backend(backend).with_method(SearchMethod::Hybrid);
         let rows = measure_limits(&settings).and_then(|limits| match limits.device.software {
-            true => measure(&miniature, &settings.with_range(16), plan),
-            false => measure(&whole, &settings, plan),
+            true => measure(&miniature, &settings.with_range(16), options),
+            false => measure(&whole, &settings, options),
         });
         match rows {
             Ok(Ok(rows)) => report.rows.extend(rows),
@@ -52,8 +51,12 @@ pub fn run_balancer(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<Thr
 }
 
 /// The rows, or the time that they would need.
-fn measure(clip: &Clip, settings: &SearchSettings, plan: &Plan) -> Result<std::result::Result<Vec<Row>, Duration>> {
-    let (runs, budget) = (plan.runs.max(1), plan.budget);
+fn measure(
+    clip: &Clip,
+    settings: &SearchSettings,
+    options: &BenchmarkOptions,
+) -> Result<std::result::Result<Vec<Row>, Duration>> {
+    let (runs, budget) = (options.runs.max(1), options.budget);
     let start = |split| clip.start(&settings.clone().with_split(split)).map(Arc::new);
     let device_time = sustained_time(clip, &start(Split::Pinned(1.0))?, budget)?;
     // A picture takes up to its coding time and most of the device's, at each split and load.
@@ -131,7 +134,7 @@ impl Coder {
             start.elapsed()
         };
         let block_time = (0..9).map(time_a_hundred).min().unwrap_or_default() / 100;
-        Self { blocks: time.div_duration_f64(block_time) as usize * clip.pool.current_num_threads(), block_time }
+        Self { blocks: time.div_duration_f64(block_time) as usize * clip.jobs.workers(), block_time }
     }
 
     fn code_block(pair: &Pair) {
@@ -142,9 +145,9 @@ impl Coder {
     /// The seconds for each of `count` pictures after the first `skipped`, and every picture's share.
     fn drive(self, clip: &Clip, searcher: &Arc<Searcher>, skipped: usize, count: usize) -> Result<(f64, Vec<f32>)> {
         let start = |index, sender: Sender<Result<f32>>| {
-            let (pair, pool, shared) = (Arc::clone(clip.pair(index)), Arc::clone(&clip.pool), Arc::clone(searcher));
+            let (pair, jobs, shared) = (Arc::clone(clip.pair(index)), Arc::clone(&clip.jobs), Arc::clone(searcher));
             searcher.submit(clip.job(index), move |outcome| match outcome {
-                Ok(outcome) => self.code(&pool, pair, shared, &outcome, sender),
+                Ok(outcome) => self.code(&jobs, pair, shared, &outcome, sender),
                 Err(error) => drop(sender.send(Err(error))),
             });
         };
@@ -157,7 +160,7 @@ impl Coder {
 
     fn code(
         self,
-        pool: &ThreadPool,
+        jobs: &Arc<Jobs>,
         pair: Arc<Pair>,
         searcher: Arc<Searcher>,
         outcome: &SearchOutcome,
@@ -165,17 +168,12 @@ impl Coder {
     ) {
         let (hinted, share) = (outcome.hints.is_some(), outcome.split.unwrap_or(0.0));
         let blocks = if hinted { self.blocks } else { 2 * self.blocks };
-        spread(
-            pool,
-            blocks,
-            self.block_time,
-            move |_| Self::code_block(&pair),
-            move |gathered| {
-                let recorded = gathered.map(|(_, time)| searcher.record_coding_time(time, hinted));
-                // The measuring thread must be the last to hold the searcher, since only it may wait for the device.
-                drop(searcher);
-                drop(sender.send(recorded.map(|()| share)));
-            },
-        );
+        let work = move |_| Self::code_block(&pair);
+        jobs.spread(Priority::Other(0), blocks, self.block_time, work, move |gathered| {
+            let recorded = gathered.map(|(_, time)| searcher.record_coding_time(time, hinted));
+            // The measuring thread must be the last to hold the searcher, since only it may wait for the device.
+            drop(searcher);
+            drop(sender.send(recorded.map(|()| share).map_err(Into::into)));
+        });
     }
 }

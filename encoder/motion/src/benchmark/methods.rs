@@ -7,11 +7,10 @@ use hevc_me_dsp::{Mv, Rect, median};
 use hevc_me_gpu::cost::vector_cost;
 use hevc_me_gpu::partition::SQUARES;
 use hevc_me_gpu::{self as gpu, Limits};
-use rayon::ThreadPool;
+use hevc_me_jobs::{Jobs, Priority};
 
-use super::{AHEAD, Clip, Fact, GPU_BACKENDS, Plan, Report, Row, pipeline};
+use super::{AHEAD, BenchmarkOptions, Clip, Fact, GPU_BACKENDS, Report, Row, pipeline};
 use crate::devices::{cpu_description, measure_limits};
-use crate::spread::spread;
 use crate::vectors::Pair;
 use crate::{
     Backend, Hints, Purpose, Result, SadSubsample, SadThreads, SearchMethod, SearchOutcome, SearchPicture,
@@ -45,24 +44,24 @@ impl Case {
 /// Times TZ, star, exhaustive and hybrid search of consecutive `pictures`, each in the one before, on every backend.
 ///
 /// The patterns search all 85 squares of a CTU; the exhaustive search also does their halves.
-pub fn run(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<ThreadPool>) -> Result<Report> {
-    let (clip, mut report) = (Clip::new(pictures, pool)?, Report::default());
-    let mut cases = cases(plan, Backend::Cpu, None);
-    report.facts.extend(plan.ablations.then(|| empty_cpu_job(pool)));
+pub fn run(pictures: &[Arc<SearchPicture>], options: &BenchmarkOptions, jobs: &Arc<Jobs>) -> Result<Report> {
+    let (clip, mut report) = (Clip::new(pictures, jobs)?, Report::default());
+    let mut cases = cases(options, Backend::Cpu, None);
+    report.facts.extend(options.ablations.then(|| empty_cpu_job(jobs)));
     for backend in GPU_BACKENDS {
-        match measure_limits(&plan.settings.clone().with_backend(backend)) {
+        match measure_limits(&options.settings.clone().with_backend(backend)) {
             Ok(limits) => {
-                report.facts.extend(facts(&limits).into_iter().take(if plan.ablations { usize::MAX } else { 1 }));
-                cases.extend(self::cases(plan, backend, Some(&limits)));
+                report.facts.extend(facts(&limits).into_iter().take(if options.ablations { usize::MAX } else { 1 }));
+                cases.extend(self::cases(options, backend, Some(&limits)));
             }
             Err(error) => report.not_run.push((backend.to_string(), error.to_string())),
         }
     }
-    drop_the_slow(&mut cases, &clip, plan, &mut report);
+    drop_the_slow(&mut cases, &clip, options, &mut report);
 
-    let (run_time, mut costs) = (plan.budget / (cases.len() * plan.runs.max(1)) as u32, Vec::new());
+    let (run_time, mut costs) = (options.budget / (cases.len() * options.runs.max(1)) as u32, Vec::new());
     for group in cases.chunk_by(|a, b| a.table == b.table && a.settings.backend() == b.settings.backend()) {
-        match measure_group(&clip, group, plan.runs, run_time) {
+        match measure_group(&clip, group, options.runs, run_time) {
             Ok(measured) => costs.extend(measured),
             Err(error) if group[0].limits.is_none() => return Err(error),
             Err(error) => {
@@ -79,10 +78,10 @@ pub fn run(pictures: &[Arc<SearchPicture>], plan: &Plan, pool: &Arc<ThreadPool>)
     Ok(report)
 }
 
-fn cases(plan: &Plan, backend: Backend, limits: Option<&Limits>) -> Vec<Case> {
+fn cases(options: &BenchmarkOptions, backend: Backend, limits: Option<&Limits>) -> Vec<Case> {
     let base = match backend {
-        Backend::Cpu => SearchSettings::default().with_range(plan.settings.range()),
-        _ => plan.settings.clone(),
+        Backend::Cpu => SearchSettings::default().with_range(options.settings.range()),
+        _ => options.settings.clone(),
     };
     let by = |method| base.clone().with_backend(backend).with_method(method);
     let mut cases = Vec::new();
@@ -96,7 +95,7 @@ fn cases(plan: &Plan, backend: Backend, limits: Option<&Limits>) -> Vec<Case> {
     add("Methods", &"Exhaustive", by(SearchMethod::Full));
     add("Methods", &"Hybrid, pinned at half", by(SearchMethod::Hybrid).with_split(Split::Pinned(0.5)));
     add("Methods", &"Hybrid, timed", by(SearchMethod::Hybrid));
-    if !plan.ablations {
+    if !options.ablations {
         return cases;
     }
     for threads in [SadThreads::One, SadThreads::Two, SadThreads::Four].into_iter().filter(|_| limits.is_some()) {
@@ -130,10 +129,10 @@ fn facts(limits: &Limits) -> [Fact; 4] {
 }
 
 /// What it costs to give work to another thread, which sets the size of the shortest job.
-fn empty_cpu_job(pool: &ThreadPool) -> Fact {
+fn empty_cpu_job(jobs: &Arc<Jobs>) -> Fact {
     let mut times: [Duration; 101] = std::array::from_fn(|_| {
         let start = Instant::now();
-        pool.install(|| ());
+        drop(jobs.task(Priority::Search, || ()).wait());
         start.elapsed()
     });
     let value = median(&mut times).as_secs_f64() * 1e6;
@@ -142,8 +141,8 @@ fn empty_cpu_job(pool: &ThreadPool) -> Fact {
 }
 
 /// Leaves out a device's rows that would take over twice their part of the budget.
-fn drop_the_slow(cases: &mut Vec<Case>, clip: &Clip, plan: &Plan, report: &mut Report) {
-    let allowed = 2.0 * plan.budget.as_secs_f64() / (cases.len() * (plan.runs + 1)) as f64;
+fn drop_the_slow(cases: &mut Vec<Case>, clip: &Clip, options: &BenchmarkOptions, report: &mut Report) {
+    let allowed = 2.0 * options.budget.as_secs_f64() / (cases.len() * (options.runs + 1)) as f64;
     let seconds = |case: &Case| {
         let is_software = case.limits.as_ref().is_some_and(|limits| limits.device.software);
         case.ideal_seconds(clip).unwrap_or(0.0) / EXPECTED_CEILING_SHARES[usize::from(is_software)]
@@ -248,10 +247,10 @@ impl<'a> Trial<'a> {
         let (range, method) = (self.case.settings.range(), self.case.settings.method());
         let start = |index, sender: std::sync::mpsc::Sender<_>| {
             if let SearchMethod::Tz | SearchMethod::Star = method {
-                let pair = Arc::clone(self.clip.pair(index));
+                let (pair, ctus) = (Arc::clone(self.clip.pair(index)), self.clip.pairs[0].centres.len());
                 let search = move |ctu| search_squares(&pair, pattern::for_method(method), range, ctu);
-                spread(&self.clip.pool, self.clip.pairs[0].centres.len(), PATTERN_TIME, search, move |gathered| {
-                    drop(sender.send(gathered.map(|(vectors, _)| Searched::ByPattern(vectors))));
+                self.clip.jobs.spread(Priority::Search, ctus, PATTERN_TIME, search, move |gathered| {
+                    drop(sender.send(gathered.map(|(vectors, _)| Searched::ByPattern(vectors)).map_err(Into::into)));
                 });
             } else {
                 let done = move |outcome: Result<_>| drop(sender.send(outcome.map(Searched::Whole)));

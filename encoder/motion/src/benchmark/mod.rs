@@ -9,7 +9,7 @@ mod methods;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use rayon::ThreadPool;
+use hevc_me_jobs::Jobs;
 
 pub use balancing::run_balancer;
 pub use methods::run;
@@ -25,7 +25,7 @@ const GPU_BACKENDS: [Backend; 2] = [Backend::Cuda, Backend::Wgpu];
 
 /// What to measure.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct BenchmarkOptions {
     /// The range, device and tuning cache. The rest should be the defaults.
     pub settings: SearchSettings,
     /// About how long to measure for. The CPU's rows search at least one picture a run, however long that takes.
@@ -90,11 +90,11 @@ pub struct Fact {
 /// Scouted pairs of pictures, to be searched round and round.
 struct Clip {
     pairs: Vec<Arc<Pair>>,
-    pool: Arc<ThreadPool>,
+    jobs: Arc<Jobs>,
 }
 
 impl Clip {
-    fn new(pictures: &[Arc<SearchPicture>], pool: &Arc<ThreadPool>) -> Result<Self> {
+    fn new(pictures: &[Arc<SearchPicture>], jobs: &Arc<Jobs>) -> Result<Self> {
         if pictures.len() < 2 {
             return Err(SearchError::InvalidJob("the benchmark needs two pictures"));
         }
@@ -103,17 +103,17 @@ impl Clip {
         let mut pairs: Vec<_> = pictures.array_windows().map(pair).collect();
         // A clip's middle is more typical than its start, and a slow row may get no further than one pair.
         pairs.rotate_left((pictures.len() - 1) / 2);
-        Ok(Self { pairs, pool: Arc::clone(pool) })
+        Ok(Self { pairs, jobs: Arc::clone(jobs) })
     }
 
     /// A corner of the pictures, small enough for a software device.
-    fn miniature(pictures: &[Arc<SearchPicture>], pool: &Arc<ThreadPool>) -> Result<Self> {
+    fn miniature(pictures: &[Arc<SearchPicture>], jobs: &Arc<Jobs>) -> Result<Self> {
         let corner = |picture: &Arc<SearchPicture>| {
             let (luma, whole) = (picture.level(0), picture.level(0).bounds());
             let part = hevc_me_dsp::Rect::new(0, 0, whole.width.min(64), whole.height.min(64));
             Arc::new(SearchPicture::new(picture.simd(), luma.view(part)))
         };
-        Self::new(&pictures.iter().map(corner).collect::<Vec<_>>(), pool)
+        Self::new(&pictures.iter().map(corner).collect::<Vec<_>>(), jobs)
     }
 
     fn samples(&self) -> usize {
@@ -134,7 +134,7 @@ impl Clip {
     fn start(&self, settings: &SearchSettings) -> Result<Searcher> {
         let grid = self.pairs[0].current.grid();
         let workload = Workload { width: grid.width, height: grid.height, frames: None };
-        Searcher::start(settings, workload, Arc::clone(&self.pool))
+        Searcher::start(settings, workload, Arc::clone(&self.jobs))
     }
 }
 

@@ -1,16 +1,16 @@
-//! A job's stages on the rayon pool: the hybrid's part outside the band, and the CPU backend.
+//! A job's stages on the workers: the hybrid's part outside the band, and the CPU backend.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use hevc_me_dsp::Sample;
 use hevc_me_gpu::{self as gpu, CtuMatches, twin};
+use hevc_me_jobs::Priority;
 
 use super::queue::{Searched, Task};
 use crate::exhaustive::{self, CtuInReference};
 use crate::hybrid::find_rivals;
 use crate::job::PreparedSearch;
-use crate::spread::spread;
 
 /// About what one CTU takes in each stage, for one reference. They only size the jobs.
 const RIVALS_TIME: Duration = Duration::from_micros(5);
@@ -43,14 +43,14 @@ pub(super) fn search_band(task: Task) {
 }
 
 fn refine(Task { prepared, ticket }: Task, searched: gpu::Outcome) {
-    let (pool, ctus, searched) = (Arc::clone(&ticket.queue.pool), prepared.grid().ctus(), Arc::new(searched));
+    let (jobs, ctus, searched) = (Arc::clone(&ticket.queue.jobs), prepared.grid().ctus(), Arc::new(searched));
     let (shared, kernels) = (Arc::clone(&searched), u8::kernels(prepared.source.picture.simd()));
     let refine_ctu = move |ctu| prepared.with_inputs(|inputs| twin::refine_ctu(kernels, inputs, &shared.matches, ctu));
-    spread(&pool, ctus, REFINEMENT_TIME, refine_ctu, move |gathered| match gathered {
+    jobs.spread(Priority::Search, ctus, REFINEMENT_TIME, refine_ctu, move |gathered| match gathered {
         Ok((hints, refine_time)) => {
             ticket.succeed(gpu::Outcome { hints, refine_time, ..Arc::unwrap_or_clone(searched) }, Searched::OnCpu);
         }
-        Err(error) => ticket.fail(error),
+        Err(error) => ticket.fail(error.into()),
     });
 }
 
@@ -61,15 +61,15 @@ fn for_each_target(
     search: impl Fn(CtuInReference) -> CtuMatches + Send + Sync + 'static,
     then: impl FnOnce(Task, Vec<Vec<CtuMatches>>, Duration) + Send + 'static,
 ) {
-    let (pool, prepared): (_, Arc<PreparedSearch>) = (Arc::clone(&task.ticket.queue.pool), Arc::clone(&task.prepared));
+    let (jobs, prepared): (_, Arc<PreparedSearch>) = (Arc::clone(&task.ticket.queue.jobs), Arc::clone(&task.prepared));
     let (ctus, rectangles, simd) = (prepared.grid().ctus(), prepared.source.rectangles, prepared.source.picture.simd());
     let search_item = move |item: usize| {
         prepared.with_inputs(|inputs| {
             search(CtuInReference { inputs, reference: item / ctus, ctu: item % ctus, rectangles, simd })
         })
     };
-    spread(&pool, task.prepared.searches(), item_time, search_item, move |gathered| match gathered {
+    jobs.spread(Priority::Search, task.prepared.searches(), item_time, search_item, move |gathered| match gathered {
         Ok((matches, time)) => then(task, matches.chunks(ctus).map(<[_]>::to_vec).collect(), time),
-        Err(error) => task.ticket.fail(error),
+        Err(error) => task.ticket.fail(error.into()),
     });
 }

@@ -6,13 +6,13 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use hevc_me_gpu::{self as gpu, Device, PictureId};
+use hevc_me_jobs::guarded;
 
 use super::choice::open_device;
 use super::launches::{Load, next_launch};
 use super::queue::{DeviceLink, Queue, Searched, Task};
 use super::scouting::ScoutTask;
 use super::spot_check::{spot_check, wrong_result};
-use crate::error::contain_panic;
 use crate::{Backend, Result, SearchError, SearchPicture, Site};
 
 impl From<gpu::Error> for SearchError {
@@ -64,7 +64,8 @@ pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options)
         reading: Duration::ZERO,
     };
     // wgpu answers some faults of a driver with a panic.
-    let served = contain_panic(|| feeder.serve(&arrivals)).map_err(|panic| SearchError::Device(panic.to_string()));
+    let served =
+        guarded(|| feeder.serve(&arrivals)).map_err(|panic| SearchError::Device(SearchError::from(panic).to_string()));
     if let Err(cause) = served.flatten() {
         if queue.settings.backend() == Backend::Auto {
             queue.fall_back(&choice, &cause);

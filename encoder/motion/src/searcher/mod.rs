@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{self as gpu, Device};
-use rayon::ThreadPool;
+use hevc_me_jobs::Jobs;
 
 pub use choice::SearchChoice;
 use queue::{Queue, Request};
@@ -54,20 +54,20 @@ pub struct Searcher {
 
 impl Searcher {
     /// Returns at once: a device opens on its own thread.
-    pub fn start(settings: &SearchSettings, workload: Workload, pool: Arc<ThreadPool>) -> Result<Self> {
-        Self::start_with(settings, workload, pool, gpu::open)
+    pub fn start(settings: &SearchSettings, workload: Workload, jobs: Arc<Jobs>) -> Result<Self> {
+        Self::start_with(settings, workload, jobs, gpu::open)
     }
 
     /// [`Searcher::start`] with another way to open devices, through which faults and load can be injected.
     pub fn start_with(
         settings: &SearchSettings,
         workload: Workload,
-        pool: Arc<ThreadPool>,
+        jobs: Arc<Jobs>,
         open: impl Fn(gpu::Backend, &gpu::Options) -> gpu::Result<Box<dyn Device>> + Send + 'static,
     ) -> Result<Self> {
         settings.validate()?;
-        let decided = choice::without_device(settings, workload, pool.current_num_threads());
-        let queue = Arc::new(Queue::new(settings.clone(), Grid::new(workload.width, workload.height), pool));
+        let decided = choice::without_device(settings, workload, jobs.workers());
+        let queue = Arc::new(Queue::new(settings.clone(), Grid::new(workload.width, workload.height), jobs));
         if let Some(choice) = decided {
             queue.open(choice, None);
             return Ok(Self { queue, device_thread: Mutex::new(None) });
@@ -81,6 +81,7 @@ impl Searcher {
     /// Starts a job for the coder, from any thread, without waiting.
     ///
     /// `done` is called exactly once and never inside this call. It may run on the device's thread, so keep it short.
+    /// Once the [`Jobs`] are stopped, it gets an error at any time, or is dropped.
     pub fn submit(&self, job: SearchJob, done: impl FnOnce(Result<SearchOutcome>) + Send + 'static) {
         self.submit_for(Purpose::Coding, job, done);
     }
@@ -131,7 +132,7 @@ impl Searcher {
         self.queue.choice()
     }
 
-    /// Sleeps until the device is open, or has failed to. Not for a rayon worker.
+    /// Sleeps until the device is open, or has failed to. Not for a worker.
     pub fn wait_for_choice(&self) -> Result<SearchChoice> {
         self.queue.wait_for_choice()
     }
@@ -154,7 +155,7 @@ impl Searcher {
         self.end_input();
         if let Some(thread) = self.device_thread.lock().ok().and_then(|mut thread| thread.take())
             && thread.thread().id() != thread::current().id()
-            && self.queue.pool.current_thread_index().is_none()
+            && !self.queue.jobs.is_on_worker()
         {
             // Its panics have already gone to the callbacks.
             let _ = thread.join();

@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use hevc_me_gpu as gpu;
 use hevc_me_gpu::partition::Grid;
-use rayon::ThreadPool;
+use hevc_me_jobs::{Failure, Jobs, Priority, guarded, lock};
 
 use super::device::Work;
 use super::scouting::ScoutTask;
 use super::{Purpose, SearchChoice, cpu};
-use crate::error::contain_panic;
 use crate::job::PreparedSearch;
 use crate::{
     Balancer, Hints, Result, SearchError, SearchJob, SearchMethod, SearchOutcome, SearchSettings, SearchTimes, Site,
@@ -46,7 +45,7 @@ pub(super) struct DeviceLink {
 
 pub(super) struct Queue {
     pub settings: SearchSettings,
-    pub pool: Arc<ThreadPool>,
+    pub jobs: Arc<Jobs>,
     grid: Grid,
     state: Mutex<State>,
     decided: Condvar,
@@ -64,22 +63,22 @@ struct State {
 }
 
 impl Queue {
-    pub fn new(settings: SearchSettings, grid: Grid, pool: Arc<ThreadPool>) -> Self {
+    pub fn new(settings: SearchSettings, grid: Grid, jobs: Arc<Jobs>) -> Self {
         let state = State {
             choice: None,
             failure: None,
             device: None,
-            balancer: Balancer::new(pool.current_num_threads(), Site::Workers),
+            balancer: Balancer::new(jobs.workers(), Site::Workers),
             waiting: VecDeque::new(),
             in_flight: 0,
             has_input_ended: false,
             notices: Vec::new(),
         };
-        Self { settings, pool, grid, state: Mutex::new(state), decided: Condvar::new() }
+        Self { settings, jobs, grid, state: Mutex::new(state), decided: Condvar::new() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Changes the state, then starts whatever that allows.
@@ -128,7 +127,7 @@ impl Queue {
     pub fn open(self: &Arc<Self>, choice: SearchChoice, device: Option<DeviceLink>) {
         self.update(|state| {
             let site = device.as_ref().map_or(Site::Workers, |device| device.site);
-            state.balancer = Balancer::new(self.pool.current_num_threads(), site);
+            state.balancer = Balancer::new(self.jobs.workers(), site);
             state.device = device.map(|device| device.tasks).filter(|_| state.failure.is_none());
             state.choice = Some(choice);
         });
@@ -209,7 +208,7 @@ impl Queue {
             }
             _ => {
                 let outcome = share.map(|split| SearchOutcome { split, ..SearchOutcome::default() });
-                self.pool.spawn(move || call(request.done, outcome));
+                self.jobs.spawn(Priority::Search, move || call(request.done, outcome));
             }
         }
     }
@@ -234,7 +233,7 @@ fn hybrid_share(split: &Split, job: &SearchJob, balancer: &mut Balancer) -> Resu
 
 /// A callback's panic is its owner's to report; it must not take the other jobs along.
 fn call(done: Callback, outcome: Result<SearchOutcome>) {
-    let _ = contain_panic(|| done(outcome));
+    let _ = guarded(|| done(outcome));
 }
 
 impl Task {
@@ -276,7 +275,7 @@ impl Ticket {
         let (device_time, band_cpu_time, feeding, workers) = match searched {
             Searched::OnDevice(feeding) => (search_time + refine_time, feeding, feeding, 1),
             Searched::OnCpu => {
-                let workers = self.queue.pool.current_num_threads() as u32;
+                let workers = self.queue.jobs.workers() as u32;
                 (Duration::ZERO, search_time + refine_time, Duration::ZERO, workers)
             }
         };
@@ -307,7 +306,7 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         if self.done.is_some() {
-            self.finish(Err(SearchError::Panicked("its job was abandoned".to_owned())));
+            self.finish(Err(SearchError::Panicked(Failure("its job was abandoned".to_owned()))));
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use hevc_me_gpu::{Device, PictureId, ScoutJob};
+use hevc_me_jobs::guarded;
 
 use super::spot_check::wrong_result;
-use crate::error::contain_panic;
 use crate::{CoarseField, Result, SearchPicture};
 
 pub(super) type Callback = Box<dyn FnOnce(Option<Vec<CoarseField>>) + Send>;
@@ -36,7 +36,7 @@ impl ScoutTask {
     pub fn answer(&mut self, fields: Option<Vec<CoarseField>>) {
         if let Some(done) = self.done.take() {
             // The callback's panic is its owner's to report.
-            let _ = contain_panic(|| done(fields));
+            let _ = guarded(|| done(fields));
         }
     }
 }

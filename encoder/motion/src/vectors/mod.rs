@@ -7,12 +7,10 @@ use std::time::Duration;
 
 use hevc_me_dsp::{QpelMv, Rect};
 use hevc_me_gpu::partition::{CTU_SIDE, Grid, children};
-use rayon::ThreadPool;
+use hevc_me_jobs::{Jobs, Priority, guarded};
 
 pub use pair::Pair;
 
-use crate::error::contain_panic;
-use crate::spread::spread;
 use crate::{Hints, Purpose, Result, SearchPicture, SearchSettings, Searcher, Workload, pattern};
 
 /// About what a sample takes in a pattern search or a refinement. It only sizes the jobs.
@@ -46,7 +44,7 @@ pub struct VectorSearch {
 /// The last stage, from the searcher's matches or without them.
 #[derive(Clone)]
 struct Finisher {
-    pool: Arc<ThreadPool>,
+    jobs: Arc<Jobs>,
     blocks: Blocks,
     pattern: pattern::Pattern<u8>,
     range: u32,
@@ -54,10 +52,10 @@ struct Finisher {
 
 impl VectorSearch {
     /// Returns at once, as [`Searcher::start`] does.
-    pub fn start(settings: &SearchSettings, workload: Workload, blocks: Blocks, pool: Arc<ThreadPool>) -> Result<Self> {
-        let searcher = Arc::new(Searcher::start(settings, workload, Arc::clone(&pool))?);
+    pub fn start(settings: &SearchSettings, workload: Workload, blocks: Blocks, jobs: Arc<Jobs>) -> Result<Self> {
+        let searcher = Arc::new(Searcher::start(settings, workload, Arc::clone(&jobs))?);
         let pattern = pattern::for_method(settings.method());
-        Ok(Self { searcher, finisher: Finisher { pool, blocks, pattern, range: settings.range() } })
+        Ok(Self { searcher, finisher: Finisher { jobs, blocks, pattern, range: settings.range() } })
     }
 
     /// The searcher, for its choice and notices.
@@ -73,8 +71,8 @@ impl VectorSearch {
         done: impl FnOnce(Result<BlockVectors>) + Send + 'static,
     ) {
         let (searcher, finisher) = (Arc::clone(&self.searcher), self.finisher.clone());
-        self.finisher.pool.spawn(move || {
-            match contain_panic(|| Pair::new(current, reference, finisher.blocks.lambda_q8())) {
+        self.finisher.jobs.spawn(Priority::Search, move || {
+            match guarded(|| Pair::new(current, reference, finisher.blocks.lambda_q8())) {
                 Ok(pair) => {
                     searcher.submit_for(
                         Purpose::WholePelVectors,
@@ -85,7 +83,7 @@ impl VectorSearch {
                         },
                     )
                 }
-                Err(error) => done(Err(error)),
+                Err(panic) => done(Err(panic.into())),
             }
         });
     }
@@ -100,7 +98,7 @@ impl Drop for VectorSearch {
 
 impl Finisher {
     fn finish(self, pair: Pair, hints: Option<Hints>, done: impl FnOnce(Result<BlockVectors>) + Send + 'static) {
-        let (pool, grid, side) = (Arc::clone(&self.pool), pair.current.grid(), self.blocks.side);
+        let (jobs, grid, side) = (Arc::clone(&self.jobs), pair.current.grid(), self.blocks.side);
         let columns = grid.width.div_ceil(side);
         let find = move |index: usize| {
             let (ctu, square) = square_at(grid, index % columns * side, index / columns * side, side);
@@ -109,7 +107,9 @@ impl Finisher {
             (mv, pair.sad(block, mv))
         };
         let (count, block_time) = (columns * grid.height.div_ceil(side), SAMPLE_TIME * (side * side) as u32);
-        spread(&pool, count, block_time, find, move |gathered| done(gathered.map(|(vectors, _)| vectors)));
+        jobs.spread(Priority::Search, count, block_time, find, move |gathered| {
+            done(gathered.map(|(vectors, _)| vectors).map_err(Into::into))
+        });
     }
 
     fn vector(&self, pair: &Pair, hints: Option<&Hints>, (ctu, square): (usize, usize), block: Rect) -> QpelMv {

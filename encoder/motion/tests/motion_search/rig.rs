@@ -4,16 +4,16 @@ use std::sync::{Arc, mpsc};
 
 use hevc_me_dsp::Mv;
 use hevc_me_gpu::Device;
+use hevc_me_jobs::Jobs;
 use hevc_me_motion::{Result, SearchJob, SearchOutcome, SearchReference, SearchSettings, Searcher, Workload};
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::fake_device::FakeDevice;
 use crate::scene::shifted;
 
 pub const WORKLOAD: Workload = Workload { width: 136, height: 72, frames: None };
 
-pub fn pool(threads: usize) -> Arc<ThreadPool> {
-    Arc::new(ThreadPoolBuilder::new().num_threads(threads).build().unwrap())
+pub fn pool(threads: usize) -> Arc<Jobs> {
+    Jobs::start(threads, drop).unwrap()
 }
 
 pub fn small_range() -> SearchSettings {

@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use hevc_me_dsp::Mv;
+use hevc_me_jobs::{Jobs, Priority};
 use hevc_me_motion::{Backend, Half, SadSubsample, SearchError, SearchMethod, SearchSettings, Searcher, Split};
 
 use crate::fake_device::FakeDevice;
@@ -112,4 +113,20 @@ fn after_the_input_ends_the_device_finishes_its_jobs_and_closes() {
     searcher.wait_until_closed();
     assert_eq!((usage.lock().unwrap().jobs, Arc::strong_count(&usage)), (20, 1));
     assert_eq!(searcher.wait_for_choice().unwrap().device(), Some("Fake 1"));
+}
+
+#[test]
+fn a_search_is_not_starved_by_urgent_jobs_that_never_end() {
+    fn keep_busy(workers: Arc<Jobs>) {
+        Arc::clone(&workers).spawn(Priority::Base(0), move || keep_busy(workers));
+    }
+    let (workers, settings) = (pool(1), small_range().with_backend(Backend::Cpu).with_split(Split::Pinned(0.5)));
+    let (searcher, (sender, receiver)) =
+        (Searcher::start(&settings, WORKLOAD, Arc::clone(&workers)).unwrap(), mpsc::channel());
+    keep_busy(Arc::clone(&workers));
+    searcher.submit(pan(1, Mv::ZERO).remove(0), move |outcome| drop(sender.send(outcome)));
+    // The limit only turns a hang into a failure.
+    let outcome = receiver.recv_timeout(Duration::from_secs(60));
+    workers.stop();
+    assert!(outcome.unwrap().unwrap().hints.is_some());
 }

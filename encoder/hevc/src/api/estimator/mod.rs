@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 
 pub use field::{BlockMotion, VectorField};
 use hevc_me_dsp::Simd;
+use hevc_me_jobs::Jobs;
 use hevc_me_motion::vectors::{BlockVectors, Blocks, VectorSearch};
 use hevc_me_motion::{SearchChoice, SearchError, SearchPicture, SearchSettings, Workload};
 
@@ -76,12 +77,12 @@ impl MotionEstimatorBuilder {
         if !BLOCK_SIZES.contains(&self.block_size) {
             return Err(Error::invalid("block size", self.block_size, "8, 16, 32 or 64"));
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
-        let pool = Arc::new(pool.map_err(|error| Error::Worker(error.to_string()))?);
+        // A panic that stops the workers shows in `receive`, as an abandoned search.
+        let jobs = Jobs::start(self.threads, drop)?;
         let [width, height] = [self.width, self.height].map(|side| side.next_multiple_of(8) as usize);
         let workload = Workload { width, height, frames: self.frame_count };
         let blocks = Blocks { side: self.block_size as usize, quarter_pel: self.quarter_pel };
-        let search = VectorSearch::start(&self.search, workload, blocks, pool).map_err(Error::from_search)?;
+        let search = VectorSearch::start(&self.search, workload, blocks, jobs).map_err(Error::from_search)?;
         let choice = search.searcher().wait_for_choice().map_err(Error::from_search)?;
         let pending = VecDeque::new();
         Ok(MotionEstimator { settings: self, search, choice, previous: None, sent: 0, pending, finished: false })
