@@ -1,28 +1,75 @@
-//! Compiles each family of CUDA kernels into a fatbin, which is empty without the `cuda` feature.
+//! Generates the CUDA of the families that are written only in WGSL, and compiles each family's CUDA into a fatbin, which
+//! is empty without the `cuda` feature.
 
+mod generator;
+#[path = "src/unroll.rs"]
+mod unroll;
+
+use std::collections::HashMap;
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
-use std::{env, fs};
+use std::{env, fs, io};
+
+use naga::{Expression, Literal};
 
 /// Machine code runs on later minor versions too: 80 serves Ampere and Ada. Any other card compiles the PTX of the
 /// oldest, once.
 const ARCHITECTURES: [u32; 5] = [75, 80, 90, 100, 120];
 
 fn main() -> ExitCode {
-    println!("cargo::rerun-if-changed=search/cuda");
+    println!("cargo::rerun-if-changed=.");
     println!("cargo::rerun-if-env-changed=HEVC_ME_CUDA_ARCHS");
     println!("cargo::rerun-if-env-changed=NVCC");
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    if let Err(cause) = compile(Path::new("search/cuda/kernels.cu"), &folder.join("search.fatbin")) {
+    let built = ["code", "sample"].into_iter().try_for_each(|family| generate(family, &folder));
+    if let Err(cause) = built.and_then(|()| compile(Path::new("search/cuda/kernels.cu"), &folder.join("search.fatbin")))
+    {
         eprintln!("{cause}");
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
 }
 
-fn compile(source: &Path, output: &Path) -> Result<(), String> {
+/// Writes a family's WGSL, CUDA and fatbin, and the `Family` that describes them.
+fn generate(family: &str, folder: &Path) -> Result<(), Box<dyn Error>> {
+    let mut paths: Vec<_> =
+        fs::read_dir(family).into_iter().flatten().map(|file| Ok(file?.path())).collect::<io::Result<_>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "wgsl"));
+    paths.sort();
+    let source = paths.iter().map(fs::read_to_string).collect::<io::Result<Vec<_>>>()?.join("\n");
+    // Mistakes are easier to find before unrolling.
+    generator::parse(&source)?;
+    let mut bounds = HashMap::new();
+    let wgsl = unroll::unroll(&source, &mut |bound| {
+        *bounds.entry(bound.to_owned()).or_insert_with(|| evaluate(&source, bound))
+    })?;
+    let generator::Translation { cuda, writable, entries } = generator::translate(&wgsl)?;
+
+    let output = |extension| folder.join(family).with_extension(extension);
+    let bindings: String =
+        writable.iter().map(|&it| if it { "Binding::ReadWrite, " } else { "Binding::Read, " }).collect();
+    let files = format!("wgsl: include_str!(\"{family}.wgsl\"), fatbin: include_bytes!(\"{family}.fatbin\")");
+    fs::write(output("rs"), format!("Family {{ {files}, bindings: &[{bindings}], entries: &{entries:?} }}"))?;
+    fs::write(output("wgsl"), wgsl)?;
+    fs::write(output("cu"), cuda)?;
+    compile(&output("cu"), &output("fatbin"))
+}
+
+/// The value of an expression of a module's constants.
+fn evaluate(source: &str, expression: &str) -> Option<i32> {
+    let module = generator::parse(&format!("{source}\nconst evaluated_bound = i32({expression});")).ok()?;
+    let (_, constant) = module.constants.iter().find(|(_, it)| it.name.as_deref() == Some("evaluated_bound"))?;
+    if let Expression::Literal(Literal::I32(value)) = module.global_expressions[constant.init] {
+        Some(value)
+    } else {
+        None
+    }
+}
+
+fn compile(source: &Path, output: &Path) -> Result<(), Box<dyn Error>> {
     if env::var_os("CARGO_FEATURE_CUDA").is_none() {
-        return fs::write(output, []).map_err(|error| format!("{}: {error}", output.display()));
+        return Ok(fs::write(output, [])?);
     }
     let architectures = architectures()?;
     let oldest = architectures.iter().min().ok_or("nvcc is too old: the kernels need CUDA 12.4 or later")?;

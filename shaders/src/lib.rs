@@ -5,6 +5,34 @@ mod unroll;
 
 use std::borrow::Cow;
 
+/// The GPU coder's kernels: the files of `code/`, in the order of their names.
+pub static CODE: Family = include!(concat!(env!("OUT_DIR"), "/code.rs"));
+
+/// Kernels that use all that the CUDA generator translates, for its tests.
+pub static SAMPLE: Family = include!(concat!(env!("OUT_DIR"), "/sample.rs"));
+
+/// The CUDA C++ that was generated for [`SAMPLE`].
+pub const SAMPLE_CUDA: &str = include_str!(concat!(env!("OUT_DIR"), "/sample.cu"));
+
+/// A WGSL module, and the CUDA module that was generated from it.
+pub struct Family {
+    wgsl: &'static str,
+    fatbin: &'static [u8],
+    bindings: &'static [Binding],
+    /// Each entry point, and the threads in its workgroup.
+    entries: &'static [(&'static str, u32)],
+}
+
+impl Family {
+    /// An entry point, which must exist. It takes all of the module's bindings, whether or not it uses them.
+    pub fn kernel(&self, entry: &str) -> Kernel {
+        let Self { wgsl, fatbin, bindings, entries } = *self;
+        let (_, threads) =
+            *entries.iter().find(|(name, _)| *name == entry).unwrap_or_else(|| panic!("no kernel is called {entry}"));
+        Kernel { wgsl: wgsl.into(), fatbin, entry: entry.into(), threads, bindings, bounded_loops: false }
+    }
+}
+
 /// All that a device must know to compile and launch a kernel.
 ///
 /// In WGSL a kernel has one `var<immediate>` and its bindings, numbered from 0 in group 0. In CUDA its parameters are

@@ -79,7 +79,9 @@ impl Shader {
         let constants = self.constants();
         let declarations: String =
             constants.iter().map(|(name, value)| format!("const {name} = {value}u;\n")).collect();
-        unroll::unroll(&(files.concat() + include_str!("../search/wgsl/common.wgsl") + &declarations), &constants)
+        let source = files.concat() + include_str!("../search/wgsl/common.wgsl") + &declarations;
+        let mut value = |bound: &str| constants.iter().find(|(name, _)| *name == bound).map(|&(_, value)| value as i32);
+        unroll::unroll(&source, &mut value).expect("the tests unroll every variant")
     }
 
     fn constants(self) -> Vec<(&'static str, u32)> {

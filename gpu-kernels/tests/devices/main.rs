@@ -2,6 +2,7 @@
 //! needs the feature and an NVIDIA card.
 
 mod cases;
+mod generated;
 mod runtime;
 mod scene;
 mod shaders;
@@ -24,6 +25,7 @@ macro_rules! every_case {
             what_is_written_in_pieces_is_read_back,
             errors_name_the_buffer_and_do_no_harm
         );
+        on_backend!($backend, generated => the_sample_equals_its_generated_code_on_the_host);
         on_backend!($backend, cases =>
             search_equals_its_twin_for_every_split_and_subsampling,
             search_equals_its_twin_for_awkward_windows_and_sizes,
