@@ -91,11 +91,41 @@ impl Content<'_> {
         Ok((passed.len() == 1).then(|| passed[0]))
     }
 
+    /// Whether the rows line up, and the planes end, where `format` has them.
+    pub fn confirms(&self, format: &Format) -> Result<bool> {
+        self.rows_line_up(format)?.map_or(Ok(false), |difference| self.planes_have_borders(format, difference))
+    }
+
+    /// Another size or planar layout that the content clearly has, and that divides the file into whole frames.
+    pub fn contradiction(&self, stated: Format) -> Result<Option<Format>> {
+        let fits = |format: &Format| self.length.is_multiple_of(format.frame_bytes());
+        if fits(&stated) && self.confirms(&stated)? {
+            return Ok(None);
+        }
+        for layout in [Layout::I420, Layout::I400, Layout::I422, Layout::I444] {
+            // Borders alone mislead here: two frames of grey have those of one of 4:2:2.
+            let other = Format { layout, ..stated };
+            if fits(&other)
+                && self.confirms(&other)?
+                && self.frames_line_up(&other)?
+                && !self.frames_line_up(&stated)?
+            {
+                return Ok(Some(other));
+            }
+        }
+        let mut candidates = self.candidates(stated.layout, stated.depth);
+        let on_side = Format { size: Size { width: stated.size.height, height: stated.size.width }, ..stated };
+        for format in [stated, on_side] {
+            candidates.extend(Some(format).filter(|format| fits(format) && !candidates.contains(format)));
+        }
+        Ok(self.clear_choice(&candidates)?.filter(|format| *format != stated))
+    }
+
     /// The difference between rows, if it is least at this width, and not at one beside it or at a fraction of it.
     fn rows_line_up(&self, format: &Format) -> Result<Option<f64>> {
         let width = u64::from(format.size.width);
         let difference = self.difference(format, width)?;
-        let rivals = [(width - 16, LINED_UP), (width + 16, LINED_UP), (width - 2, 1.0), (width + 2, 1.0)];
+        let rivals = [(width.saturating_sub(16), LINED_UP), (width + 16, LINED_UP), (width - 2, 1.0), (width + 2, 1.0)];
         for (distance, margin) in rivals.into_iter().chain([2, 3, 4, 5].map(|parts| (width / parts, 1.0))) {
             if difference >= margin * self.difference(format, distance)? {
                 return Ok(None);

@@ -1,11 +1,14 @@
 //! Reads frames from raw files, Y4M and, through ffmpeg, compressed video: from a file or a pipe, as a stream.
 
 mod ahead;
+mod complaints;
+mod container;
 mod content;
 mod convert;
 mod ffmpeg;
 mod format;
 mod name;
+mod probe;
 #[cfg(test)]
 mod properties;
 mod raw;
@@ -14,18 +17,21 @@ mod y4m;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use hevc_me::Frame;
 
 pub use self::convert::OddSize;
 use self::convert::{Converter, Stored};
 pub use self::format::Layout;
-use self::{format::Format, source::Source};
+use self::{format::Format, probe::Probe, source::Source};
 use crate::flags::InputFlags;
 use crate::flags::values::{Ratio, Size};
 use crate::log;
 
 const DEFAULT_FRAME_RATE: Ratio = Ratio { numerator: 25, denominator: 1 };
+const NOT_Y4M: &str = "it is not Y4M, which starts with YUV4MPEG2";
+/// The end of an ffmpeg command that feeds the encoder.
+const INTO_PIPE: &str = "-f yuv4mpegpipe -strict -1 - | hevc-me encode - -o OUTPUT";
 
 /// What an input says about the meaning of its samples.
 #[derive(Clone, Copy, Debug, Default)]
@@ -81,6 +87,8 @@ struct Stream {
     source: Source,
     format: Format,
     is_y4m: bool,
+    /// The frames that a Y4M header promises.
+    announced: Option<u64>,
 }
 
 impl Input {
@@ -123,6 +131,9 @@ impl Input {
     }
 
     fn read(&mut self) -> Result<Option<Stored>> {
+        if self.position >= self.wanted.end {
+            return Ok(None);
+        }
         while self.stream.start_frame()? {
             let stored = match self.position < self.wanted.start {
                 true => self.stream.skip_samples().map(|()| None)?,
@@ -134,6 +145,7 @@ impl Input {
                 return Ok(stored);
             }
         }
+        self.stream.check_end(self.position)?;
         ensure!(self.position > 0, "the input is empty: it holds no frames");
         ensure!(self.position > self.wanted.start, "--seek {} passes the input's last frame", self.wanted.start);
         Ok(None)
@@ -141,14 +153,14 @@ impl Input {
 
     /// The next frame before it is converted, and its number.
     fn next_stored(&mut self) -> Option<(u64, Result<Stored>)> {
-        if self.position >= self.wanted.end {
-            return None;
-        }
-        let stored = self.read().transpose();
+        let stored = match self.read() {
+            Ok(None) => self.stream.close().err().map(Err),
+            read => read.transpose(),
+        };
         if matches!(stored, Some(Ok(_))) {
             return Some((self.position - 1, stored?));
         }
-        self.wanted.end = 0;
+        (self.wanted.end, self.stream.decoder) = (0, None);
         Some((self.position, stored?))
     }
 }
@@ -170,23 +182,22 @@ impl Stream {
     fn open(path: &Path, (mut source, magic): (Source, Vec<u8>), flags: &InputFlags) -> Result<(Self, Description)> {
         ensure!(!magic.is_empty(), "it is empty");
         let mut decoder = None;
-        if !magic.starts_with(y4m::MAGIC) && ffmpeg::is_compressed(path, &magic) {
-            ensure!(matches!(source, Source::File { .. }), ffmpeg::refusal("which is decoded only from a file"));
-            let started = ffmpeg::Decoder::start(path)?;
+        ensure!(!flags.y4m || magic.starts_with(y4m::MAGIC), NOT_Y4M);
+        if let Some(probe) = probe_if_compressed(path, &source, &magic)? {
+            let started = ffmpeg::Decoder::start(path, probe)?;
             (decoder, source) = (Some(started.0), started.1);
         }
         let is_y4m = decoder.is_some() || magic.starts_with(y4m::MAGIC);
-        if !is_y4m && (flags.y4m || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("y4m"))) {
-            bail!("it is not Y4M, which starts with YUV4MPEG2");
-        }
+        ensure!(is_y4m || !path.extension().unwrap_or_default().eq_ignore_ascii_case("y4m"), NOT_Y4M);
         let mut description =
             if is_y4m { y4m::read_header(source.reader())? } else { raw::describe(path, &mut source, flags)? };
-        if let Some(decoder) = &decoder {
+        let announced = description.frames;
+        if let Some(decoder) = &mut decoder {
             decoder.complete(&mut description);
         }
         let format = description.format;
         warn_of_overruled_flags(format, flags);
-        let mut stream = Self { source, format, is_y4m, decoder };
+        let mut stream = Self { source, format, is_y4m, decoder, announced };
         description.frames = stream.source.remaining()?.map(|bytes| bytes / stream.stride()).or(description.frames);
         Ok((stream, description))
     }
@@ -199,15 +210,28 @@ impl Stream {
     /// Moves to the samples of the next frame. Returns false at the end.
     fn start_frame(&mut self) -> Result<bool> {
         let reader = self.source.reader();
-        let found = if self.is_y4m { y4m::read_frame_line(reader)? } else { !reader.fill_buf()?.is_empty() };
-        if let (false, Some(decoder)) = (found, &mut self.decoder) {
-            decoder.check_exit()?;
+        if self.is_y4m { y4m::read_frame_line(reader) } else { Ok(!reader.fill_buf()?.is_empty()) }
+    }
+
+    /// Fails unless the input was meant to end after so many frames.
+    fn check_end(&mut self, frames: u64) -> Result<()> {
+        if let Some(announced) = self.announced.filter(|&announced| announced > frames) {
+            bail!("it is truncated: it ends after {frames} of the {announced} frames that its header announces");
         }
-        Ok(found)
+        self.decoder.as_mut().map_or(Ok(()), |decoder| decoder.check_end(frames))
+    }
+
+    /// Follows the last frame that is wanted, which need not be the input's last.
+    fn close(&mut self) -> Result<()> {
+        if let Some(complaint) = self.decoder.take().map_or(Ok(None), ffmpeg::Decoder::damage)? {
+            log::warning(format_args!("the input is damaged in places; ffmpeg said: {complaint}"));
+        }
+        Ok(())
     }
 
     fn samples<S: bytemuck::Pod>(&mut self) -> Result<Vec<S>> {
-        let mut samples = bytemuck::zeroed_vec(self.format.frame_samples());
+        let mut samples =
+            bytemuck::try_zeroed_vec(self.format.frame_samples()).map_err(|()| anyhow!("memory ran out"))?;
         let count = self.source.fill(bytemuck::cast_slice_mut(&mut samples))?;
         self.check_whole(count as u64).map(|()| samples)
     }
@@ -221,6 +245,22 @@ impl Stream {
         let expected = self.format.frame_bytes();
         ensure!(bytes == expected, "it is truncated: the input ends after {bytes} of the frame's {expected} bytes");
         Ok(())
+    }
+}
+
+/// What ffprobe says of compressed video; `None` for Y4M and raw frames, which need no other program.
+fn probe_if_compressed(path: &Path, source: &Source, magic: &[u8]) -> Result<Option<Probe>> {
+    match (source, container::is_well_known(path, magic)) {
+        _ if magic.starts_with(y4m::MAGIC) => Ok(None),
+        (Source::File { .. }, true) => Probe::of(path).map(Some),
+        (Source::File { .. }, false) if !name::has_raw_extension(path) => {
+            Ok(Probe::of(path).ok().filter(Probe::is_convincing))
+        }
+        (Source::Pipe(_), true) => bail!(
+            "it is compressed video, which is decoded only from a file. Decode it into a pipe:\n  \
+             ffmpeg -i INPUT {INTO_PIPE}"
+        ),
+        _ => Ok(None),
     }
 }
 

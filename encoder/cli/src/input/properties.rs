@@ -1,8 +1,10 @@
 //! Properties of the input parsers: good input is read exactly, and no input makes them panic.
 
-use std::io::Cursor;
+use std::io::{Cursor, Write};
 
+use proptest::collection::vec;
 use proptest::prelude::*;
+use proptest::sample::{Index, select};
 
 use super::*;
 use crate::seeded;
@@ -27,7 +29,7 @@ proptest! {
     fn y4m_tags_may_come_in_any_order(
         tags in Just(vec!["W10", "H8", "F0:0", "Ip", "A0:0", "XODD=1", "Zebra"]).prop_shuffle(),
         parameters in "( [A-Za-z0-9=]{0,9}){0,3}",
-        samples in proptest::collection::vec(any::<u8>(), 120),
+        samples in vec(any::<u8>(), 120),
     ) {
         let bytes = [format!("YUV4MPEG2 {}\nFRAME{parameters}\n", tags.join(" ")).as_bytes(), &samples].concat();
         let frames = read_all(bytes, &InputFlags::default()).unwrap();
@@ -38,7 +40,7 @@ proptest! {
     fn every_layout_and_depth_keeps_mid_grey(
         width in 8_u32..20,
         height in 8_u32..20,
-        layout in proptest::sample::select(<Layout as clap::ValueEnum>::value_variants()),
+        layout in select(<Layout as clap::ValueEnum>::value_variants()),
         depth in 8_u32..=16,
         pad: bool,
     ) {
@@ -75,5 +77,74 @@ proptest! {
     fn a_spelled_size_is_found_in_any_name(before in "[^x×X]{0,12}", after in "[^x×X]{0,12}") {
         let hints = name::NameHints::parse(&format!("{before}_640x360_{after}"));
         prop_assert_eq!(hints.size, Some(Size { width: 640, height: 360 }));
+    }
+
+    #[test]
+    fn damaged_y4m_gives_no_more_samples_than_it_holds(
+        edits in vec((any::<Index>(), prop_oneof![any::<u8>(), select(b"0189 :\n-p".as_slice())], any::<bool>()), 0..5),
+        cut in proptest::option::of(any::<Index>()),
+    ) {
+        let frame = [y4m::FRAME_LINE, &[1; 120]].concat();
+        let mut bytes = [b"YUV4MPEG2 W10 H8 F25:1 A1:1 C420p8 XLENGTH=2\n".as_slice(), &frame, &frame].concat();
+        for (at, byte, inserts) in &edits {
+            // The header and the first FRAME line.
+            let at = at.index(52);
+            bytes.splice(at..at + usize::from(!inserts), [*byte]);
+        }
+        bytes.truncate(cut.map_or(usize::MAX, |at| at.index(bytes.len())));
+        let length = bytes.len();
+        match read_all(bytes, &InputFlags::default()) {
+            Ok(frames) => {
+                let samples: u32 = frames.iter().map(|frame| frame.width() * frame.height()).sum();
+                prop_assert!((1..length).contains(&(samples as usize)) && (cut.is_none() || !edits.is_empty()));
+            }
+            Err(error) => prop_assert!(cut.is_some() || !edits.is_empty(), "{error:#}"),
+        }
+    }
+
+    #[test]
+    fn any_name_gives_hints_within_the_limits(
+        name in "(\\PC|[0-9]{1,11}|[x×._p-]|yuvj?|gray|rgb|420|le|be|fps|bit|cif|İ){0,24}",
+    ) {
+        let hints = name::NameHints::parse(&name);
+        prop_assert!(hints.size.is_none_or(|size| Size::new(size.width, size.height).is_ok()));
+        prop_assert!(hints.frame_rate.is_none_or(|rate| rate.value().is_normal()));
+        prop_assert!(hints.depth.is_none_or(|depth| (8..=16).contains(&depth)));
+    }
+
+    #[test]
+    fn any_bytes_after_a_containers_magic_get_a_verdict(
+        magic in select(vec![
+            b"\0\0\0\x08ftyp".as_slice(), b"\0\0\0\x01mdat", b"RIFF\0\0\0\0AVI LIST", b"FLV\x01", b"OggS\0", b"DKIF\0",
+            b"FLV\x01\0\x08filesize\0", b"\x06\x0e\x2b\x34", b"\x30\x26\xb2\x75", b"GIF89a", b"\x89PNG",
+        ]),
+        rest in vec(prop_oneof![any::<u8>(), select(b"\0\0\0\x01\x09\x88\xff!,".as_slice())], 0..99),
+    ) {
+        let mut container = container::Container::new(Cursor::new([magic, &rest].concat())).unwrap();
+        prop_assert!(container.is_cut().is_ok() && !container.ends_blank().unwrap());
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, ..seeded() })]
+
+    #[test]
+    fn any_raw_file_is_read_to_its_last_byte_or_refused(
+        pattern in vec(any::<u8>(), 1..300),
+        (width, height) in prop_oneof![(8_u32..24, 8_u32..24), Just((128, 96))],
+        (frames, stray_bytes) in (1_u32..5, select([0, 0, 1].as_slice())),
+        is_stated: bool,
+    ) {
+        let length = (frames * width * height * 3 / 2 + stray_bytes) as usize;
+        let mut file = tempfile::Builder::new().suffix(".yuv").tempfile().unwrap();
+        file.write_all(&pattern.repeat(length.div_ceil(pattern.len()))[..length]).unwrap();
+        let input_res = is_stated.then_some(Size { width, height });
+        let flags = InputFlags { input_res, odd_size: Some(OddSize::Pad), ..InputFlags::default() };
+        log::set_level(log::Level::None);
+        let read = Input::open(file.path(), &flags, None).and_then(|input| {
+            let stride = input.stream.stride() as usize;
+            Ok(input.collect::<Result<Vec<_>>>()?.len() * stride)
+        });
+        prop_assert!(read.is_err() || read.unwrap() == length);
     }
 }

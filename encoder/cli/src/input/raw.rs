@@ -4,15 +4,20 @@ use std::io::Seek;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use clap::ValueEnum;
 
 use super::content::{Content, Storage};
+use super::ffmpeg::RGB_TO_BT709;
 use super::format::{Format, Layout};
-use super::name::NameHints;
+use super::name::{NameHints, NamedLayout};
 use super::source::Source;
-use super::{Description, Tags};
+use super::{Description, INTO_PIPE, Tags};
 use crate::failure::Usage;
 use crate::flags::InputFlags;
 use crate::log;
+
+/// Ends the errors for a file that nothing shows to be raw frames.
+const OR_COMPRESSED: &str = "Or it may be compressed video, which needs ffmpeg, ffprobe and its usual extension";
 
 /// Describes raw input, and says what was inferred.
 pub fn describe(path: &Path, source: &mut Source, flags: &InputFlags) -> Result<Description> {
@@ -21,48 +26,85 @@ pub fn describe(path: &Path, source: &mut Source, flags: &InputFlags) -> Result<
         Source::File { reader, length } => Some(Content { file: reader.get_ref(), length: *length }),
         Source::Pipe(_) => None,
     };
-    let (layout, depth) = layout_and_depth(flags, &hints, content.as_ref())?;
+    let named = named_layout(flags, &hints, content.as_ref())?;
+    let (layout, depth) = layout_and_depth(flags, named, hints.depth, content.as_ref())?;
     let stated = flags.input_res.or(hints.size).map(|size| Format { size, layout, depth });
     let is_firm = flags.input_res.is_some() || hints.size_is_exact;
     let format = match (stated, &content) {
-        (Some(format), Some(content)) if is_firm => check_length(format, content)?,
+        (Some(format), Some(content)) if is_firm => check(format, content)?,
         (_, Some(content)) => infer_size(stated, content, layout, depth)?,
         (Some(format), None) => format,
-        (None, None) => bail!(Usage("raw frames on a pipe need --input-res WxH; or pipe Y4M instead".into())),
+        (None, None) => bail!(Usage("raw frames on a pipe need --input-res WxH; pipe other video as Y4M".into())),
     };
     if let Source::File { reader, .. } = source {
         reader.rewind()?;
     }
     report(format, flags, &hints);
-    Ok(Description { format, frame_rate: hints.frame_rate, interlaced: false, frames: None, tags: Tags::default() })
+    let tags = Tags { full_range: hints.full_range, ..Tags::default() };
+    Ok(Description { format, frame_rate: hints.frame_rate, interlaced: false, frames: None, tags })
 }
 
-fn layout_and_depth(flags: &InputFlags, hints: &NameHints, content: Option<&Content>) -> Result<(Layout, u32)> {
+/// The layout that the name gives, unless the flags or the content overrule it. One that is not read is an error.
+fn named_layout(flags: &InputFlags, hints: &NameHints, content: Option<&Content>) -> Result<Option<Layout>> {
+    if let (true, Some(size), Some(content)) = (hints.layout_is_vague, flags.input_res.or(hints.size), content) {
+        let (_, depth) = layout_and_depth(flags, None, hints.depth, Some(content))?;
+        if content.confirms(&Format { size, layout: Layout::I420, depth })? {
+            return Ok(None);
+        }
+    }
+    match &hints.layout {
+        Some(NamedLayout::Foreign(word)) if flags.input_csp.is_none() => {
+            let is_rgb = ["rgb", "bgr", "gbr", "bayer"].iter().any(|part| word.contains(part));
+            let (filter, label) =
+                if is_rgb { (format!(" -vf {RGB_TO_BT709}"), " --colormatrix bt709") } else { (String::new(), "") };
+            bail!(
+                "its name gives the layout {word}, which is not read. Give --input-csp if the name is wrong, or else \
+                 convert it:\n  ffmpeg -f rawvideo -pix_fmt LAYOUT -s WxH -i INPUT{filter} -pix_fmt yuv420p {INTO_PIPE}{label}"
+            )
+        }
+        // The content tells P010, which is 4:2:0 too, from the planar kind.
+        Some(NamedLayout::Read(layout)) if *layout != Layout::I420 => Ok(Some(*layout)),
+        _ => Ok(None),
+    }
+}
+
+fn layout_and_depth(
+    flags: &InputFlags,
+    named: Option<Layout>,
+    named_depth: Option<u32>,
+    content: Option<&Content>,
+) -> Result<(Layout, u32)> {
     let storage = content.map(Content::storage).transpose()?;
     let by_content = (storage == Some(Storage::TopTenBits) && flags.input_depth.is_none_or(|depth| depth == 10))
         .then_some(Layout::P010);
-    let layout = flags.input_csp.or(hints.layout).or(by_content).unwrap_or(Layout::I420);
+    let layout = flags.input_csp.or(named).or(by_content).unwrap_or(Layout::I420);
     let depth = match (layout, flags.input_depth, storage) {
         (Layout::P010, None | Some(10), _) => 10,
         (Layout::P010, Some(depth), _) => bail!(Usage(format!("P010 has 10 bits, but --input-depth is {depth}"))),
         (_, Some(depth), _) | (_, None, Some(Storage::Depth(depth))) => depth,
         // A name often outlives a conversion, so the content overrules it.
-        (_, None, Some(_)) => hints.depth.filter(|&depth| depth > 12).unwrap_or(8),
-        (_, None, None) => hints.depth.unwrap_or(8),
+        (_, None, Some(_)) => named_depth.filter(|&depth| depth > 12).unwrap_or(8),
+        (_, None, None) => named_depth.unwrap_or(8),
     };
     Ok((layout, depth))
 }
 
-/// A length that does not fit is a wrong size, or else a truncated last frame, which reading reports when it gets there.
-fn check_length(format: Format, content: &Content) -> Result<Format> {
+/// Holds a stated format against the file. A truncated last frame is left for reading to report when it gets there.
+fn check(format: Format, content: &Content) -> Result<Format> {
+    if let Some(other) = content.contradiction(format)? {
+        let advice = match other.layout.to_possible_value().filter(|_| other.layout != format.layout) {
+            Some(layout) => format!("--input-csp {}", layout.get_name()),
+            None => format!("--input-res {}", other.size),
+        };
+        bail!(
+            "its content looks like {advice}, and not like {format}. To read it so anyway, pipe it to standard input"
+        );
+    }
     let (length, frame) = (content.length, format.frame_bytes());
     if length.is_multiple_of(frame) {
         return Ok(format);
     }
     let misfit = format!("its length of {length} bytes is not a whole number of {format} frames of {frame} bytes");
-    if let Some(other) = content.clear_choice(&content.candidates(format.layout, format.depth))? {
-        bail!("{misfit}; its content looks like --input-res {}", other.size);
-    }
     if length < frame {
         bail!("{misfit}");
     }
@@ -75,14 +117,18 @@ fn infer_size(implied: Option<Format>, content: &Content, layout: Layout, depth:
     let candidates = content.candidates(layout, depth);
     match (content.clear_choice(&candidates)?, implied) {
         (Some(format), _) => Ok(format),
-        (None, Some(format)) => check_length(format, content),
+        (None, Some(format)) => check(format, content),
         (None, None) if candidates.is_empty() => bail!(
-            "no common picture size divides its {} bytes into {depth}-bit {layout} frames; give --input-res WxH",
+            "no common picture size divides its {} bytes into {depth}-bit {layout} frames; give --input-res WxH. \
+             {OR_COMPRESSED}",
             content.length
         ),
         (None, None) => {
             let sizes: Vec<_> = candidates.iter().map(|format| format.size.to_string()).collect();
-            bail!("its picture size is not clear; give --input-res WxH. Candidates: {}", sizes.join(", "))
+            bail!(
+                "its picture size is not clear; give --input-res WxH. Candidates: {}. {OR_COMPRESSED}",
+                sizes.join(", ")
+            )
         }
     }
 }
@@ -97,10 +143,17 @@ fn report(format: Format, flags: &InputFlags, hints: &NameHints) {
         inferred.push(format!("{rate} fps from its name"));
     }
     if flags.input_csp.is_none() && format.layout != Layout::I420 {
-        inferred.push(format!("{} from its {}", format.layout, origin(hints.layout.is_some())));
+        inferred.push(format!(
+            "{} from its {}",
+            format.layout,
+            origin(hints.layout == Some(NamedLayout::Read(format.layout)))
+        ));
     }
     if flags.input_depth.is_none() && format.depth != 8 && format.layout != Layout::P010 {
         inferred.push(format!("{} bits from its {}", format.depth, origin(hints.depth == Some(format.depth))));
+    }
+    if hints.full_range {
+        inferred.push("full range from its name".into());
     }
     if !inferred.is_empty() {
         log::info(format_args!("raw input: inferred {}", inferred.join(", ")));

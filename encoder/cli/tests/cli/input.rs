@@ -1,5 +1,8 @@
 //! Input as it really comes.
 
+mod compressed;
+mod raw;
+
 use std::io::{Seek, SeekFrom, Write};
 
 use crate::common::{FRAME, Run, SAMPLE, Scratch, assert_fields, clip, run, window, y4m, y4m_clip};
@@ -66,6 +69,18 @@ fn y4m_headers_of_every_shape_give_the_same_stream() {
     }
     let parameters = [b"YUV4MPEG2 W64 H48\nFRAME Ip Xa=b\n", &frames[0][..], b"FRAME\n", &frames[1]].concat();
     assert!(stream("", &parameters) == expected);
+}
+
+#[test]
+fn y4m_that_ends_before_its_announced_length_is_a_failure() {
+    let (scratch, input) = (Scratch::new(), y4m("W64 H48 XLENGTH=5", &clip(3)));
+    scratch.write("short.y4m", &input);
+    for name in ["-", "short.y4m"] {
+        scratch.encode_piped(&format!("{name} -o out.hevc"), &input).exits(1, "after 3 of the 5 frames");
+        assert_eq!(scratch.decode("out.hevc").len(), 3 * FRAME);
+    }
+    scratch.encode("short.y4m --frames 3").succeeds();
+    scratch.encode_piped("- -o - --seek 1", &y4m("W64 H48 XLENGTH=3", &clip(3))).succeeds();
 }
 
 #[test]
@@ -162,23 +177,10 @@ fn compressed_input_goes_through_ffmpeg_under_any_name() {
     assert!(scratch.decode("out.MP4") == scratch.decode("in.hevc"));
 
     let pipe_command = "-f yuv4mpegpipe -strict -1 - | hevc-me encode -";
-    run(scratch.encoder("lossless.mkv").env("PATH", scratch.path("")), &[]).exits(1, pipe_command);
+    scratch.encode("lossless.mkv --y4m").exits(1, "it is not Y4M");
     scratch.encode_piped("- -o out.hevc", &scratch.read("lossless.mkv")).exits(1, pipe_command);
     scratch.write("damaged.mp4", [7; 9000]);
-    scratch.encode("damaged.mp4").exits(1, "ffmpeg could not decode it");
-}
-
-#[test]
-fn a_truncated_compressed_file_is_a_failure() {
-    let scratch = Scratch::with_clip(60);
-    for (name, options) in [("cut.mkv", ""), ("cut.mp4", "-movflags faststart")] {
-        scratch.tool("ffmpeg", &format!("-v error -i in.y4m -c:v mpeg4 -g 1 -q:v 2 {options} {name}"));
-        let whole = scratch.read(name);
-        scratch.write(name, &whole[..whole.len() / 2]);
-        scratch.encode(&format!("{name} --summary s.json")).exits(1, "it is truncated");
-        assert_fields(&scratch.json("s.json"), "complete=false");
-        assert!((20..40).contains(&(scratch.decode("cut.hevc").len() / FRAME)), "{name}");
-    }
+    scratch.encode("damaged.mp4").exits(1, "ffmpeg could not decode it").exits(1, "moov atom not found");
 }
 
 #[test]
