@@ -24,7 +24,9 @@ impl<S> Recycler<S> {
         let mut spares = self.spares();
         let spare = spares.iter().rposition(|spare| spare.len() == length).map(|index| spares.remove(index));
         drop(spares);
-        spare.unwrap_or_else(|| bytemuck::zeroed_vec(length))
+        spare.unwrap_or_else(|| {
+            bytemuck::allocation::try_zeroed_vec(length).unwrap_or_else(|()| panic!("memory ran out"))
+        })
     }
 
     pub(crate) fn give_back(&self, buffer: Vec<S>) {
