@@ -34,7 +34,7 @@ REFUSED_FLAGS = [
     *("--pass", "--stats", "--split-log", "--split-replay"),
 ]
 # An encoder that these end was stopped from outside, and is worth another try.
-STOPPED_STATUSES = {-signal.SIGINT, -signal.SIGTERM, -9, 130, 143}
+STOPPED_STATUSES = {-signal.SIGINT, -signal.SIGTERM, -1, -9, 129, 130, 143}
 
 
 class Failure(Exception):
@@ -210,8 +210,9 @@ class Flags:
     @staticmethod
     def sort(flags: list[str]) -> "Flags":
         parser = argparse.ArgumentParser(usage=argparse.SUPPRESS, add_help=False, allow_abbrev=False)
-        for flag in [*READING_FLAGS, *REFUSED_FLAGS, "--seek"]:
+        for flag in [*READING_FLAGS, *REFUSED_FLAGS]:
             parser.add_argument(flag, dest=flag)
+        parser.add_argument("--seek", "--frame-skip", dest="--seek")
         parser.add_argument("-f", "--frames", dest="--frames")
         known, coding = parser.parse_known_args(flags)
 
