@@ -35,16 +35,19 @@ enum Command {
 /// Parses the process's arguments and does what they say.
 pub fn run() -> Result<()> {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    if x265::is_call(&arguments, &Command::command()) {
+    let is_x265_call = x265::is_call(&arguments, &Command::command());
+    if is_x265_call {
         if arguments.iter().any(|argument| argument == "--version" || argument == "-V") {
             return Ok(std::io::stderr().write_all(x265::VERSION.as_bytes())?);
         }
         arguments.insert(1, "encode".into());
     }
+    x265::attach_optional_numbers(&mut arguments);
     let matches = Command::command().mut_subcommand("encode", x265::add_flags).get_matches_from(arguments);
     match Command::from_arg_matches(&matches)? {
         Command::Encode(flags) if flags.fullhelp => print(full_help().as_bytes()),
-        Command::Encode(flags) => {
+        Command::Encode(mut flags) => {
+            flags.is_x265_call = is_x265_call;
             log::set_level(flags.reports.log_level);
             matches.subcommand_matches("encode").map_or(Ok(()), x265::check_flags)?;
             crate::encode::run(&flags)

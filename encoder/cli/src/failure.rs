@@ -25,3 +25,9 @@ pub fn exit_status(error: &anyhow::Error) -> u8 {
         None => 1,
     }
 }
+
+/// Ends the process now, from any thread, without exit handlers.
+pub fn quit(status: u8) -> ! {
+    crate::output::remove_unwritten_files();
+    signal_hook::low_level::exit(status.into())
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::bitstream::{AccessUnit, Description, Nal, NalReader, PictureOrder, nal_units};
+use crate::bitstream::{AccessUnit, Description, Level, Nal, NalReader, PictureOrder, nal_units};
 use crate::log;
 use crate::output::{Outputs, StreamWriter};
 use crate::signals::Signals;
@@ -25,31 +25,54 @@ pub struct JoinFlags {
 /// Runs the subcommand. Every chunk is checked before the output is touched.
 pub fn run(flags: &JoinFlags) -> Result<()> {
     let mut outputs = Outputs::default();
-    let (mut first, mut frames) = (None, 0);
-    for path in &flags.chunks {
-        let (description, count) = read_chunk(path, |_| Ok(()))?;
-        if let Some(difference) = difference(first.get_or_insert_with(|| description.clone()), &description) {
-            bail!("cannot join {}: it differs from {} in its {difference}", path.display(), flags.chunks[0].display());
-        }
-        frames += count;
-        // Protection holds a file open, and there may be more chunks than a process may open.
-        if same_file::is_same_file(path, &flags.output).unwrap_or(false) {
-            outputs.protect(path, "a chunk");
-        }
+    // Protection holds a file open, and there may be more chunks than a process may open.
+    if let Some(chunk) = flags.chunks.iter().find(|path| same_file::is_same_file(path, &flags.output).unwrap_or(false))
+    {
+        outputs.protect(chunk, "a chunk");
     }
+    let (level, frames) = check_chunks(&flags.chunks)?;
     let signals = Signals::watch()?;
-    let mut stream = StreamWriter::open(&mut outputs, &flags.output, Some(frames))?;
+    let mut stream = StreamWriter::open(&mut outputs, &flags.output)?;
     let copied = flags.chunks.iter().try_fold(0, |start, path| {
         let copy = |picture: AccessUnit| {
             signals.check()?;
-            stream.write(AccessUnit { pts: start + picture.pts, ..picture })
+            let mut data = picture.data.to_vec();
+            level.put_in_stream(&mut data);
+            stream.write(AccessUnit { data: &data, pts: start + picture.pts, ..picture })
         };
         read_chunk(path, copy).map(|(_, count)| start + count)
     });
     let finished = stream.finish(copied.is_ok());
     copied.and(finished)?;
-    log::info(format_args!("joined {} chunks: {frames} frames, {} bytes", flags.chunks.len(), stream.length()));
+    log::info(format_args!(
+        "joined {} chunks: {frames} frames, {} bytes, {level}",
+        flags.chunks.len(),
+        stream.length()
+    ));
     Ok(())
+}
+
+/// Returns the level that holds the chunks end to end, and the number of their frames.
+fn check_chunks(paths: &[PathBuf]) -> Result<(Level, u64)> {
+    let (first, _) = read_chunk(&paths[0], |_| Ok(()))?;
+    let (mut level, mut meter, mut frames) = (first.level(), first.level_meter(), 0);
+    for path in paths {
+        let (mut description, count) = read_chunk(path, |picture| {
+            meter.add(picture.data.len());
+            Ok(())
+        })?;
+        level = level.at_least(description.level());
+        description.set_level(first.level());
+        if let Some(difference) = difference(&first, &description) {
+            bail!("cannot join {}: it differs from {} in its {difference}", path.display(), paths[0].display());
+        }
+        frames += count;
+    }
+    let needed = level.raised_for(&meter);
+    if needed.is_none() {
+        log::warning(format_args!("the stream passes {level}, which it signals, and every other level"));
+    }
+    Ok((needed.unwrap_or(level), frames))
 }
 
 /// Hands over each picture of a whole chunk, and returns its parameters and the number of its frames.
@@ -127,7 +150,7 @@ fn difference(first: &Description, other: &Description) -> Option<&'static str> 
         ("frame rate", a.frame_rate != b.frame_rate),
         ("sample aspect ratio", a.sample_aspect_ratio != b.sample_aspect_ratio),
         ("colour description", a.colour != b.colour),
-        ("level", a.profile_tier_level != b.profile_tier_level),
+        ("profile", a.profile_tier_level != b.profile_tier_level),
         ("coding parameters", first.parameter_sets != other.parameter_sets),
         ("HDR metadata", first != other),
     ];

@@ -8,15 +8,18 @@ mod devices;
 mod encode;
 mod failure;
 mod flags;
+mod hdr10;
 #[cfg(target_os = "linux")]
 mod headless;
 mod input;
 mod join;
 mod log;
+mod memory;
 mod motion;
 mod output;
 mod quality;
 mod signals;
+mod text;
 mod tune;
 mod x265;
 
@@ -27,14 +30,17 @@ fn main() -> ExitCode {
     ask_cuda_for_few_queues();
     #[cfg(target_os = "linux")]
     headless::restart_without_display_probe();
+    memory::watch_panics();
     match command::run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
+            #[cfg(unix)]
+            let error = memory::explain(error);
             log::error(format_args!("{error:#}"));
             let status = failure::exit_status(&error);
             if error.is::<failure::Stopped>() {
                 // A thread may have been left inside a GPU's driver, whose exit handlers would then crash or hang.
-                signal_hook::low_level::exit(status.into());
+                failure::quit(status);
             }
             ExitCode::from(status)
         }

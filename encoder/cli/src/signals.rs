@@ -1,4 +1,5 @@
 //! SIGINT and SIGTERM: the first asks for the output to be finished, and a second quits at once.
+//! SIGHUP only ever asks, since one closed terminal can send it twice.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -7,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::failure::Stopped;
+use crate::failure::{self, Stopped};
 use crate::log;
 
 const POLL: Duration = Duration::from_millis(10);
@@ -24,16 +25,15 @@ impl Signals {
                 signal_hook::flag::register_usize(signal, Arc::clone(flag), signal as usize)?;
             }
         }
-        // A limit on the size of files then fails a write, as a full disk does, and does not kill the process.
         #[cfg(unix)]
-        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
+        watch_unix_signals(&latest)?;
         std::thread::Builder::new().name("signals".into()).spawn(move || {
             wait_for(&pending);
             log::info("finishing the output; a second signal quits at once");
             // `timeout` and shells signal both the process and its group, which is one request.
             std::thread::sleep(POLL);
             pending.store(0, Relaxed);
-            signal_hook::low_level::exit(128 + i32::from(wait_for(&pending)));
+            failure::quit(128 + wait_for(&pending));
         })?;
         Ok(Self(latest))
     }
@@ -45,6 +45,24 @@ impl Signals {
             signal => Err(Stopped(signal as u8)),
         }
     }
+}
+
+#[cfg(unix)]
+fn watch_unix_signals(latest: &Arc<AtomicUsize>) -> Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGXFSZ};
+    // A limit on the size of files then fails a write, as a full disk does, and does not kill the process.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+    #[allow(unsafe_code)]
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills in the present one.
+    let is_under_nohup = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    };
+    if !is_under_nohup {
+        signal_hook::flag::register_usize(SIGHUP, Arc::clone(latest), SIGHUP as usize)?;
+    }
+    Ok(())
 }
 
 fn wait_for(pending: &AtomicUsize) -> u8 {

@@ -24,42 +24,48 @@ enum Treatment {
     Refuse(&'static str),
 }
 
-/// Flags by their treatment. `NAME=` takes a value, `NAME?` also has a `no-` form, and `NAME/c` has a short form.
+/// Flags by their treatment. `NAME=` takes a value, `NAME#` takes a number in only some versions of x265, `NAME?` also
+/// has a `no-` form, and `NAME/c` has a short form.
 const LACKING: [(Treatment, &str); 6] = [
     (
         Treatment::Accept,
         "frame-threads/F= lookahead-threads= lookahead-slices= pmode? pme? wpp info? asm= copy-pic? annexb \
          analysis-reuse-file= csv-log-level= slow-firstpass? cll vui-timing-info allow-non-conformance? no-lossless \
-         no-interlace no-field no-dhdr10-opt",
+         no-interlace no-field no-dhdr10-opt threaded-me? cu-stats? analysis-reuse-mode=",
     ),
     (
         Treatment::Warn,
         "amp? analysis-load= analysis-load-reuse-level= analysis-reuse-level= analysis-save= \
-         analysis-save-reuse-level= analyze-src-pics? aq-mode= aq-motion? aq-strength= auto-aq? b-adapt= b-intra? \
-         b-pyramid? bframe-bias= cbqpoffs= const-vbv? constrained-intra? crf-max= crf-min= crqpoffs= ctu/s= ctu-info= \
-         cu-lossless? cutree? deblock=? dither dup-threshold= dynamic-rd= dynamic-refine? early-skip? eob? eos? fades? \
-         fast-intra? force-flush= frame-dup? gop-lookahead= hdr-opt? hdr10-opt? hevc-aq? hist-scenecut? \
-         hist-threshold= hme? hme-range= hme-search= hrd? hrd-concat? idr-recovery-sei? intra-refresh ipratio= \
-         lambda-file= limit-modes? limit-refs= limit-sao? limit-tu= log2-max-poc-lsb= lowpass-dct masking-strength= \
-         max-ausize-factor= max-luma= max-merge= max-tu-size= max-vbv-fullness= mcstf? min-cu-size= min-luma= \
-         min-vbv-fullness= multi-pass-opt-analysis? multi-pass-opt-distortion? multi-pass-opt-rps? no-cll \
-         no-vui-timing-info no-wpp nr-inter= nr-intra= opt-cu-delta-qp? opt-qp-pps? opt-ref-list-length-pps? overscan= \
-         pbratio= psy-rd=? psy-rdoq=? qblur= cplxblur= qcomp= qg-size= qp-adaptation-range= qpfile= qpmax= qpmin= \
-         qpstep= radl= rc-grain? rc-lookahead= rd= rd-refine? rdoq-level=? rdoq=? rdpenalty= recon-depth= rect? \
-         refine-analysis-type= refine-ctu-distortion= refine-inter= refine-intra= refine-mv= rskip=? \
-         rskip-edge-threshold= sao? sao-non-deblock? sbrc? scale-factor= scaling-list= scenecut-aware-qp= \
-         scenecut-bias= selective-sao= signhide? single-sei? slices= splitrd-skip? ssim-rd? strict-cbr? \
-         strong-intra-smoothing? subme/m= temporal-layers? temporal-mvp? tskip? tskip-fast? tu-inter-depth= \
-         tu-intra-depth= vbv-end= vbv-end-fr-adj= vbv-init= vbv-live-multi-pass? videoformat= vui-hrd-info? weightb? \
-         weightp/w? zonefile= zones=",
+         analysis-save-reuse-level= analyze-src-pics? aq-mode= aq-motion? aq-strength= auto-aq? b-adapt=? b-intra? \
+         b-pyramid? bframe-bias= cbqpoffs= cip? const-vbv? constrained-intra? cplxblur= cra-nal crf-max= crf-min= \
+         crqpoffs= ctu/s= ctu-info= cu-lossless? cutree? deblock=? dither? dup-threshold= dynamic-rd= dynamic-refine? \
+         early-skip? eob? eos? fades? fast-cbf? fast-intra? force-flush= frame-dup? frame-rc? gop-lookahead= hdr-opt? \
+         hdr10-opt? hevc-aq? hist-scenecut? hist-threshold= hme? hme-range= hme-search= hrd? hrd-concat? \
+         idr-recovery-sei? intra-refresh ipratio= lambda-file= lft? limit-modes? limit-refs= limit-sao? limit-tu= \
+         log-file= log-file-level= log2-max-poc-lsb= lowpass-dct masking-strength= max-ausize-factor= max-luma= \
+         max-merge= max-tu-size= max-vbv-fullness= mcstf? min-cu-size= min-luma= min-vbv-fullness= \
+         multi-pass-opt-analysis? multi-pass-opt-distortion? multi-pass-opt-rps? no-cll no-vui-timing-info no-wpp \
+         zonefile-rc-init? nr-inter= nr-intra= opt-cu-delta-qp? opt-qp-pps? opt-ref-list-length-pps? overscan= \
+         pbratio= psy-rd=? psy-rdoq=? qblur= qcomp= qg-size= qp-adaptation-range= qpfile= qpmax= qpmin= qpstep= radl= \
+         ratetol= rc-grain? rc-lookahead= rd= rd-refine? rdoq=? rdoq-level=? rdpenalty= recon-depth= rect? \
+         refine-analysis-type= refine-ctu-distortion= refine-inter= refine-intra= refine-mv#? rskip#? \
+         rskip-edge-threshold= sao? sao-non-deblock? sbrc? scale-factor= scaling-list= scc= scenecut-aware-qp#? \
+         scenecut-bias= scenecut-qp-config= selective-sao= signhide? single-sei? slices= splitrd-skip? ssim-rd? \
+         strict-cbr? strong-intra-smoothing? subme/m= temporal-layers#? temporal-mvp? tskip? tskip-fast? \
+         tu-inter-depth= tu-intra-depth= vbv-end= vbv-end-fr-adj= vbv-init= vbv-live-multi-pass? videoformat= \
+         vui-hrd-info? weightb? weightp/w? zonefile= zones=",
     ),
     (Treatment::Refuse("Dolby Vision metadata"), "dolby-vision-profile= dolby-vision-rpu="),
     (Treatment::Refuse("HDR10+ metadata"), "dhdr10-info= dhdr10-opt"),
     (
         Treatment::Refuse("metadata"),
-        "nalu-file= atc-sei= pic-struct= display-window= film-grain= video-signal-type-preset= interlace= field",
+        "nalu-file= atc-sei= pic-struct= display-window= crop-rect= film-grain= aom-film-grain= \
+         video-signal-type-preset= interlace= field",
     ),
-    (Treatment::Refuse("what it asks for"), "lossless uhd-bd chunk-start= chunk-end= abr-ladder= recon-y4m-exec="),
+    (
+        Treatment::Refuse("what it asks for"),
+        "lossless uhd-bd chunk-start= chunk-end= abr-ladder= recon-y4m-exec= alpha num-views= multiview-config= format=",
+    ),
 ];
 
 /// The opposites of switches that hevc-me has: each undoes the switch with this id.
@@ -79,6 +85,7 @@ struct Flag {
     name: &'static str,
     short: Option<char>,
     takes_value: bool,
+    may_take_number: bool,
     has_negation: bool,
     treatment: Treatment,
 }
@@ -87,9 +94,10 @@ impl Flag {
     fn all() -> impl Iterator<Item = Self> {
         LACKING.into_iter().flat_map(|(treatment, list)| {
             list.split_whitespace().map(move |entry| Self {
-                name: entry.split(['/', '=', '?']).next().unwrap_or(entry),
+                name: entry.split(['/', '=', '#', '?']).next().unwrap_or(entry),
                 short: entry.split_once('/').and_then(|(_, rest)| rest.chars().next()),
                 takes_value: entry.contains('='),
+                may_take_number: entry.contains('#'),
                 has_negation: entry.contains('?'),
                 treatment,
             })
@@ -106,9 +114,10 @@ impl Flag {
             let spelling: &'static str = spelling.leak();
             let arg = Arg::new(spelling).long(spelling).hide(true).short(self.short.filter(|_| index == 0));
             let arg = arg.overrides_with_all(spelling.strip_prefix("no-"));
-            match self.takes_value && index == 0 {
-                true => arg.allow_hyphen_values(true).value_parser(clap::value_parser!(OsString)),
-                false => arg.action(ArgAction::SetTrue),
+            match index {
+                0 if self.takes_value => arg.allow_hyphen_values(true).value_parser(clap::value_parser!(OsString)),
+                0 if self.may_take_number => arg.num_args(0..=1).require_equals(true),
+                _ => arg.action(ArgAction::SetTrue),
             }
         })
     }
@@ -123,10 +132,21 @@ pub fn is_call(arguments: &[OsString], command: &Command) -> bool {
     command.find_subcommand(first).is_none() && (name.starts_with("x265") || is_marked)
 }
 
+/// Turns `--NAME 2` into `--NAME=2` where the number is optional, so that a path after the flag stays a path.
+pub fn attach_optional_numbers(arguments: &mut Vec<OsString>) {
+    let flags: Vec<OsString> =
+        Flag::all().filter(|flag| flag.may_take_number).map(|flag| format!("--{}", flag.name).into()).collect();
+    arguments.dedup_by(|next, flag| {
+        let number = next.to_str().filter(|text| flags.contains(flag) && text.parse::<u8>().is_ok());
+        number.inspect(|number| flag.push(format!("={number}"))).is_some()
+    });
+}
+
 /// Makes the `encode` command take x265's other flags.
 pub fn add_flags(encode: Command) -> Command {
     let switch =
         |(name, undone)| Arg::new(name).long(name).hide(true).action(ArgAction::SetTrue).overrides_with(undone);
+    let encode = encode.mut_arg("seek", |seek| seek.alias("frame-skip"));
     encode.args(Flag::all().flat_map(Flag::args)).args(OPPOSITES.map(switch))
 }
 

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::clip::Clip;
 use super::report::Report;
 use super::{markdown, plots};
+use crate::log;
 use crate::output::{OutputFile, Outputs};
 
 const JSON: &str = "report.json";
@@ -21,8 +22,14 @@ impl Files {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
         let mut outputs = Outputs::default();
         clips.iter().filter_map(Clip::path).for_each(|path| outputs.protect(path, "a clip"));
+        if folder.join(JSON).exists() {
+            log::info(format_args!("replacing the report in {}; -o gives another folder", folder.display()));
+        }
         let names = [JSON, MARKDOWN].into_iter().chain(plots::FILES);
-        names.map(|name| Ok((name, outputs.open(&folder.join(name), "the report")?))).collect::<Result<_>>().map(Self)
+        names
+            .map(|name| Ok((name, outputs.open_replaceable(&folder.join(name), "the report")?)))
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     pub fn write(&mut self, report: &Report) -> Result<()> {
@@ -30,9 +37,7 @@ impl Files {
         let (json, markdown) = (serde_json::to_string_pretty(report)? + "\n", markdown::render(report, &plots));
         let drawn = plots.iter().map(|plot| (plot.file, &plot.svg));
         for (name, text) in [(JSON, &json), (MARKDOWN, &markdown)].into_iter().chain(drawn) {
-            let file = self.0.get_mut(name).context("a plot has no file")?;
-            file.truncate(0)?;
-            file.append(text.as_bytes())?;
+            self.0.get_mut(name).context("a plot has no file")?.replace(text.as_bytes())?;
         }
         Ok(())
     }

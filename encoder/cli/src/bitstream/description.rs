@@ -1,12 +1,15 @@
 //! What a container says about a stream. It is read from the first access unit, so the two cannot disagree.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use hevc_me::LevelMeter;
 use mp4_atom::{HvcCArray, Hvcc};
 
-use super::{Nal, Sps, nal_units};
+use super::{Level, Nal, Sps, nal_units};
 
 const MASTERING_DISPLAY_COLOUR_VOLUME: u8 = 137;
 const CONTENT_LIGHT_LEVEL_INFO: u8 = 144;
+/// As many VPS, SPS and PPS as there are ids for.
+const MAX_PARAMETER_SETS: usize = 16 + 16 + 64;
 
 /// The parameters of a stream.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,12 +29,30 @@ impl Description {
         let sets = || nal_units(access_unit).filter(|nal| nal.is_parameter_set());
         let sps =
             sets().find(|nal| nal.kind() == Nal::SPS).context("the stream does not start with HEVC parameter sets")?;
+        ensure!(sets().count() <= MAX_PARAMETER_SETS, "the stream has too many parameter sets");
         Ok(Self {
             sps: Sps::parse(sps).context("cannot read the sequence parameter set")?,
             parameter_sets: sets().map(|nal| nal.0.to_vec()).collect(),
             mastering_display: message(access_unit, MASTERING_DISPLAY_COLOUR_VOLUME),
             content_light: message(access_unit, CONTENT_LIGHT_LEVEL_INFO),
         })
+    }
+
+    /// The level that is signalled.
+    pub fn level(&self) -> Level {
+        Level::of(self.sps.profile_tier_level)
+    }
+
+    /// A meter for the stream's pictures.
+    pub fn level_meter(&self) -> LevelMeter {
+        let Sps { size, frame_rate: rate, .. } = self.sps;
+        LevelMeter::new(size.width, size.height, (rate.numerator, rate.denominator))
+    }
+
+    /// Signals another level.
+    pub fn set_level(&mut self, level: Level) {
+        level.put_in_general(&mut self.sps.profile_tier_level);
+        self.parameter_sets.iter_mut().for_each(|set| level.put_in_nal(set));
     }
 
     /// The parameter sets of one NAL unit type.

@@ -2,6 +2,7 @@
 
 mod bits;
 mod description;
+mod level;
 mod nal;
 mod order;
 #[cfg(test)]
@@ -9,6 +10,7 @@ pub mod properties;
 mod sps;
 
 pub use description::Description;
+pub use level::Level;
 pub use nal::{END_OF_SEQUENCE, Nal, NalReader, nal_units};
 pub use order::PictureOrder;
 pub use sps::Sps;

@@ -1,6 +1,7 @@
 //! NAL units (H.265 7.3.1), and their framing by start codes (Annex B).
 
 use std::io::{self, BufRead};
+use std::ops::Range;
 
 /// An end-of-sequence NAL unit with its start code. It closes every finished `.hevc` file, so a truncated one shows.
 pub const END_OF_SEQUENCE: &[u8] = &[0, 0, 1, 36 << 1, 1];
@@ -55,12 +56,18 @@ impl Nal<'_> {
 
     /// The payload, without emulation prevention.
     pub fn rbsp(self) -> impl Iterator<Item = u8> {
-        let mut zeros = 0;
-        self.0[2..].iter().copied().filter(move |&byte| {
-            let is_escape = zeros >= 2 && byte == 3;
-            zeros = if byte == 0 { zeros + 1 } else { 0 };
-            !is_escape
-        })
+        self.rbsp_places().map(move |place| self.0[place])
+    }
+
+    /// Where each byte of [`Self::rbsp`] lies.
+    pub(super) fn rbsp_places(self) -> impl Iterator<Item = usize> {
+        (2..self.0.len()).filter(move |&place| !self.0[2..=place].ends_with(&[0, 0, 3]))
+    }
+
+    /// Where it lies in the `data` that it was found in.
+    pub fn range_in(self, data: &[u8]) -> Range<usize> {
+        let start = self.0.as_ptr().addr() - data.as_ptr().addr();
+        start..start + self.0.len()
     }
 }
 

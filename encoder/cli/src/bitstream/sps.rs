@@ -21,6 +21,8 @@ pub struct Sps {
     pub depth: u8,
     /// The width of slice_pic_order_cnt_lsb.
     pub order_bits: u32,
+    /// sps_max_num_reorder_pics of the highest sub-layer.
+    pub reordering: u32,
     pub sample_aspect_ratio: Option<Ratio>,
     pub colour: Colour,
     pub frame_rate: Ratio,
@@ -49,7 +51,8 @@ impl Sps {
         let depth = 8 + bits.ue(8)? as u8;
         bits.skip_golomb(1)?; // bit_depth_chroma_minus8
         let order_bits = 4 + bits.ue(12)?;
-        skip_coding_tools(bits, sub_layers)?;
+        let reordering = reordering(bits, sub_layers)?;
+        skip_coding_tools(bits)?;
         ensure!(bits.flag()?, "the stream has no VUI");
         let sample_aspect_ratio = aspect_ratio(bits)?;
         let colour = colour(bits)?;
@@ -62,6 +65,7 @@ impl Sps {
             size,
             depth,
             order_bits,
+            reordering,
             sample_aspect_ratio,
             colour,
             frame_rate,
@@ -93,10 +97,17 @@ fn cropped_size(bits: &mut Bits) -> Result<Size> {
     Size::new(sides[0], sides[1]).map_err(anyhow::Error::msg)
 }
 
-/// From sps_sub_layer_ordering_info_present_flag to strong_intra_smoothing_enabled_flag.
-fn skip_coding_tools(bits: &mut Bits, sub_layers: u32) -> Result<()> {
-    let orderings = if bits.flag()? { sub_layers + 1 } else { 1 };
-    bits.skip_golomb(3 * orderings + 6)?; // and the block and transform sizes
+/// From sps_sub_layer_ordering_info_present_flag to the last sps_max_latency_increase_plus1.
+fn reordering(bits: &mut Bits, sub_layers: u32) -> Result<u32> {
+    let lower_layers = if bits.flag()? { sub_layers } else { 0 };
+    bits.skip_golomb(3 * lower_layers + 1)?;
+    let reordering = bits.ue(15)?;
+    bits.skip_golomb(1).map(|()| reordering)
+}
+
+/// From the block sizes to strong_intra_smoothing_enabled_flag.
+fn skip_coding_tools(bits: &mut Bits) -> Result<()> {
+    bits.skip_golomb(6)?; // the block and transform sizes
     ensure!(!(bits.flag()? && bits.flag()?), "the stream has scaling lists");
     bits.skip(2)?; // AMP and SAO
     ensure!(!bits.flag()?, "the stream has PCM blocks");

@@ -2,13 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::failure::Usage;
 use crate::flags::coding::{CodingFlags, QUALITY};
 use crate::flags::colour::ColourFlags;
 use crate::flags::{InputFlags, SearchFlags};
 use crate::log;
+use crate::output::Format;
+
+const DEFAULT_STATS: &str = "hevc-me_2pass.log";
 
 #[derive(Debug, clap::Args)]
 pub struct EncodeFlags {
@@ -32,6 +35,10 @@ pub struct EncodeFlags {
     #[arg(long)]
     pub fullhelp: bool,
 
+    /// Whether the program was called as x265 is.
+    #[arg(skip)]
+    pub is_x265_call: bool,
+
     #[command(flatten)]
     pub coding: CodingFlags,
 
@@ -40,7 +47,7 @@ pub struct EncodeFlags {
     pub pass: Option<u8>,
 
     /// What one pass tells the next
-    #[arg(long, value_name = "FILE", default_value = "hevc-me_2pass.log", help_heading = QUALITY)]
+    #[arg(long, value_name = "FILE", default_value = DEFAULT_STATS, help_heading = QUALITY)]
     pub stats: PathBuf,
 
     #[command(flatten)]
@@ -98,10 +105,41 @@ impl EncodeFlags {
     pub fn paths(&self) -> Result<(&Path, PathBuf)> {
         let mut paths = [&self.input, &self.first_path, &self.second_path, &self.output].into_iter().flatten();
         match (paths.next(), paths.next(), paths.next()) {
-            (Some(input), Some(output), None) => Ok((input, output.clone())),
+            (Some(input), Some(output), None) => {
+                self.check_unflagged(input, output).map(|()| (input.as_path(), output.clone()))
+            }
             (Some(input), None, _) if input != Path::new("-") => Ok((input, input.with_extension("hevc"))),
             (_, None, _) => bail!(Usage("standard input has no name to give the output: add -o FILE".into())),
             _ => bail!(Usage("too many paths: give one input and one output".into())),
         }
     }
+
+    /// An output without `-o` may be a second input, as in `*.mp4`, so it must be new. But x265's scripts write over
+    /// their streams, and can read none.
+    fn check_unflagged(&self, input: &Path, output: &Path) -> Result<()> {
+        let is_stream = |path| Format::of(path) == Some(Format::AnnexB);
+        let is_x265_output = self.is_x265_call && is_stream(output) && !is_stream(input);
+        let is_safe = self.output.is_some() || is_x265_output || output == "-" || !has_content(output);
+        let advice = "give one input at a time, or name the output with -o to replace it";
+        ensure!(is_safe, Usage(format!("the second path, {}, exists: {advice}", output.display())));
+        Ok(())
+    }
+
+    /// Names the outputs that the command line does not, and says which of them replace a file.
+    pub fn announce_default_outputs(&self, output: &Path) {
+        let is_named =
+            [&self.first_path, &self.second_path, &self.output].iter().any(|path| path.as_deref() == Some(output));
+        let has_default_stats = self.pass == Some(1) && self.stats == Path::new(DEFAULT_STATS);
+        for (path, flag, is_default) in [(output, "-o", !is_named), (&self.stats, "--stats", has_default_stats)] {
+            match (is_default, has_content(path)) {
+                (false, _) => {}
+                (true, false) => log::info(format_args!("writing {}", path.display())),
+                (true, true) => log::info(format_args!("replacing {}; {flag} gives another name", path.display())),
+            }
+        }
+    }
+}
+
+fn has_content(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0)
 }

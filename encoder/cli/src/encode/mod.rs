@@ -1,6 +1,7 @@
 //! `hevc-me encode`: frames from the input go through the encoder into the stream and the reports.
 
 mod flags;
+mod level;
 mod measure;
 mod passes;
 mod progress;
@@ -20,6 +21,7 @@ use self::passes::Passes;
 use self::report::Tally;
 use self::results::Results;
 use crate::failure::Usage;
+use crate::hdr10::Hdr10;
 use crate::input::{Input, Video};
 use crate::log;
 use crate::output::Outputs;
@@ -34,9 +36,10 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
     let (input_path, output_path) = flags.paths()?;
     let search = flags.search.settings()?;
     let mut input = Input::open(input_path, &flags.reading, flags.coding.depth()?)?;
+    let hdr10 = flags.colour.hdr10(input_path, input.video().tags)?;
     input.set_tags(flags.colour.overrule(input.video().tags));
     let video = input.video();
-    let builder = settings(flags, video)?.search(search);
+    let builder = settings(flags, video, hdr10)?.search(search);
 
     let mut outputs = Outputs::default();
     outputs.protect(input_path, "the input");
@@ -49,6 +52,7 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
     let mut results = Results::open(&mut outputs, &output_path, flags, passes, Tally::new(video, started))?;
     let frames = input.read_ahead()?;
     let mut encoder = Encoder::new(settings)?;
+    flags.announce_default_outputs(&output_path);
     log::info(format_args!("encoding {} at {} bits and {} fps", video.size, video.depth, video.frame_rate));
 
     let encoded = encode(&frames, &signals, &mut encoder, &mut results);
@@ -66,15 +70,15 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
     }
 }
 
-fn settings(flags: &EncodeFlags, video: Video) -> Result<hevc_me::SettingsBuilder> {
+fn settings(flags: &EncodeFlags, video: Video, hdr10: Hdr10) -> Result<hevc_me::SettingsBuilder> {
     let reports = &flags.reports;
     let builder = Settings::builder(video.size.width, video.size.height)
         .frame_rate(video.frame_rate.numerator, video.frame_rate.denominator)
         .bit_depth(video.depth)
-        .repeat_headers(flags.coding.repeat_headers || flags.colour.hdr10)
+        .repeat_headers(flags.coding.repeats_headers() || flags.colour.is_hdr10())
         .keep_reconstruction(reports.recon.is_some() || reports.psnr || reports.ssim);
     let builder = video.frames.into_iter().fold(builder, hevc_me::SettingsBuilder::frame_count);
-    flags.coding.apply(flags.colour.apply(builder, video.tags))
+    flags.coding.apply(flags.colour.apply(builder, video.tags, hdr10))
 }
 
 /// Codes every frame. After a signal or a failure of the input, the frames already read are still coded and written.
@@ -112,7 +116,7 @@ fn take_packets(encoder: &mut Encoder, results: &mut Results) -> Result<()> {
         let packet = encoder.receive();
         results.note_search(encoder);
         match packet? {
-            Some(packet) => results.add(&packet)?,
+            Some(packet) => results.add(&packet, encoder)?,
             None => return Ok(()),
         }
     }

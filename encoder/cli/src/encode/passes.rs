@@ -64,7 +64,8 @@ impl Passes {
         if pass == 2 {
             outputs.protect(&flags.stats, "--stats");
         }
-        Ok(Self { earlier, current, file: (pass != 2).then(|| outputs.open(&flags.stats, "--stats")).transpose()? })
+        let file = (pass != 2).then(|| outputs.open_replaceable(&flags.stats, "--stats")).transpose()?;
+        Ok(Self { earlier, current, file })
     }
 
     /// The size and QP of each frame in the pass before.
@@ -102,13 +103,13 @@ impl Passes {
         if let Some(earlier) = &self.earlier {
             earlier.check(&self.current, Some(self.current.frames.len() as u64)).context(MISMATCH)?;
         }
-        self.file.map_or(Ok(()), |mut file| file.append(&serde_json::to_vec(&self.current)?))
+        self.file.map_or(Ok(()), |mut file| file.replace(&serde_json::to_vec(&self.current)?))
     }
 }
 
 impl Stats {
     fn read(path: &Path) -> Result<Self> {
-        let read = || Self::parse(&std::fs::read(path)?);
+        let read = || Self::parse(crate::text::read(path, "{")?.as_bytes());
         read().with_context(|| format!("cannot read the stats file {}, which --pass 1 writes", path.display()))
     }
 

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use hevc_me::Packet;
 
+use crate::failure::Usage;
 use crate::input::Video;
 use crate::output::y4m::{raw_bytes, y4m_header};
-use crate::output::{OutputFile, Outputs};
+use crate::output::{Format, OutputFile, Outputs};
 
 pub struct ReconWriter {
     file: OutputFile,
@@ -21,8 +22,11 @@ pub struct ReconWriter {
 
 impl ReconWriter {
     pub fn open(outputs: &mut Outputs, path: &Path, video: Video) -> Result<Self> {
-        let is_y4m = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("y4m"));
-        let header = is_y4m.then(|| y4m_header(video));
+        let header = match Format::of(path) {
+            Some(Format::Y4m) => Some(y4m_header(video)),
+            Some(Format::RawFrames) | None => None,
+            Some(_) => bail!(Usage(format!("--recon cannot write {}: name it .yuv or .y4m", path.display()))),
+        };
         Ok(Self { file: outputs.open(path, "--recon")?, header, waiting: BTreeMap::new(), next: 0 })
     }
 

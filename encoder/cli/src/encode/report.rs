@@ -17,7 +17,7 @@ pub struct Tally {
     started: Instant,
     bytes: u64,
     qp_sum: f64,
-    splits: Vec<Option<f32>>,
+    pub splits: Vec<Option<f32>>,
 }
 
 impl Tally {
@@ -89,7 +89,7 @@ pub struct Summary<'a> {
     device: String,
     me: String,
     stages: BTreeMap<&'static str, f64>,
-    pub split: &'a [Option<f32>],
+    split: &'a [Option<f32>],
 }
 
 impl<'a> Summary<'a> {
@@ -115,6 +115,10 @@ impl<'a> Summary<'a> {
             stages: encoder.statistics().stages().map(|(name, time)| (name, time.as_secs_f64())).collect(),
             split: &tally.splits,
         }
+    }
+
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        Ok(serde_json::to_string_pretty(self)? + "\n")
     }
 }
 

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use hevc_me::{Encoder, Frame, Packet, SplitLog};
 
 use super::EncodeFlags;
+use super::level::LevelCheck;
 use super::measure::Meter;
 use super::passes::Passes;
 use super::progress::Progress;
@@ -30,6 +31,7 @@ pub struct Results {
     progress: Progress,
     passes: Passes,
     targets: Targets,
+    level: LevelCheck,
     has_announced_search: bool,
 }
 
@@ -38,13 +40,15 @@ impl Results {
     pub fn open(outputs: &mut Outputs, path: &Path, flags: &EncodeFlags, passes: Passes, tally: Tally) -> Result<Self> {
         let (reports, video) = (&flags.reports, tally.video);
         reports.csv.as_deref().map_or(Ok(()), refuse_x265_log)?;
-        let stream = StreamWriter::open(outputs, path, video.frames)?;
+        let stream = StreamWriter::open(outputs, path)?;
         let recon = reports.recon.as_ref().map(|path| ReconWriter::open(outputs, path, video)).transpose()?;
-        let mut open = |path: &Option<PathBuf>, role| path.as_ref().map(|path| outputs.open(path, role)).transpose();
+        let csv = reports.csv.as_ref().map(|path| outputs.open(path, "--csv")).transpose()?;
+        let mut open =
+            |path: &Option<PathBuf>, role| path.as_ref().map(|path| outputs.open_replaceable(path, role)).transpose();
         Ok(Self {
             stream,
             recon,
-            csv: open(&reports.csv, "--csv")?,
+            csv,
             summary: open(&reports.summary, "--summary")?,
             split_log: open(&reports.split_log, "--split-log")?,
             meter: Meter::new(reports.psnr, reports.ssim),
@@ -52,6 +56,7 @@ impl Results {
             passes,
             progress: Progress::new(video.frames, !reports.no_progress),
             targets: Targets::new(flags, video),
+            level: LevelCheck::new(&flags.coding),
             has_announced_search: false,
         })
     }
@@ -74,13 +79,21 @@ impl Results {
     }
 
     /// Writes a packet everywhere.
-    pub fn add(&mut self, packet: &Packet) -> Result<()> {
+    pub fn add(&mut self, packet: &Packet, encoder: &Encoder) -> Result<()> {
         self.stream.write(AccessUnit { data: packet.data(), pts: packet.pts(), is_keyframe: packet.is_keyframe() })?;
         let (order, scores) = (self.tally.frames(), self.meter.measure(packet));
         self.tally.add(packet);
         self.targets.add(packet);
+        self.level.add(packet)?;
         self.passes.add(packet);
         self.progress.show(&self.tally);
+        // If the process is killed, no earlier summary may call this stream complete.
+        if order == 0
+            && let Some(file) = self.summary.as_mut().filter(|file| file.is_regular())
+        {
+            let summary = Summary::new(&self.tally, self.stream.length(), encoder, self.meter.means(), false);
+            file.replace(summary.to_json()?.as_bytes())?;
+        }
         if let Some(csv) = &mut self.csv {
             csv.append(csv_row(order, packet, &scores).as_bytes())?;
         }
@@ -90,22 +103,19 @@ impl Results {
     /// Finishes the stream, then reports on what it holds. `is_complete` says that no frame is missing.
     pub fn finish(mut self, encoder: &Encoder, is_complete: bool) -> Result<()> {
         self.progress.finish(&self.tally);
-        let finished = self.stream.finish(is_complete);
+        let finished = self.level.settle(&mut self.stream).and(self.stream.finish(is_complete));
         if self.tally.frames() == 0 {
             return finished;
         }
         let finished = finished.and_then(|()| if is_complete { self.passes.finish() } else { Ok(()) });
+        let finished = finished.and(self.split_log.map_or(Ok(()), |mut file| {
+            file.replace(self.tally.splits.iter().copied().collect::<SplitLog>().to_string().as_bytes())
+        }));
         let is_complete = is_complete && finished.is_ok();
         let summary = Summary::new(&self.tally, self.stream.length(), encoder, self.meter.means(), is_complete);
         log::info(&summary);
         self.targets.warn_of_misses(is_complete.then_some(self.tally.kilobit_rate()));
-        if let Some(file) = &mut self.split_log {
-            file.append(summary.split.iter().copied().collect::<SplitLog>().to_string().as_bytes())?;
-        }
-        if let Some(file) = &mut self.summary {
-            file.append((serde_json::to_string_pretty(&summary)? + "\n").as_bytes())?;
-        }
-        finished
+        finished.and(self.summary.map_or(Ok(()), |mut file| file.replace(summary.to_json()?.as_bytes())))
     }
 }
 

@@ -127,11 +127,11 @@ pub struct CodingFlags {
 
     /// Keep to the main tier
     #[arg(long, help_heading = STREAM)]
-    no_high_tier: bool,
+    pub no_high_tier: bool,
 
     /// Repeat the parameter sets at every keyframe
     #[arg(long, help_heading = STREAM)]
-    pub repeat_headers: bool,
+    repeat_headers: bool,
 
     /// Open every access unit with a delimiter
     #[arg(long, help_heading = STREAM)]
@@ -169,7 +169,17 @@ impl CodingFlags {
         })
     }
 
-    /// Adds every flag but the depth, which the input is converted to, and `repeat_headers`.
+    /// As in x265, level 0 asks for none.
+    pub fn level(&self) -> Option<(u8, u8)> {
+        self.level_idc.filter(|&(major, _)| major > 0)
+    }
+
+    /// As in x265, a stream of keyframes alone has headers at each.
+    pub fn repeats_headers(&self) -> bool {
+        self.repeat_headers || self.keyint() == Some(1)
+    }
+
+    /// Adds every flag but the depth, which the input is converted to, and [`Self::repeats_headers`].
     pub fn apply(&self, builder: SettingsBuilder) -> Result<SettingsBuilder> {
         if self.hash > 1 {
             log::warning(format_args!("--hash {} is taken as --hash 1: hevc-me writes only MD5", self.hash));
@@ -192,7 +202,7 @@ impl CodingFlags {
         if let Some(frames) = self.min_keyint() {
             builder = builder.min_keyint(frames);
         }
-        if let Some((major @ 1.., minor)) = self.level_idc {
+        if let Some((major, minor)) = self.level() {
             if self.qp.is_some() {
                 log::warning("nothing keeps a fixed --qp within the bit rate of --level-idc");
             }

@@ -1,8 +1,12 @@
 //! The flags that say what the samples mean, in x265's syntax: colour, sample shape and HDR metadata.
 
+use std::path::Path;
+
+use anyhow::{Context, Result};
 use hevc_me::{MasteringDisplay, SettingsBuilder};
 
 use super::values::{Ratio, pair};
+use crate::hdr10::Hdr10;
 use crate::input::Tags;
 use crate::log;
 
@@ -83,15 +87,17 @@ pub struct ColourFlags {
 
     /// Write content light levels even if they are unknown, and headers at every keyframe
     #[arg(long, alias = "hdr")]
-    pub hdr10: bool,
+    hdr10: bool,
 }
 
 impl ColourFlags {
+    /// Whether a flag asks for HDR10 metadata, which x265 repeats with the headers at every keyframe.
+    pub fn is_hdr10(&self) -> bool {
+        self.hdr10 || self.master_display.is_some() || self.max_cll.is_some()
+    }
+
     /// The input's tags, with each flag in the place of its own.
     pub fn overrule(&self, tags: Tags) -> Tags {
-        if tags.transfer == Some(PQ) && self.master_display.is_none() {
-            log::warning("the input's HDR10 metadata is not carried over: give --master-display and --max-cll");
-        }
         Tags {
             sample_aspect_ratio: self.sar.or(tags.sample_aspect_ratio.map(within_16_bits)),
             full_range: self.range.map_or(tags.full_range, |range| range == Range::Full),
@@ -102,8 +108,23 @@ impl ColourFlags {
         }
     }
 
+    /// The HDR10 metadata of the flags, or else of the input, which has these `tags` of its own.
+    pub fn hdr10(&self, input: &Path, tags: Tags) -> Result<Hdr10> {
+        // Only a compressed file has a transfer function.
+        let carries_over = tags.transfer == Some(PQ) && self.transfer.is_none_or(|transfer| transfer == PQ);
+        let found = if carries_over { Hdr10::of(input).context("cannot start ffprobe")? } else { Hdr10::default() };
+        let mastering_display = self.master_display.or(found.mastering_display);
+        if carries_over && mastering_display.is_none() {
+            log::warning(
+                "HDR10 metadata is not carried over, since the input has no mastering display: give --master-display",
+            );
+        }
+        let light_levels = self.max_cll.or(found.light_levels).or(self.hdr10.then_some((0, 0)));
+        Ok(Hdr10 { mastering_display, light_levels })
+    }
+
     /// Adds the overruled `tags`, and the HDR metadata.
-    pub fn apply(&self, builder: SettingsBuilder, tags: Tags) -> SettingsBuilder {
+    pub fn apply(&self, builder: SettingsBuilder, tags: Tags, hdr10: Hdr10) -> SettingsBuilder {
         if self.hdr10 && tags.transfer != Some(PQ) {
             log::warning("players show HDR10 only with --transfer smpte2084 --colorprim bt2020 --colormatrix bt2020nc");
         }
@@ -118,10 +139,10 @@ impl ColourFlags {
         if let Some(ratio) = tags.sample_aspect_ratio {
             builder = builder.sample_aspect_ratio(ratio.numerator, ratio.denominator);
         }
-        if let Some(display) = self.master_display {
+        if let Some(display) = hdr10.mastering_display {
             builder = builder.mastering_display(display);
         }
-        if let Some((max_cll, max_fall)) = self.max_cll.or(self.hdr10.then_some((0, 0))) {
+        if let Some((max_cll, max_fall)) = hdr10.light_levels {
             builder = builder.content_light_level(max_cll, max_fall);
         }
         builder

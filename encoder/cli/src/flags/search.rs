@@ -88,7 +88,7 @@ impl SearchFlags {
 
     fn split(&self) -> Result<Split> {
         let Some(path) = &self.split_replay else { return Ok(self.split.clone()) };
-        let read = || anyhow::Ok(std::fs::read_to_string(path)?.parse()?);
+        let read = || anyhow::Ok(crate::text::read(path, "hevc-me split log")?.parse()?);
         Ok(Split::Replay(read().with_context(|| format!("cannot replay {}", path.display()))?))
     }
 }

@@ -154,10 +154,10 @@ impl<'a> Writer<'a> {
                 self.file.append([header, &rows].concat().as_bytes())
             }
             Format::Npy => numbers::append_to_npy(&mut self.file, field, self.pairs),
-            Format::Flo => self.file.append(&numbers::flo(field, self.video.size)),
+            Format::Flo => self.file.replace(&numbers::flo(field, self.video.size)),
             Format::Png => {
                 let background = self.backgrounds.pop_front().expect("a field follows its frame");
-                self.file.append(&drawing::png(field, &background, draw, full_scale)?)
+                self.file.replace(&drawing::png(field, &background, draw, full_scale)?)
             }
         }
     }

@@ -7,7 +7,7 @@ use webm_iterable::{WebmWriter, WriteOptions};
 
 use super::OutputFile;
 use super::stream::Container;
-use crate::bitstream::{AccessUnit, Description};
+use crate::bitstream::{AccessUnit, Description, Level};
 
 /// An element's size takes eight bytes when it is filled in later: this marker, and 56 bits.
 const SIZE_MARKER: u64 = 1 << 56;
@@ -140,6 +140,11 @@ impl Container for Matroska {
             let point = vec![Tag::CueTime(timestamp), Tag::CueTrackPositions(Master::Full(place))];
             self.cues.push(Tag::CuePoint(Master::Full(point)));
         }
+        Ok(())
+    }
+
+    fn signal_level(&mut self, _file: &mut OutputFile, level: Level) -> Result<()> {
+        self.description.set_level(level);
         Ok(())
     }
 

@@ -7,52 +7,43 @@ use anyhow::{Result, bail};
 
 use super::matroska::Matroska;
 use super::mp4::Mp4;
-use super::{OutputFile, Outputs};
-use crate::bitstream::{AccessUnit, Description, END_OF_SEQUENCE};
+use super::{Format, OutputFile, Outputs};
+use crate::bitstream::{AccessUnit, Description, END_OF_SEQUENCE, Level, nal_units};
 use crate::failure::Usage;
 
 /// Lays pictures out in a file. After a failed `write`, `finish` still makes a playable file of what came before.
 pub(super) trait Container {
     fn write(&mut self, file: &mut OutputFile, picture: AccessUnit) -> Result<()>;
 
+    /// Changes the level in a regular file, by the time that it is finished.
+    fn signal_level(&mut self, file: &mut OutputFile, level: Level) -> Result<()>;
+
     /// `is_complete` says that no frame is missing.
     fn finish(&mut self, file: &mut OutputFile, is_complete: bool) -> Result<()>;
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    AnnexB,
-    Mp4,
-    Matroska,
 }
 
 /// Writes a stream. Its file is left as it was until the first picture.
 pub struct StreamWriter {
     file: OutputFile,
-    kind: Kind,
-    expected_frames: Option<u64>,
+    format: Format,
     container: Option<Box<dyn Container>>,
 }
 
 impl StreamWriter {
-    /// `expected_frames` lets an MP4 keep room for its index.
-    pub fn open(outputs: &mut Outputs, path: &Path, expected_frames: Option<u64>) -> Result<Self> {
-        let kind = match path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase().as_str() {
-            "mp4" | "m4v" | "mov" => Kind::Mp4,
-            "mkv" => Kind::Matroska,
-            other @ ("avi" | "flv" | "m2ts" | "ts" | "webm" | "y4m" | "yuv") => {
-                bail!(Usage(format!("cannot write .{other} files: name the output .hevc, .mp4 or .mkv")))
-            }
-            _ => Kind::AnnexB,
-        };
+    pub fn open(outputs: &mut Outputs, path: &Path) -> Result<Self> {
+        let format = Format::of(path).unwrap_or(Format::AnnexB);
+        if !matches!(format, Format::AnnexB | Format::Mp4 | Format::Matroska) {
+            let extension = path.extension().unwrap_or_default().display();
+            bail!(Usage(format!("cannot write .{extension} files: name the output .hevc, .mp4 or .mkv")));
+        }
         if path == "-" && std::io::stdout().is_terminal() {
             bail!(Usage("standard output is a terminal: redirect it, or name a file with -o".into()));
         }
-        if kind == Kind::Mp4 && path.exists() && !path.is_file() && !path.is_dir() {
+        if format == Format::Mp4 && path.exists() && !path.is_file() && !path.is_dir() {
             bail!(Usage("an MP4 cannot go to a pipe or a device, since its index is written last".into()));
         }
-        let file = outputs.open(path, "the output")?;
-        Ok(Self { file, kind, expected_frames, container: None })
+        let open = if format == Format::Mp4 { Outputs::open_replaceable } else { Outputs::open };
+        Ok(Self { file: open(outputs, path, "the output")?, format, container: None })
     }
 
     /// Adds the next picture in coding order. The first must hold the parameter sets.
@@ -65,11 +56,21 @@ impl StreamWriter {
     }
 
     fn start(&mut self, first: AccessUnit) -> Result<Box<dyn Container>> {
-        Ok(match self.kind {
-            Kind::AnnexB => Box::new(AnnexB { has_ended: false }),
-            Kind::Mp4 => Box::new(Mp4::start(&mut self.file, Description::parse(first.data)?, self.expected_frames)?),
-            Kind::Matroska => Box::new(Matroska::start(&mut self.file, Description::parse(first.data)?)?),
+        Ok(match self.format {
+            Format::Mp4 => Box::new(Mp4::start(&mut self.file, Description::parse(first.data)?)?),
+            Format::Matroska => Box::new(Matroska::start(&mut self.file, Description::parse(first.data)?)?),
+            _ => Box::new(AnnexB::default()),
         })
+    }
+
+    /// Whether [`Self::signal_level`] can work, as it cannot on a pipe.
+    pub fn can_change(&self) -> bool {
+        self.file.is_regular()
+    }
+
+    /// Changes the level of all that has been written.
+    pub fn signal_level(&mut self, level: Level) -> Result<()> {
+        self.container.as_mut().map_or(Ok(()), |container| container.signal_level(&mut self.file, level))
     }
 
     /// Makes the file playable, even after an error. `is_complete` says that no frame is missing.
@@ -83,14 +84,30 @@ impl StreamWriter {
     }
 }
 
+#[derive(Default)]
 struct AnnexB {
+    /// The place and length of each access unit's start, up to the end of its parameter sets.
+    headers: Vec<(u64, usize)>,
     has_ended: bool,
 }
 
 impl Container for AnnexB {
     fn write(&mut self, file: &mut OutputFile, picture: AccessUnit) -> Result<()> {
+        let place = file.length();
+        file.append(picture.data)?;
+        let last_set = nal_units(picture.data).filter(|nal| nal.is_parameter_set() && file.is_regular()).last();
+        self.headers.extend(last_set.map(|nal| (place, nal.range_in(picture.data).end)));
         self.has_ended = picture.data.ends_with(END_OF_SEQUENCE);
-        file.append(picture.data)
+        Ok(())
+    }
+
+    fn signal_level(&mut self, file: &mut OutputFile, level: Level) -> Result<()> {
+        self.headers.iter().try_for_each(|&(place, length)| {
+            let mut headers = vec![0; length];
+            file.read_at(place, &mut headers)?;
+            level.put_in_stream(&mut headers);
+            file.write_at(place, &headers)
+        })
     }
 
     fn finish(&mut self, file: &mut OutputFile, is_complete: bool) -> Result<()> {

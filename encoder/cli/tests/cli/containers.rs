@@ -1,6 +1,6 @@
 //! MP4 and Matroska, and the metadata that they and the bare stream carry.
 
-use crate::common::{Scratch, assert_fields, clip, y4m};
+use crate::common::{Scratch, assert_fields, clip, run, y4m};
 
 const HDR10: &str = "-D 10 --hdr10 --colorprim bt2020 --transfer smpte2084 --colormatrix bt2020nc --chromaloc 2 \
                      --master-display G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50) \
@@ -94,6 +94,8 @@ fn headers_and_delimiters_are_repeated_on_request() {
         [count("", 33), count("--repeat-headers", 33), count("--repeat-headers --no-repeat-headers", 33)],
         [1, 3, 1]
     );
+    let display = "--master-display G(1,1)B(1,1)R(1,1)WP(1,1)L(2,1)";
+    assert_eq!([count("--max-cll 1000,400", 33), count(display, 33), count("--keyint 1", 33)], [3, 3, 9]);
     assert_eq!([count("", 35), count("--aud", 35)], [0, 9]);
 }
 
@@ -107,4 +109,94 @@ fn the_level_is_the_lowest_or_the_one_asked_for() {
     scratch
         .encode("in.y4m --level-idc 1 --bitrate 500")
         .exits(2, "bit rate in kb/s is 500, but level 1.0 allows at most 128");
+}
+
+#[test]
+fn no_output_is_written_under_the_name_of_another_format() {
+    let scratch = Scratch::with_clip(1);
+    for name in ["o.m3u8", "o.mpd", "o.m4s", "o.MTS", "o.mxf", "o.mpg", "o.3gp", "o.gif", "o.ts", "o.h264", "o.yuv"] {
+        scratch.encode(&format!("in.y4m -o {name}")).exits(2, "name the output .hevc, .mp4 or .mkv");
+        assert!(!scratch.path(name).exists());
+    }
+    scratch.encode("in.y4m --recon recon.mp4").exits(2, "name it .yuv or .y4m");
+    scratch.encode("in.y4m -o o.bin --recon recon.raw").succeeds();
+}
+
+#[test]
+fn an_mp4_keeps_time_at_rates_with_large_terms() {
+    let scratch = Scratch::with_clip(34);
+    for (numerator, denominator) in [(1_598_400_000_u32, 53_281_109), (4_000_000_007, 999_999), (1, 3600)] {
+        scratch.encode(&format!("in.y4m -o out.mp4 --fps {numerator}/{denominator}")).succeeds();
+        let frames = scratch.probe("out.mp4", "frames");
+        let times = frames.as_array().unwrap().iter().map(|frame| frame["pts_time"].as_str().unwrap().parse::<f64>());
+        let numbers = times.map(|time| (time.unwrap() * f64::from(numerator) / f64::from(denominator) * 100.0).round());
+        assert!(numbers.eq((0..34).map(|frame| f64::from(100 * frame))), "{numerator}/{denominator}");
+    }
+}
+
+#[test]
+fn an_mp4_does_not_depend_on_the_length_that_was_expected() {
+    let scratch = Scratch::with_clip(9);
+    scratch.encode("in.y4m -o known.mp4").succeeds();
+    scratch.encode_piped("- -f 999999 -o bounded.mp4", &scratch.read("in.y4m")).succeeds();
+    assert!(scratch.read("known.mp4") == scratch.read("bounded.mp4"));
+}
+
+#[test]
+fn hdr10_metadata_carries_over_unless_a_flag_overrules_it() {
+    let scratch = Scratch::with_clip(3);
+    scratch.encode(&format!("in.y4m -o hdr.mkv {HDR10}")).succeeds();
+    // The copy has it in the container alone.
+    scratch.tool("ffmpeg", "-v error -i hdr.mkv -c copy -bsf:v filter_units=remove_types=39 copy.mkv");
+    scratch.encode(&format!("in.y4m -o hdr.mp4 {HDR10}")).succeeds();
+    for (arguments, light) in [("hdr.mp4", "max_content=1000"), ("copy.mkv --max-cll 9,9", "max_content=9")] {
+        let done = scratch.encode(&format!("{arguments} -o out.hevc")).succeeds();
+        assert!(!done.stderr.contains("warning"), "{}", done.stderr);
+        let side_data = &scratch.probe("out.hevc", "frames")[0]["side_data_list"];
+        assert_fields(&side_data[0], "green_y=34500/50000 red_x=34000/50000 min_luminance=50/10000");
+        assert_fields(&side_data[1], light);
+    }
+}
+
+/// Level 1 allows 128 kb/s with a buffer of 350 kilobits, and this takes 0.6 Mb/s for two seconds.
+const PAST_LEVEL_1: &str = "--qp 0 --keyint 5 --repeat-headers --hash 1";
+
+/// Every general_level_idc in the parameter sets of a file.
+fn levels(scratch: &Scratch, name: &str) -> Vec<u8> {
+    let arguments = format!("-nostdin -i {name} -c copy -bsf:v trace_headers -f null -");
+    let trace = run(&mut scratch.command("ffmpeg", &arguments), &[]).succeeds().stderr;
+    let lines = trace.lines().filter(|line| line.contains("general_level_idc"));
+    let mut levels: Vec<_> = lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect();
+    levels.dedup();
+    levels
+}
+
+#[test]
+fn a_file_that_passes_its_level_signals_one_that_holds_it() {
+    let scratch = Scratch::with_clip(50);
+    for name in ["out.hevc", "out.mp4", "out.mkv"] {
+        let done = scratch.encode(&format!("in.y4m -o {name} {PAST_LEVEL_1} --recon recon.yuv"));
+        assert!(!done.exits(0, "passes level 1.0, so level 2.0 is signalled").stderr.contains("warning"));
+        assert_eq!(levels(&scratch, name), [60]);
+        assert!(scratch.decode(name) == scratch.read("recon.yuv"));
+    }
+    let mp4 = scratch.read("out.mp4");
+    assert_eq!(mp4[position(&mp4, b"hvcC").unwrap() + 16], 60);
+    for flags in ["-o -", "--level-idc 1"] {
+        let done = scratch.encode(&format!("in.y4m {PAST_LEVEL_1} {flags}"));
+        done.exits(0, "warning: the stream passes level 1.0, which it signals: it needs level 2.0");
+    }
+    assert_eq!(levels(&scratch, "in.hevc"), [30]);
+}
+
+#[test]
+fn joined_chunks_signal_a_level_that_holds_them_all() {
+    let scratch = Scratch::with_clip(5);
+    scratch.encode(&format!("in.y4m -o low.hevc {PAST_LEVEL_1} --level-idc 1")).succeeds();
+    scratch.encode(&format!("in.y4m -o high.hevc {PAST_LEVEL_1} --level-idc 3")).succeeds();
+    for (chunks, level) in [("low.hevc high.hevc low.hevc".into(), 90), ("low.hevc ".repeat(10), 60)] {
+        scratch.write("piped.hevc", scratch.run(&format!("join {chunks} -o -")).succeeds().stdout);
+        scratch.run(&format!("join {chunks} -o out.mp4")).succeeds();
+        assert_eq!([levels(&scratch, "piped.hevc"), levels(&scratch, "out.mp4")], [[level]; 2]);
+    }
 }

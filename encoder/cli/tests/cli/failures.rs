@@ -1,8 +1,11 @@
 //! Failure never loses work, and never passes for success.
 
 use std::io::{Read, Write};
+use std::process::{Child, ChildStdin, Command};
 
-use crate::common::{BINARY, FRAME, QUICK, Run, Scratch, clip, run, signal, wait_for_stderr, y4m_clip};
+use crate::common::{
+    BINARY, FRAME, QUICK, Run, Scratch, assert_fields, clip, run, signal, wait_for_stderr, y4m, y4m_clip,
+};
 
 const NAMES: [&str; 3] = ["out.hevc", "out.mp4", "out.mkv"];
 
@@ -75,8 +78,7 @@ fn a_full_disk_keeps_the_whole_frames() {
         let flags = format!("- -o {name} --qp 20 --bframes 0");
         scratch.encode_piped(&flags, &scratch.read("in.y4m")).succeeds();
         let whole = scratch.decode(name);
-        let mut limited = scratch.command("sh", "-c");
-        limited.arg(format!("ulimit -f 12 && exec \"$0\" encode {QUICK} {flags}")).arg(BINARY);
+        let mut limited = after(&scratch, "ulimit -f 12", &format!("encode {QUICK} {flags}"));
         run(&mut limited, &scratch.read("in.y4m")).exits(1, &format!("cannot write {name}: File too large"));
         let kept = scratch.decode(name);
         assert!(!kept.is_empty() && kept.len() < whole.len() && whole.starts_with(&kept), "{name}");
@@ -118,4 +120,154 @@ fn a_second_signal_quits_while_the_output_stalls() {
         signal(&scratch, &child, "TERM");
     }
     assert_eq!(child.wait().unwrap().code(), Some(143));
+}
+
+/// Runs `hevc-me` after a shell command, such as `ulimit`.
+fn after(scratch: &Scratch, setup: &str, arguments: &str) -> Command {
+    let mut command = scratch.command("sh", "-c");
+    command.arg(format!("{setup} && exec \"$0\" {arguments} \"$@\"")).arg(BINARY);
+    command
+}
+
+/// Starts an encode of stdin, and waits until it has written a first frame. More can follow.
+fn start_live(command: &mut Command) -> (Child, ChildStdin) {
+    let mut child = command.args(["--tune", "zerolatency"]).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    stdin.write_all(&y4m_clip(1)).unwrap();
+    wait_for_stderr(&mut child, "1 frames: ");
+    (child, stdin)
+}
+
+fn file_names(scratch: &Scratch) -> Vec<String> {
+    let entries = std::fs::read_dir(scratch.path(".")).unwrap();
+    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn a_second_path_that_exists_is_not_taken_for_the_output() {
+    let scratch = Scratch::with_clip(1);
+    for name in NAMES {
+        scratch.encode(&format!("in.y4m {name}")).succeeds();
+        scratch.write(name, "precious");
+        scratch.encode(&format!("in.y4m {name}")).exits(2, "name the output with -o");
+        scratch.encode(&format!("--input in.y4m {name}")).exits(2, "name the output with -o");
+        assert_eq!(scratch.read(name), b"precious");
+    }
+    scratch.run("--input in.y4m out.mp4").exits(2, "name the output with -o");
+    scratch.run(&format!("--input in.y4m out.hevc {QUICK}")).succeeds();
+    scratch.write("first.hevc", scratch.read("out.hevc"));
+    scratch.run("--input first.hevc out.hevc").exits(2, "name the output with -o");
+}
+
+#[test]
+fn outputs_that_the_user_did_not_name_are_named() {
+    let scratch = Scratch::with_clip(1);
+    scratch.encode("in.y4m --pass 1").exits(0, "writing in.hevc").exits(0, "writing hevc-me_2pass.log");
+    scratch.encode("in.y4m --pass 1").exits(0, "replacing in.hevc").exits(0, "replacing hevc-me_2pass.log");
+}
+
+#[test]
+fn a_file_that_another_process_writes_is_refused() {
+    let scratch = Scratch::with_clip(2);
+    scratch.encode("in.y4m").succeeds();
+    for name in NAMES {
+        let (child, stdin) = start_live(&mut scratch.encoder(&format!("- -o {name} --summary s.json --csv f.csv")));
+        for flags in [&format!("-o {name}"), "--summary s.json", "--pass 1 --stats s.json", "--csv f.csv"] {
+            scratch.encode(&format!("in.y4m {flags}")).exits(1, "in use");
+        }
+        scratch.run(&format!("join in.hevc -o {name}")).exits(1, "in use");
+        scratch.run("motion in.y4m -o f.csv").exits(1, "in use");
+        drop(stdin);
+        Run::of(child).succeeds();
+        assert_eq!(scratch.decode(name).len(), FRAME);
+    }
+}
+
+#[test]
+fn a_hangup_finishes_the_output_unless_it_is_ignored() {
+    let (scratch, flags) = (Scratch::new(), "- -o out.mp4 --summary s.json");
+    // GNU env can undo a `nohup` that the tests run under, and a shell cannot.
+    let mut command = scratch.command("env", "--default-signal=HUP");
+    let (child, _stdin) = start_live(command.arg(BINARY).args(scratch.encoder(flags).get_args()));
+    signal(&scratch, &child, "HUP").succeeds();
+    Run::of(child).exits(129, "stopped by signal 1");
+    assert_fields(&scratch.json("s.json"), "complete=false frames=1");
+    assert_fields(&scratch.probe("out.mp4", "stream"), "nb_frames=1 nb_read_frames=1");
+
+    let (child, stdin) = start_live(&mut after(&scratch, "trap '' HUP", &format!("encode {QUICK} {flags}")));
+    signal(&scratch, &child, "HUP").succeeds();
+    drop(stdin);
+    Run::of(child).succeeds();
+    assert_fields(&scratch.json("s.json"), "complete=true");
+}
+
+#[test]
+fn a_killed_encode_leaves_its_start_and_no_claim_of_success() {
+    let scratch = Scratch::with_clip(99);
+    for name in NAMES {
+        let flags = format!("in.y4m -o {name} --summary s.json --hash 1 --recon -");
+        let whole = scratch.encode(&flags).succeeds().stdout;
+        // The rest of the reconstruction is more than a pipe holds, so the encode cannot finish.
+        let mut child = scratch.encoder(&flags).spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0; 20 * FRAME]).unwrap();
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert!(scratch.decode(name)[..20 * FRAME] == whole[..20 * FRAME], "{name}");
+        assert_fields(&scratch.json("s.json"), "complete=false");
+    }
+    assert_fields(&scratch.probe("out.mp4", "frames")[1], "pts_time=0.040000");
+}
+
+#[test]
+fn a_failed_write_keeps_the_earlier_stats_and_reports() {
+    let scratch = Scratch::with_clip(3);
+    let encode = format!("encode {QUICK} in.y4m -o /dev/null --bitrate 50");
+    for (first, second, name) in [
+        (format!("{encode} --pass 1 --stats st"), "--pass 3", "st"),
+        (format!("{encode} --summary s.json"), "", "s.json"),
+        (format!("{encode} --split-log splits"), "", "splits"),
+        ("motion in.y4m -f 2 --backend cpu -o m.flo".into(), "", "m-000001.flo"),
+    ] {
+        scratch.run(&first).succeeds();
+        let (content, names) = (scratch.read(name), file_names(&scratch));
+        let mut limited = after(&scratch, "trap '' XFSZ && ulimit -f 0", &format!("{first} {second}"));
+        run(&mut limited, &[]).exits(1, &format!("cannot write {name}: File too large"));
+        assert_eq!((scratch.read(name), file_names(&scratch)), (content, names));
+    }
+}
+
+#[test]
+fn a_replaced_file_keeps_its_symbolic_link_and_its_permissions() {
+    use std::os::unix::fs::PermissionsExt;
+    let scratch = Scratch::with_clip(2);
+    scratch.write("real.mp4", "");
+    std::fs::set_permissions(scratch.path("real.mp4"), PermissionsExt::from_mode(0o640)).unwrap();
+    std::os::unix::fs::symlink("real.mp4", scratch.path("link.mp4")).unwrap();
+    scratch.encode("in.y4m -o link.mp4").succeeds();
+    assert_fields(&scratch.probe("real.mp4", "stream"), "nb_frames=2");
+    assert_eq!(scratch.path("real.mp4").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(file_names(&scratch), ["in.y4m", "link.mp4", "real.mp4"]);
+}
+
+#[test]
+fn a_report_to_a_descriptor_is_added_to_its_file() {
+    let scratch = Scratch::with_clip(1);
+    scratch.write("log", "precious\n");
+    run(&mut after(&scratch, "exec >> log", &format!("encode {QUICK} in.y4m --summary /dev/stdout")), &[]).succeeds();
+    let summary = serde_json::from_slice(scratch.read("log").strip_prefix(b"precious\n").unwrap()).unwrap();
+    assert_fields(&summary, "complete=true");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn running_out_of_memory_is_an_error_that_says_so() {
+    let scratch = Scratch::new();
+    scratch.write("big.y4m", y4m("W4096 H2304 F25:1", &[vec![128; 4096 * 2304 * 3 / 2]]));
+    for kilobytes in [3_000, 5_000, 7_000, 9_000, 12_000, 20_000, 30_000] {
+        let setup = format!("export RUST_BACKTRACE=1 && ulimit -d {kilobytes}");
+        run(&mut after(&scratch, &setup, &format!("encode {QUICK} big.y4m")), &[]).exits(1, "memory ran out");
+        assert_eq!(file_names(&scratch), ["big.y4m"]);
+    }
 }

@@ -66,7 +66,7 @@ fn a_flag_that_we_lack_is_named_and_one_that_would_lose_metadata_is_refused() {
 
 #[test]
 fn the_manual_lists_every_flag() {
-    let manual = include_str!("../../../../docs/command-line.md");
+    let manual = concat!(include_str!("../../../../docs/command-line.md"), include_str!("../../../../docs/input.md"));
     let words = |text: &str| -> Vec<String> {
         let words = text.split(|character: char| !character.is_ascii_alphanumeric() && character != '-');
         words.filter(|word| word.starts_with("--")).map(|word| word.replacen("--no-", "--", 1)).collect()
@@ -106,5 +106,38 @@ fn a_log_that_x265_appends_to_is_not_replaced() {
             format!("in.y4m -o x.hevc --log-level error --no-progress --csv {level}.csv --csv-log-level {level}");
         run(&mut scratch.command("x265", &arguments), &[]).succeeds();
         scratch.encode(&format!("in.y4m --csv {level}.csv")).exits(2, "would replace x265's log");
+    }
+}
+
+#[test]
+fn a_flag_is_taken_with_or_without_the_number_that_some_versions_give_it() {
+    let scratch = Scratch::with_clip(1);
+    for flag in ["--temporal-layers", "--rskip", "--scenecut-aware-qp"] {
+        for arguments in [format!("in.y4m {flag} 2"), format!("{flag} in.y4m"), format!("{flag}=2 in.y4m -o out.hevc")]
+        {
+            scratch.encode(&arguments).exits(0, &format!("{flag} is ignored"));
+        }
+    }
+    assert!(scratch.path("in.hevc").exists() && !scratch.path("2").exists());
+}
+
+#[test]
+fn every_flag_in_the_help_of_x265_is_known_and_so_are_its_unlisted_and_later_ones() {
+    let scratch = Scratch::with_clip(3);
+    let ours = scratch.run("--fullhelp").succeeds().text() + " --version --hdr --no-asm --level";
+    let ours: Vec<_> = ours.split([' ', '\n', ',', ']']).collect();
+    let help = run(&mut scratch.command("x265", "--fullhelp"), &[]).text();
+    let spellings = help.lines().filter_map(|line| line.get(3..)?.strip_prefix("--")?.split_whitespace().next());
+    let flags: Vec<_> = spellings
+        .map(|spelling| format!("--{}", spelling.trim_start_matches("[no-]").trim_start_matches('-')))
+        .collect();
+    let unknown: Vec<_> = flags.iter().filter(|flag| !ours.contains(&flag.as_str())).collect();
+    assert!(flags.len() > 150 && unknown.is_empty(), "{unknown:?} of {}", flags.len());
+
+    let unlisted = "--no-b-adapt --cip --no-cip --lft --no-lft --cu-stats --no-dither --no-fast-cbf --ratetol 1";
+    let later = "--cra-nal --frame-rc --threaded-me --scenecut-qp-config x";
+    scratch.encode(&format!("in.y4m {unlisted} {later} --frame-skip 1")).exits(0, "encoded 2 frames");
+    for flags in ["--crop-rect 0,0,0,8", "--aom-film-grain x", "--alpha"] {
+        scratch.encode(&format!("in.y4m {flags}")).exits(2, "would lose");
     }
 }

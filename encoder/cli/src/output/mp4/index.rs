@@ -2,65 +2,73 @@
 
 use anyhow::Result;
 use mp4_atom::{
-    Co64, Codec, Colr, Ctts, CttsEntry, Dinf, Dref, DrefEntry, Edts, Elst, ElstEntry, Encode, FixedPoint, FourCC, Ftyp,
-    Hdlr, Hvc1, Mdhd, Mdia, Minf, Moov, Mvhd, Pasp, Stbl, Stsc, StscEntry, Stsd, Stss, Stsz, StszSamples, Stts,
-    SttsEntry, Tkhd, Trak, Url, Visual, Vmhd,
+    AnySampleGroupEntry, Co64, Codec, Colr, Ctts, CttsEntry, Dinf, Dref, DrefEntry, Edts, Elst, ElstEntry, Encode,
+    FixedPoint, FourCC, Ftyp, Hdlr, Hvc1, Mdhd, Mdia, Minf, Moov, Mvex, Mvhd, Pasp, Sbgp, SbgpEntry, Sgpd, SgpdEntry,
+    Stbl, Stsc, StscEntry, Stsd, Stss, Stsz, StszSamples, Stts, SttsEntry, Tkhd, Trak, Trex, Url, Visual, Vmhd,
 };
 
+use super::clock::Clock;
 use crate::bitstream::Description;
 
+pub const TRACK: u32 = 1;
 const SAMPLES_PER_CHUNK: usize = 32;
-/// Tools that add audio or cut the file work in the track's ticks, so a tick is kept well below a frame.
-const MIN_TIMESCALE: u32 = 10_000;
+const SYNC: FourCC = FourCC::new(b"sync");
 
 /// One picture, in coding order.
 #[derive(Clone, Copy)]
 pub struct Sample {
     pub size: u32,
     pub pts: u64,
-    pub is_keyframe: bool,
-}
-
-/// The track's clock.
-#[derive(Clone, Copy)]
-struct Timing {
-    timescale: u32,
-    frame_ticks: u32,
-    /// The frames by which decoding runs ahead of showing.
-    delay: u64,
+    /// The NAL unit type of a keyframe.
+    pub keyframe_kind: Option<u8>,
 }
 
 /// The boxes for samples that lie end to end from `data_start`. Their length does not depend on `data_start`.
-pub fn encode(description: &Description, samples: &[Sample], data_start: u64) -> Result<Vec<u8>> {
-    let rate = description.sps.frame_rate;
-    let factor = MIN_TIMESCALE.div_ceil(rate.numerator).min(u32::MAX / rate.denominator);
-    let delay = samples.iter().zip(0_u64..).map(|(sample, index)| index.saturating_sub(sample.pts)).max().unwrap_or(0);
-    let timing = Timing { timescale: rate.numerator * factor, frame_ticks: rate.denominator * factor, delay };
-    let trak = track(description, samples, timing, sample_table(description, samples, timing, data_start));
+pub fn for_samples(description: &Description, clock: Clock, samples: &[Sample], data_start: u64) -> Result<Vec<u8>> {
+    let delay = samples.iter().zip(0_u64..).map(|(sample, order)| order.saturating_sub(sample.pts)).max().unwrap_or(0);
+    let clock = Clock { delay, ..clock };
+    let trak = track(description, samples, clock, sample_table(description, samples, clock, data_start));
+    encode([b"isom", b"iso2", b"mp41"], trak, None)
+}
+
+/// The boxes that open a fragmented file.
+pub fn for_fragments(description: &Description, clock: Clock) -> Result<Vec<u8>> {
+    let stsd = Stsd { codecs: vec![sample_entry(description)] };
+    let trak = track(description, &[], clock, Stbl { stsd, co64: Some(Co64::default()), ..Stbl::default() });
+    let defaults = Trex {
+        track_id: TRACK,
+        default_sample_description_index: 1,
+        default_sample_duration: clock.frame_ticks,
+        ..Trex::default()
+    };
+    encode([b"iso5", b"iso6", b"mp41"], trak, Some(Mvex { mehd: None, trex: vec![defaults] }))
+}
+
+fn encode(brands: [&[u8; 4]; 3], trak: Trak, mvex: Option<Mvex>) -> Result<Vec<u8>> {
     let mvhd = Mvhd {
-        timescale: timing.timescale,
+        timescale: trak.mdia.mdhd.timescale,
         duration: trak.tkhd.duration,
         rate: 1.into(),
         volume: 1.into(),
-        next_track_id: 2,
+        next_track_id: TRACK + 1,
         ..Mvhd::default()
     };
-    let compatible_brands = [b"isom", b"iso2", b"mp41"].map(FourCC::new).into();
-    let mut bytes = Vec::new();
-    Ftyp { major_brand: b"isom".into(), minor_version: 512, compatible_brands }.encode(&mut bytes)?;
-    Moov { mvhd, trak: vec![trak], ..Moov::default() }.encode(&mut bytes)?;
+    let (brands, mut bytes) = (brands.map(FourCC::new), Vec::new());
+    Ftyp { major_brand: brands[0], minor_version: 512, compatible_brands: brands.into() }.encode(&mut bytes)?;
+    Moov { mvhd, mvex, trak: vec![trak], ..Moov::default() }.encode(&mut bytes)?;
     Ok(bytes)
 }
 
-fn track(description: &Description, samples: &[Sample], timing: Timing, stbl: Stbl) -> Trak {
-    let (sps, ticks) = (&description.sps, |frames: u64| frames * u64::from(timing.frame_ticks));
-    let duration = ticks(samples.iter().map(|sample| sample.pts + 1).max().unwrap_or(0));
+fn track(description: &Description, samples: &[Sample], clock: Clock, stbl: Stbl) -> Trak {
+    let sps = &description.sps;
+    let duration = clock.ticks(samples.iter().map(|sample| sample.pts + 1).max().unwrap_or(0));
     let shown_width = f64::from(sps.size.width) * sps.sample_aspect_ratio.map_or(1.0, |ratio| ratio.value());
-    let edit = ElstEntry { segment_duration: duration, media_time: Some(ticks(timing.delay)), media_rate: 1.into() };
+    let media_time = Some(clock.ticks(clock.delay));
+    let edit = ElstEntry { segment_duration: duration, media_time, media_rate: 1.into() };
     let dref = Dref { entries: vec![DrefEntry::Url(Url::default())] };
     Trak {
         tkhd: Tkhd {
-            track_id: 1,
+            track_id: TRACK,
             duration,
             enabled: true,
             in_movie: true,
@@ -71,8 +79,8 @@ fn track(description: &Description, samples: &[Sample], timing: Timing, stbl: St
         edts: Some(Edts { elst: Some(Elst { entries: vec![edit] }) }),
         mdia: Mdia {
             mdhd: Mdhd {
-                timescale: timing.timescale,
-                duration: ticks(samples.len() as u64),
+                timescale: clock.timescale,
+                duration: clock.ticks(samples.len() as u64),
                 language: "und".into(),
                 ..Mdhd::default()
             },
@@ -83,26 +91,56 @@ fn track(description: &Description, samples: &[Sample], timing: Timing, stbl: St
     }
 }
 
-fn sample_table(description: &Description, samples: &[Sample], timing: Timing, data_start: u64) -> Stbl {
+fn sample_table(description: &Description, samples: &[Sample], clock: Clock, data_start: u64) -> Stbl {
     let numbered = || samples.iter().zip(0_u32..);
-    let offsets: Vec<i64> = numbered()
-        .map(|(sample, index)| (sample.pts + timing.delay - u64::from(index)) as i64 * i64::from(timing.frame_ticks))
-        .collect();
+    let offsets: Vec<_> =
+        numbered().map(|(sample, order)| clock.composition_offset(order.into(), sample.pts)).collect();
     let runs = offsets.chunk_by(i64::eq).map(|run| CttsEntry { sample_count: run.len() as u32, sample_offset: run[0] });
-    let durations = SttsEntry { sample_count: samples.len() as u32, sample_delta: timing.frame_ticks };
-    let (stsc, co64) = chunks(samples, data_start);
+    let durations = SttsEntry { sample_count: samples.len() as u32, sample_delta: clock.frame_ticks };
+    let ((stsc, co64), (sgpd, sbgp)) = (chunks(samples, data_start), sync_group(samples));
+    // Without B pictures none comes before its keyframe.
+    let is_reordered = clock.delay > 0;
     Stbl {
         stsd: Stsd { codecs: vec![sample_entry(description)] },
         stts: Stts { entries: vec![durations] },
-        ctts: (timing.delay > 0).then(|| Ctts { entries: runs.collect() }),
+        ctts: is_reordered.then(|| Ctts { entries: runs.collect() }),
         stss: Some(Stss {
-            entries: numbered().filter(|(sample, _)| sample.is_keyframe).map(|(_, index)| index + 1).collect(),
+            entries: numbered().filter_map(|(sample, order)| sample.keyframe_kind.and(Some(order + 1))).collect(),
         }),
         stsc,
         stsz: Stsz { samples: StszSamples::Different { sizes: samples.iter().map(|sample| sample.size).collect() } },
         co64: Some(co64),
+        sgpd: is_reordered.then_some(sgpd).into_iter().collect(),
+        sbgp: is_reordered.then_some(sbgp).into_iter().collect(),
         ..Stbl::default()
     }
+}
+
+/// Gives each keyframe's NAL unit type (ISO/IEC 14496-15, the `sync` sample group). From it a reader learns that the
+/// pictures shown before an open keyframe need the keyframe before that.
+fn sync_group(samples: &[Sample]) -> (Sgpd, Sbgp) {
+    let mut kinds: Vec<u8> = samples.iter().filter_map(|sample| sample.keyframe_kind).collect();
+    kinds.sort_unstable();
+    kinds.dedup();
+    // Each keyframe has a run to itself, since ffmpeg heeds only the first of a run.
+    let runs = samples.chunk_by(|a, b| a.keyframe_kind.or(b.keyframe_kind).is_none()).map(|run| SbgpEntry {
+        sample_count: run.len() as u32,
+        group_description_index: kinds.partition_point(|&kind| Some(kind) <= run[0].keyframe_kind) as u32,
+    });
+    let entry = |&kind| SgpdEntry {
+        description_length: Some(1),
+        entry: AnySampleGroupEntry::UnknownGroupingType(SYNC, vec![kind]),
+    };
+    let sgpd = Sgpd {
+        grouping_type: SYNC,
+        default_length: Some(1),
+        default_group_description_index: None,
+        static_group_description: false,
+        static_mapping: false,
+        essential: false,
+        entries: kinds.iter().map(entry).collect(),
+    };
+    (sgpd, Sbgp { grouping_type: SYNC, grouping_type_parameter: None, entries: runs.collect() })
 }
 
 fn chunks(samples: &[Sample], mut offset: u64) -> (Stsc, Co64) {
@@ -145,8 +183,8 @@ mod tests {
     #[test]
     fn samples_past_four_gigabytes_keep_their_offsets() {
         let description = Description::parse(&crate::bitstream::properties::headers(64, 48, 25)).unwrap();
-        let samples: Vec<_> = (0..70).map(|pts| Sample { size: 100 << 20, pts, is_keyframe: true }).collect();
-        let bytes = encode(&description, &samples, 999).unwrap();
+        let samples: Vec<_> = (0..70).map(|pts| Sample { size: 100 << 20, pts, keyframe_kind: Some(19) }).collect();
+        let bytes = for_samples(&description, Clock::new(&description.sps).unwrap(), &samples, 999).unwrap();
         let mut rest = bytes.as_slice();
         Ftyp::decode(&mut rest).unwrap();
         let offsets = Moov::decode(&mut rest).unwrap().trak.remove(0).mdia.minf.stbl.co64.unwrap().entries;

@@ -1,105 +1,104 @@
-//! MP4 with its index first. Samples are written as they come, after room for the index, and moved if it needs more.
+//! MP4. It grows by a fragment for each picture, so it plays whenever the process dies. At the end a plain MP4 with its
+//! index first takes its place.
 
+mod clock;
 mod index;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use mp4_atom::{Encode, Mfhd, Moof, Tfdt, Tfhd, Traf, Trun, TrunEntry, TrunSamples};
 
-use self::index::Sample;
+use self::clock::Clock;
+use self::index::{Sample, TRACK};
 use super::OutputFile;
 use super::stream::Container;
-use crate::bitstream::{AccessUnit, Description};
+use crate::bitstream::{AccessUnit, Description, Level, nal_units};
 
-/// The header of the `free` box that fills the room left, and of the `mdat` box with a 64-bit size.
-const FREE_HEADER: u64 = 8;
+/// The header of an `mdat` box with a 64-bit size.
 const DATA_HEADER: u64 = 16;
-/// A frame's share of the index, where up to a tenth of the frames are keyframes, and room for the tables' headers.
-const INDEX_BYTES_PER_FRAME: u64 = 13;
-const INDEX_SLACK: u64 = 96;
-/// A count of frames from a header is not trusted with more room than this.
-const MAX_RESERVED_FRAMES: u64 = 1 << 20;
-const MOVE_BLOCK: u64 = 4 << 20;
+/// sample_flags (ISO/IEC 14496-12 8.8.3.1): depends on no other sample, or does and is no sync sample.
+const KEYFRAME_FLAGS: u32 = 0x0200_0000;
+const OTHER_FLAGS: u32 = 0x0101_0000;
+/// Samples are copied in pieces of about this size.
+const COPY_BYTES: usize = 1 << 20;
 
 pub struct Mp4 {
     description: Description,
+    clock: Clock,
     samples: Vec<Sample>,
-    /// Where the first sample lies.
-    data_start: u64,
+    /// Where each sample lies in the fragmented file.
+    places: Vec<u64>,
 }
 
 impl Mp4 {
-    pub fn start(file: &mut OutputFile, description: Description, expected_frames: Option<u64>) -> Result<Self> {
-        let tables = INDEX_SLACK + INDEX_BYTES_PER_FRAME * expected_frames.unwrap_or(0).min(MAX_RESERVED_FRAMES);
-        let mut mp4 = Self { description, samples: Vec::new(), data_start: 0 };
-        mp4.data_start = mp4.shortest_head()? + tables;
-        file.append(&mp4.head()?)?;
-        Ok(mp4)
+    pub fn start(file: &mut OutputFile, description: Description) -> Result<Self> {
+        let clock = Clock::new(&description.sps)?;
+        file.append(&index::for_fragments(&description, clock)?)?;
+        Ok(Self { description, clock, samples: Vec::new(), places: Vec::new() })
     }
 
-    fn data_length(&self) -> u64 {
-        self.samples.iter().map(|sample| u64::from(sample.size)).sum()
+    /// The `moof` box of the next sample. Its length does not depend on `data_offset`.
+    fn fragment_head(&self, sample: Sample, data_offset: u64) -> Result<Vec<u8>> {
+        let order = self.samples.len() as u64;
+        let entry = TrunEntry {
+            duration: None,
+            size: Some(sample.size),
+            flags: Some(if sample.keyframe_kind.is_some() { KEYFRAME_FLAGS } else { OTHER_FLAGS }),
+            cts: Some(self.clock.composition_offset(order, sample.pts)),
+        };
+        let traf = Traf {
+            tfhd: Tfhd { track_id: TRACK, default_base_is_moof: true, ..Tfhd::default() },
+            tfdt: Some(Tfdt { base_media_decode_time: self.clock.ticks(order) }),
+            trun: vec![Trun { data_offset: Some(data_offset as i32), samples: TrunSamples::Explicit(vec![entry]) }],
+            ..Traf::default()
+        };
+        let mut bytes = Vec::new();
+        Moof { mfhd: Mfhd { sequence_number: order as u32 + 1 }, traf: vec![traf] }.encode(&mut bytes)?;
+        Ok(bytes)
     }
 
-    fn shortest_head(&self) -> Result<u64> {
-        Ok(index::encode(&self.description, &self.samples, 0)?.len() as u64 + FREE_HEADER + DATA_HEADER)
-    }
-
-    /// Everything before the first sample.
-    fn head(&self) -> Result<Vec<u8>> {
-        let mut head = index::encode(&self.description, &self.samples, self.data_start)?;
-        let free_end = (self.data_start - DATA_HEADER) as usize;
-        head.extend(((free_end - head.len()) as u32).to_be_bytes());
-        head.extend(b"free");
-        head.resize(free_end, 0);
-        head.extend(b"\0\0\0\x01mdat");
-        head.extend((DATA_HEADER + self.data_length()).to_be_bytes());
-        Ok(head)
-    }
-
-    /// Gives up the last samples, which is how a full disk finds room for the index.
-    fn drop_samples(&mut self, bytes: u64) {
-        let mut freed = 0;
-        while freed < bytes
-            && let Some(sample) = self.samples.pop()
-        {
-            freed += u64::from(sample.size);
+    /// Writes the index, and then the samples end to end.
+    fn copy_plain(&self, fragmented: &mut OutputFile, plain: &mut OutputFile) -> Result<()> {
+        let index = |data_start| index::for_samples(&self.description, self.clock, &self.samples, data_start);
+        let data_length = self.samples.iter().map(|sample| u64::from(sample.size)).sum();
+        let mut piece = [index(index(0)?.len() as u64 + DATA_HEADER)?, data_header(data_length)].concat();
+        for (sample, &place) in self.samples.iter().zip(&self.places) {
+            let start = piece.len();
+            piece.resize(start + sample.size as usize, 0);
+            fragmented.read_at(place, &mut piece[start..])?;
+            if piece.len() >= COPY_BYTES {
+                plain.append(&piece)?;
+                piece.clear();
+            }
         }
+        plain.append(&piece)
     }
+}
 
-    /// Moves the samples up to `start`, the last first, within the file's present length.
-    fn move_data(&mut self, file: &mut OutputFile, start: u64) -> Result<()> {
-        let mut left = self.data_length();
-        let mut buffer = vec![0; left.min(MOVE_BLOCK) as usize];
-        while left > 0 {
-            let block = &mut buffer[..left.min(MOVE_BLOCK) as usize];
-            left -= block.len() as u64;
-            file.read_at(self.data_start + left, block)?;
-            file.write_at(start + left, block)?;
-        }
-        self.data_start = start;
-        Ok(())
-    }
+fn data_header(length: u64) -> Vec<u8> {
+    [*b"\0\0\0\x01mdat", (DATA_HEADER + length).to_be_bytes()].concat()
 }
 
 impl Container for Mp4 {
     fn write(&mut self, file: &mut OutputFile, picture: AccessUnit) -> Result<()> {
         let data = picture.length_prefixed();
-        file.append(&data)?;
-        self.samples.push(Sample { size: data.len() as u32, pts: picture.pts, is_keyframe: picture.is_keyframe });
+        let keyframe = picture.is_keyframe.then(|| nal_units(picture.data).find(|nal| nal.is_keyframe())).flatten();
+        let sample =
+            Sample { size: data.len() as u32, pts: picture.pts, keyframe_kind: keyframe.map(|nal| nal.kind()) };
+        let data_offset = self.fragment_head(sample, 0)?.len() as u64 + DATA_HEADER;
+        let place = file.length() + data_offset;
+        file.append(&[self.fragment_head(sample, data_offset)?, data_header(data.len() as u64), data].concat())?;
+        self.samples.push(sample);
+        self.places.push(place);
         Ok(())
     }
 
+    fn signal_level(&mut self, file: &mut OutputFile, level: Level) -> Result<()> {
+        self.description.set_level(level);
+        file.write_at(0, &index::for_fragments(&self.description, self.clock)?)
+    }
+
     fn finish(&mut self, file: &mut OutputFile, _is_complete: bool) -> Result<()> {
-        let shortfall = self.shortest_head()?.saturating_sub(self.data_start);
-        let grown = file.append(&vec![0; shortfall as usize]);
-        if grown.is_err() {
-            self.drop_samples(shortfall);
-        }
-        let start = self.shortest_head()?;
-        if start > self.data_start {
-            self.move_data(file, start)?;
-        }
-        file.write_at(0, &self.head()?)?;
-        file.truncate(self.data_start + self.data_length())?;
-        grown
+        let replaced = file.replace_with(|fragmented, plain| self.copy_plain(fragmented, plain));
+        replaced.context("the MP4 plays, but stays fragmented")
     }
 }
