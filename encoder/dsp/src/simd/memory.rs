@@ -24,6 +24,10 @@ pub(super) struct Block<'a, T, const WRITABLE: bool = false> {
 /// Elements that may also be written.
 pub(super) type BlockMut<'a, T> = Block<'a, T, true>;
 
+/// A value at any address. With debug assertions, `read_unaligned` would make the kernels three times slower.
+#[repr(C, packed)]
+struct Unaligned<R>(R);
+
 #[cold]
 #[inline(never)]
 fn outside() -> ! {
@@ -88,7 +92,7 @@ impl<T: Pod, const WRITABLE: bool> Block<'_, T, WRITABLE> {
     pub fn read<R: Pod>(self, x: usize, y: usize) -> R {
         let run = self.part(x, y, size_of::<R>().div_ceil(size_of::<T>()), 1);
         // SAFETY: `part` has checked that these bytes lie in the block, and any bytes make a `Pod`.
-        unsafe { run.start.cast::<R>().read_unaligned() }
+        unsafe { (*run.start.cast::<Unaligned<R>>()).0 }
     }
 
     /// A run of 4, 8, 16 or 32 bytes, and then zeros.
@@ -179,7 +183,7 @@ impl<'a, T: Pod> BlockMut<'a, T> {
     pub fn write<R: Pod>(self, x: usize, y: usize, value: R) {
         let run = self.part(x, y, size_of::<R>().div_ceil(size_of::<T>()), 1);
         // SAFETY: `part` has checked that these bytes lie in the block, which was borrowed mutably.
-        unsafe { run.start.cast::<R>().write_unaligned(value) }
+        unsafe { (*run.start.cast::<Unaligned<R>>()).0 = value }
     }
 
     /// Stores the run at `index` among the runs of `count` elements that make up a register.
