@@ -6,7 +6,8 @@ use std::io::Write;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::{log, x265};
+use crate::log::{self, print};
+use crate::x265;
 
 /// An HEVC encoder whose motion search runs on the GPU
 #[derive(Parser)]
@@ -17,7 +18,7 @@ enum Command {
     /// Find motion vectors without encoding
     Motion(crate::motion::Arguments),
     /// Compare searches, presets and other encoders on this machine, and write a report
-    Bench(crate::bench::Args),
+    Bench(crate::bench::BenchFlags),
     /// List the devices that can run the search, and why any backend is unavailable
     Devices,
     /// Time each launch shape on this GPU, and remember the fastest; results never depend on it
@@ -94,12 +95,4 @@ fn man_page() -> Result<Vec<u8>> {
         page.extend(String::from_utf8(part)?.replace("\n.SH ", "\n.SS ").bytes());
     }
     Ok(page)
-}
-
-/// Writes to stdout. A reader that has seen enough, as `head` does, is no error.
-pub fn print(text: &[u8]) -> Result<()> {
-    match std::io::stdout().write_all(text) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
-    }
 }

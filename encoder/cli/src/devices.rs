@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use hevc_me::Backend;
-use hevc_me_motion::devices::{DeviceInfo, cpu_description, gpu_backends, list_devices};
+use hevc_me::devices::{DeviceInfo, cpu_description, gpu_backends, list_devices};
 
 /// Runs the subcommand.
 pub fn run() -> Result<()> {

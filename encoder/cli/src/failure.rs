@@ -1,16 +1,6 @@
-//! The failures that have an exit status of their own. Any other error exits with 1.
+//! The failures that have an exit status of their own. [`Usage`] has 2, and any other error 1.
 
-/// Wrong or contradictory flags: exit status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Usage(pub String);
-
-impl Usage {
-    /// Blames the flags for an error.
-    pub fn caused_by(error: impl std::fmt::Display) -> Self {
-        Self(error.to_string())
-    }
-}
+use hevc_me_media::Usage;
 
 /// Stopped by this signal, with the output finished: exit status 128 plus its number.
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +18,6 @@ pub fn exit_status(error: &anyhow::Error) -> u8 {
 
 /// Ends the process now, from any thread, without exit handlers.
 pub fn quit(status: u8) -> ! {
-    crate::output::remove_unwritten_files();
+    hevc_me_media::remove_unwritten_files();
     signal_hook::low_level::exit(status.into())
 }

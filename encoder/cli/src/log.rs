@@ -1,14 +1,15 @@
-//! Messages on stderr, and the progress line that they must not run into.
+//! What the user reads: results on stdout, messages on stderr, and the progress line that they must not run into.
 
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use hevc_me_media::FrontEnd;
 use indicatif::ProgressBar;
 
 /// How much is said. The names and numbers are x265's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Level {
+pub enum Verbosity {
     #[value(alias = "-1")]
     None,
     #[value(alias = "0")]
@@ -21,19 +22,36 @@ pub enum Level {
 }
 
 struct Log {
-    level: Level,
+    level: Verbosity,
     bar: Option<ProgressBar>,
     /// Whether the last thing written ended in a carriage return.
     line_open: bool,
 }
 
 fn log() -> MutexGuard<'static, Log> {
-    static LOG: Mutex<Log> = Mutex::new(Log { level: Level::Info, bar: None, line_open: false });
+    static LOG: Mutex<Log> = Mutex::new(Log { level: Verbosity::Info, bar: None, line_open: false });
     LOG.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Says the libraries' notices, and spells their options as flags.
+pub struct Stderr;
+
+impl FrontEnd for Stderr {
+    fn info(&self, notice: String) {
+        info(notice);
+    }
+
+    fn warning(&self, notice: String) {
+        warning(notice);
+    }
+
+    fn option(&self, field: &str) -> String {
+        format!("--{}", field.replace('_', "-"))
+    }
+}
+
 /// Drops later messages that matter less than `level`.
-pub fn set_level(level: Level) {
+pub fn set_level(level: Verbosity) {
     log().level = level;
 }
 
@@ -44,17 +62,17 @@ pub fn set_bar(bar: Option<ProgressBar>) {
 
 /// Says what was inferred, chosen or done.
 pub fn info(message: impl Display) {
-    say(Level::Info, "", message);
+    say(Verbosity::Info, "", message);
 }
 
 /// Says that the result may not be what the user wants.
 pub fn warning(message: impl Display) {
-    say(Level::Warning, "warning: ", message);
+    say(Verbosity::Warning, "warning: ", message);
 }
 
 /// Says why the command failed.
 pub fn error(message: impl Display) {
-    say(Level::Error, "error: ", message);
+    say(Verbosity::Error, "error: ", message);
 }
 
 /// Writes a line that the next one replaces, whatever the level.
@@ -64,7 +82,7 @@ pub fn progress_line(line: impl Display) {
     write(&format!("{line}\r"));
 }
 
-fn say(level: Level, label: &str, message: impl Display) {
+fn say(level: Verbosity, label: &str, message: impl Display) {
     let mut log = log();
     if level > log.level {
         return;
@@ -80,4 +98,12 @@ fn say(level: Level, label: &str, message: impl Display) {
 /// A closed stderr is no reason to lose an encode, so its errors are dropped.
 fn write(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// Writes to stdout. A reader that has seen enough, as `head` does, is no error.
+pub fn print(text: &[u8]) -> anyhow::Result<()> {
+    match std::io::stdout().write_all(text) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
 }

@@ -1,23 +1,18 @@
 //! The `hevc-me` command.
 
 mod bench;
-mod bitstream;
 mod chunks;
 mod command;
 mod devices;
 mod encode;
 mod failure;
 mod flags;
-mod hdr10;
 #[cfg(target_os = "linux")]
 mod headless;
-mod input;
 mod join;
 mod log;
 mod memory;
 mod motion;
-mod output;
-mod quality;
 mod signals;
 mod text;
 mod tune;

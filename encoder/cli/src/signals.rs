@@ -39,10 +39,10 @@ impl Signals {
     }
 
     /// An error once a signal has come.
-    pub fn check(&self) -> Result<(), Stopped> {
+    pub fn check(&self) -> Result<()> {
         match self.0.load(Relaxed) {
             0 => Ok(()),
-            signal => Err(Stopped(signal as u8)),
+            signal => Err(Stopped(signal as u8).into()),
         }
     }
 }

@@ -1,14 +1,12 @@
 //! `hevc-me tune`: times each launch shape on the user's GPU, and remembers the winners.
 
 use std::io::Write;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use etcetera::BaseStrategy;
+use hevc_me::devices::{TuningReport, tune};
 use hevc_me::{Backend, SearchSettings};
-use hevc_me_motion::devices::{TuningReport, tune};
 
-use crate::flags::values::one_of;
+use crate::flags::{cache_path, one_of};
 
 /// The arguments of `hevc-me tune`.
 #[derive(clap::Args)]
@@ -20,11 +18,6 @@ pub struct Arguments {
     /// Which of the backend's devices, as `hevc-me devices` numbers them
     #[arg(long, value_name = "N")]
     device: Option<usize>,
-}
-
-/// Where the winners are kept, unless the user has no home folder.
-pub fn cache_path() -> Option<PathBuf> {
-    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("hevc-me").join("tuning.json"))
 }
 
 /// Runs the subcommand.

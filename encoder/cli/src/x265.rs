@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
+use hevc_me_media::Usage;
 
-use crate::failure::Usage;
 use crate::log;
 
 /// Front ends look on stderr for a line that starts with x265, and take what follows its colon.

@@ -53,3 +53,9 @@ pub use hevc_me_motion::{
     Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split,
     SplitLog,
 };
+pub use lookahead::cut_finder::{CutFinder, FrameChange};
+
+/// Lists and tunes the devices that can run the search.
+pub mod devices {
+    pub use hevc_me_motion::devices::{DeviceInfo, TuningReport, cpu_description, gpu_backends, list_devices, tune};
+}

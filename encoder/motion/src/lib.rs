@@ -6,7 +6,6 @@
 #![forbid(unsafe_code)]
 
 mod balancer;
-pub mod benchmark;
 pub mod devices;
 mod error;
 pub mod exhaustive;

@@ -1,16 +1,16 @@
 //! `hevc-me chunks`: frame ranges to encode apart, which start at scene cuts and take about equal work.
 
 mod plan;
-pub mod survey;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use hevc_me::CutFinder;
+use hevc_me_media::Input;
 
 use self::plan::Chunk;
 use crate::flags::InputFlags;
-use crate::input::Input;
 
 const LIST_VERSION: u32 = 1;
 
@@ -40,9 +40,13 @@ struct ChunkList {
 
 /// Runs the subcommand.
 pub fn run(flags: &ChunksFlags) -> Result<()> {
-    let frames = survey::survey(Input::open(&flags.input, &flags.reading, None)?)?;
+    let mut finder = CutFinder::new()?;
+    for frame in Input::open(&flags.input, &flags.reading.options(), None)? {
+        finder.send(frame?)?;
+    }
+    let frames: Vec<_> = finder.finish()?.into_iter().map(Into::into).collect();
     let count = flags.count.map_or(frames.len().div_ceil(flags.length.get()), usize::from);
     let chunks = plan::divide(&frames, count, flags.reading.seek);
     let list = serde_json::to_string_pretty(&ChunkList { version: LIST_VERSION, frames: frames.len(), chunks })?;
-    crate::command::print((list + "\n").as_bytes())
+    crate::log::print((list + "\n").as_bytes())
 }

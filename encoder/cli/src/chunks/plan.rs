@@ -1,12 +1,28 @@
 //! Divides surveyed frames into chunks.
 
-use super::survey::Survey;
-use crate::flags::coding::DEFAULT_KEYINT;
+use hevc_me::FrameChange;
+
+use crate::flags::DEFAULT_KEYINT;
 
 /// How far from its even share of the work a chunk may end, to end at a cut.
 const TOLERANCE: f64 = 0.5;
 /// The same, to end where a keyframe is due anyway. An extra keyframe costs 2% and more of a chunk's bits.
 const KEYFRAME_TOLERANCE: f64 = 0.3;
+/// The mean prediction error that makes a frame twice the work of a still one.
+const DOUBLING_ERROR: f64 = 4.0;
+
+/// What is known of one frame.
+pub struct Survey {
+    is_cut: bool,
+    /// 1 for a frame that repeats the one before.
+    work: f64,
+}
+
+impl From<FrameChange> for Survey {
+    fn from(change: FrameChange) -> Self {
+        Self { is_cut: change.is_cut, work: 1.0 + f64::from(change.error) / DOUBLING_ERROR }
+    }
+}
 
 /// The values of `--seek` and `--frames` for one encode.
 #[derive(Debug, serde::Serialize)]

@@ -3,13 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use hevc_me_media::{Format, Usage};
 
-use crate::failure::Usage;
-use crate::flags::coding::{CodingFlags, QUALITY};
-use crate::flags::colour::ColourFlags;
-use crate::flags::{InputFlags, SearchFlags};
+use crate::flags::{CodingFlags, ColourFlags, InputFlags, QUALITY, SearchFlags};
 use crate::log;
-use crate::output::Format;
 
 const DEFAULT_STATS: &str = "hevc-me_2pass.log";
 
@@ -97,7 +94,7 @@ pub struct ReportFlags {
 
     /// How much to say
     #[arg(long, value_name = "LEVEL", default_value = "info", allow_negative_numbers = true)]
-    pub log_level: log::Level,
+    pub log_level: log::Verbosity,
 }
 
 impl EncodeFlags {

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use hevc_me::{Frame, Packet};
-
-use crate::quality::Quality;
+use hevc_me_media::Quality;
 
 /// The name and value of each metric that was asked for.
 pub type Scores = Vec<(&'static str, f64)>;

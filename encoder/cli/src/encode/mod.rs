@@ -1,11 +1,9 @@
 //! `hevc-me encode`: frames from the input go through the encoder into the stream and the reports.
 
 mod flags;
-mod level;
 mod measure;
 mod passes;
 mod progress;
-mod recon;
 mod report;
 mod results;
 mod targets;
@@ -15,16 +13,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use hevc_me::{Encoder, Frame, Settings};
+use hevc_me_media::{Input, Outputs, Usage, Video};
 
 pub use self::flags::EncodeFlags;
 use self::passes::Passes;
 use self::report::Tally;
 use self::results::Results;
-use crate::failure::Usage;
-use crate::hdr10::Hdr10;
-use crate::input::{Input, Video};
 use crate::log;
-use crate::output::Outputs;
 use crate::signals::Signals;
 
 /// How often signals and packets are looked at while the input stalls.
@@ -35,11 +30,10 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
     let started = Instant::now();
     let (input_path, output_path) = flags.paths()?;
     let search = flags.search.settings()?;
-    let mut input = Input::open(input_path, &flags.reading, flags.coding.depth()?)?;
-    let hdr10 = flags.colour.hdr10(input_path, input.video().tags)?;
+    let mut input = Input::open(input_path, &flags.reading.options(), flags.coding.depth()?)?;
     input.set_tags(flags.colour.overrule(input.video().tags));
     let video = input.video();
-    let builder = settings(flags, video, hdr10)?.search(search);
+    let builder = settings(flags, video)?.search(search);
 
     let mut outputs = Outputs::default();
     outputs.protect(input_path, "the input");
@@ -70,7 +64,7 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
     }
 }
 
-fn settings(flags: &EncodeFlags, video: Video, hdr10: Hdr10) -> Result<hevc_me::SettingsBuilder> {
+fn settings(flags: &EncodeFlags, video: Video) -> Result<hevc_me::SettingsBuilder> {
     let reports = &flags.reports;
     let builder = Settings::builder(video.size.width, video.size.height)
         .frame_rate(video.frame_rate.numerator, video.frame_rate.denominator)
@@ -78,7 +72,7 @@ fn settings(flags: &EncodeFlags, video: Video, hdr10: Hdr10) -> Result<hevc_me::
         .repeat_headers(flags.coding.repeats_headers() || flags.colour.is_hdr10())
         .keep_reconstruction(reports.recon.is_some() || reports.psnr || reports.ssim);
     let builder = video.frames.into_iter().fold(builder, hevc_me::SettingsBuilder::frame_count);
-    flags.coding.apply(flags.colour.apply(builder, video.tags, hdr10))
+    flags.coding.apply(flags.colour.apply(builder, video.tags))
 }
 
 /// Codes every frame. After a signal or a failure of the input, the frames already read are still coded and written.
@@ -91,7 +85,7 @@ fn encode(
     let reading = loop {
         let next = frames.recv_timeout(POLL);
         if let Err(stopped) = signals.check() {
-            break Err(stopped.into());
+            break Err(stopped);
         }
         match next {
             Ok(Some(Ok(frame))) => match results.note_source(&frame) {

@@ -5,12 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use hevc_me::{Frame, MeasuredFrame, Packet};
+use hevc_me_media::{OutputFile, Outputs, Video};
 use serde::{Deserialize, Serialize};
 
 use super::EncodeFlags;
-use crate::input::Video;
 use crate::log;
-use crate::output::{OutputFile, Outputs};
 
 const VERSION: u64 = 1;
 const MISMATCH: &str = "the stats file does not match this encode";

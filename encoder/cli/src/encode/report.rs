@@ -5,9 +5,9 @@ use std::fmt::{self, Write};
 use std::time::Instant;
 
 use hevc_me::{Encoder, Packet, SearchChoice};
+use hevc_me_media::Video;
 
 use super::measure::Scores;
-use crate::input::Video;
 
 const SUMMARY_VERSION: u32 = 1;
 

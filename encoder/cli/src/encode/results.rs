@@ -6,19 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use hevc_me::{Encoder, Frame, Packet, SplitLog};
+use hevc_me_media::{LevelCheck, OutputFile, Outputs, ReconWriter, StreamWriter, Usage};
 
 use super::EncodeFlags;
-use super::level::LevelCheck;
 use super::measure::Meter;
 use super::passes::Passes;
 use super::progress::Progress;
-use super::recon::ReconWriter;
 use super::report::{Summary, Tally, csv_row};
 use super::targets::Targets;
-use crate::bitstream::AccessUnit;
-use crate::failure::Usage;
-use crate::log;
-use crate::output::{OutputFile, Outputs, StreamWriter};
+use crate::log::{self, Stderr};
 
 pub struct Results {
     stream: StreamWriter,
@@ -41,7 +37,8 @@ impl Results {
         let (reports, video) = (&flags.reports, tally.video);
         reports.csv.as_deref().map_or(Ok(()), refuse_x265_log)?;
         let stream = StreamWriter::open(outputs, path)?;
-        let recon = reports.recon.as_ref().map(|path| ReconWriter::open(outputs, path, video)).transpose()?;
+        let recon =
+            reports.recon.as_ref().map(|path| ReconWriter::open(outputs, path, "--recon", video)).transpose()?;
         let csv = reports.csv.as_ref().map(|path| outputs.open(path, "--csv")).transpose()?;
         let mut open =
             |path: &Option<PathBuf>, role| path.as_ref().map(|path| outputs.open_replaceable(path, role)).transpose();
@@ -56,7 +53,7 @@ impl Results {
             passes,
             progress: Progress::new(video.frames, !reports.no_progress),
             targets: Targets::new(flags, video),
-            level: LevelCheck::new(&flags.coding),
+            level: LevelCheck::new(flags.coding.level().is_none(), !flags.coding.no_high_tier),
             has_announced_search: false,
         })
     }
@@ -80,7 +77,7 @@ impl Results {
 
     /// Writes a packet everywhere.
     pub fn add(&mut self, packet: &Packet, encoder: &Encoder) -> Result<()> {
-        self.stream.write(AccessUnit { data: packet.data(), pts: packet.pts(), is_keyframe: packet.is_keyframe() })?;
+        self.stream.add(packet)?;
         let (order, scores) = (self.tally.frames(), self.meter.measure(packet));
         self.tally.add(packet);
         self.targets.add(packet);
@@ -103,7 +100,7 @@ impl Results {
     /// Finishes the stream, then reports on what it holds. `is_complete` says that no frame is missing.
     pub fn finish(mut self, encoder: &Encoder, is_complete: bool) -> Result<()> {
         self.progress.finish(&self.tally);
-        let finished = self.level.settle(&mut self.stream).and(self.stream.finish(is_complete));
+        let finished = self.level.settle(&mut self.stream, &Stderr).and(self.stream.finish(is_complete));
         if self.tally.frames() == 0 {
             return finished;
         }

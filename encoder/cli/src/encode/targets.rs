@@ -1,9 +1,9 @@
 //! Checks the finished stream against the rate and the buffer that were asked for.
 
 use hevc_me::Packet;
+use hevc_me_media::Video;
 
 use super::EncodeFlags;
-use crate::input::Video;
 use crate::log;
 
 /// The share by which a bit rate may be missed without a warning, in one pass and in two.

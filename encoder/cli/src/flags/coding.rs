@@ -2,34 +2,24 @@
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hevc_me::{Preset, RateControl, SettingsBuilder, Tune};
+use hevc_me_media::{Usage, pair};
 
-use crate::failure::Usage;
+use super::values::{named, one_of};
 use crate::log;
 
 /// x265's presets, which it also takes by number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum PresetName {
-    #[value(alias = "0")]
-    Ultrafast,
-    #[value(alias = "1")]
-    Superfast,
-    #[value(alias = "2")]
-    Veryfast,
-    #[value(alias = "3")]
-    Faster,
-    #[value(alias = "4")]
-    Fast,
-    #[value(alias = "5")]
-    Medium,
-    #[value(alias = "6")]
-    Slow,
-    #[value(alias = "7")]
-    Slower,
-    #[value(aliases = ["8", "9", "placebo"])]
-    Veryslow,
-}
+pub const PRESETS: &[(Preset, &[&str])] = &[
+    (Preset::Ultrafast, &["ultrafast", "0"]),
+    (Preset::Superfast, &["superfast", "1"]),
+    (Preset::Veryfast, &["veryfast", "2"]),
+    (Preset::Faster, &["faster", "3"]),
+    (Preset::Fast, &["fast", "4"]),
+    (Preset::Medium, &["medium", "5"]),
+    (Preset::Slow, &["slow", "6"]),
+    (Preset::Slower, &["slower", "7"]),
+    (Preset::Veryslow, &["veryslow", "8", "9", "placebo"]),
+];
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum TuneName {
@@ -56,8 +46,8 @@ enum Profile {
 #[command(about = None, long_about = None)]
 pub struct CodingFlags {
     /// Speed against compression; placebo is veryslow
-    #[arg(short, long, default_value = "medium", ignore_case = true, help_heading = QUALITY)]
-    preset: PresetName,
+    #[arg(short, long, default_value = "medium", value_parser = named(PRESETS), ignore_case = true, help_heading = QUALITY)]
+    preset: Preset,
 
     /// Aim for a metric, or for one packet out for each frame in [default: for the eye]
     #[arg(short, long, ignore_case = true, help_heading = QUALITY)]
@@ -114,7 +104,7 @@ pub struct CodingFlags {
 
     /// Bits in a coded sample [default: 8 for 8-bit input, else 10]
     #[arg(short = 'D', long, value_name = "BITS", help_heading = STREAM)]
-    #[arg(value_parser = PossibleValuesParser::new(["8", "10"]).try_map(|bits| bits.parse::<u32>()))]
+    #[arg(value_parser = one_of::<u32>(&["8", "10"]))]
     output_depth: Option<u32>,
 
     /// The same as an output depth of 8 or 10
@@ -188,7 +178,7 @@ impl CodingFlags {
             .or(self.qp.map(RateControl::Qp))
             .or(self.bitrate.map(RateControl::Bitrate));
         let mut builder = builder
-            .preset(self.preset())
+            .preset(self.preset)
             .tune(self.tune())
             .rate_control(rate_control.unwrap_or_default())
             .keyint(self.keyint())
@@ -247,20 +237,6 @@ impl CodingFlags {
         self.min_keyint.filter(|&frames| frames > 0).map(|frames| frames.min(self.keyint().unwrap_or(u32::MAX)))
     }
 
-    fn preset(&self) -> Preset {
-        match self.preset {
-            PresetName::Ultrafast => Preset::Ultrafast,
-            PresetName::Superfast => Preset::Superfast,
-            PresetName::Veryfast => Preset::Veryfast,
-            PresetName::Faster => Preset::Faster,
-            PresetName::Fast => Preset::Fast,
-            PresetName::Medium => Preset::Medium,
-            PresetName::Slow => Preset::Slow,
-            PresetName::Slower => Preset::Slower,
-            PresetName::Veryslow => Preset::Veryslow,
-        }
-    }
-
     fn tune(&self) -> Tune {
         match self.tune {
             None => Tune::Visual,
@@ -278,7 +254,7 @@ impl CodingFlags {
 
 fn parse_level(text: &str) -> Result<(u8, u8), String> {
     let whole = text.parse::<u8>().ok().map(|level| if level < 10 { (level, 0) } else { (level / 10, level % 10) });
-    whole.or_else(|| super::values::pair(text, &['.'])).ok_or_else(|| "expected a level, such as 5.1 or 51".into())
+    whole.or_else(|| pair(text, &['.'])).ok_or_else(|| "expected a level, such as 5.1 or 51".into())
 }
 
 /// A count, or x265's list of counts for each NUMA node, where `+` and `*` take every core.

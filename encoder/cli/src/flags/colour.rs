@@ -1,45 +1,12 @@
 //! The flags that say what the samples mean, in x265's syntax: colour, sample shape and HDR metadata.
 
-use std::path::Path;
-
-use anyhow::{Context, Result};
 use hevc_me::{MasteringDisplay, SettingsBuilder};
+use hevc_me_media::colour::{ASPECT_RATIOS, MATRICES, PQ, PRIMARIES, TRANSFERS, code_point};
+use hevc_me_media::{Ratio, Tags, pair};
 
-use super::values::{Ratio, pair};
-use crate::hdr10::Hdr10;
-use crate::input::Tags;
 use crate::log;
 
-/// The names of a table of ITU-T H.273 and their code points: x265's, then any that ffmpeg spells otherwise.
-pub type Names = &'static [(&'static str, u8)];
-
-#[rustfmt::skip]
-pub const PRIMARIES: Names = &[
-    ("bt709", 1), ("unknown", 2), ("undef", 2), ("bt470m", 4), ("bt470bg", 5), ("smpte170m", 6), ("smpte240m", 7),
-    ("film", 8), ("bt2020", 9), ("smpte428", 10), ("smpte431", 11), ("smpte432", 12), ("ebu3213", 22),
-];
-#[rustfmt::skip]
-pub const TRANSFERS: Names = &[
-    ("bt709", 1), ("unknown", 2), ("undef", 2), ("bt470m", 4), ("bt470bg", 5), ("smpte170m", 6), ("smpte240m", 7),
-    ("linear", 8), ("log100", 9), ("log316", 10), ("iec61966-2-4", 11), ("bt1361e", 12), ("iec61966-2-1", 13),
-    ("bt2020-10", 14), ("bt2020-12", 15), ("smpte2084", PQ), ("smpte-st-2084", PQ), ("smpte428", 17),
-    ("arib-std-b67", 18),
-];
-#[rustfmt::skip]
-pub const MATRICES: Names = &[
-    ("bt709", 1), ("unknown", 2), ("undef", 2), ("fcc", 4), ("bt470bg", 5), ("smpte170m", 6), ("smpte240m", 7),
-    ("ycgco", 8), ("bt2020nc", 9), ("bt2020c", 10), ("smpte2085", 11), ("chroma-derived-nc", 12),
-    ("chroma-derived-c", 13), ("ictcp", 14),
-];
-const PQ: u8 = 16;
 const UNSPECIFIED: u8 = 2;
-
-/// The sample aspect ratios of H.265 Table E.1, from aspect_ratio_idc 1.
-#[rustfmt::skip]
-pub const ASPECT_RATIOS: [(u32, u32); 16] = [
-    (1, 1), (12, 11), (10, 11), (16, 11), (40, 33), (24, 11), (20, 11), (32, 11), (80, 33), (18, 11), (15, 11),
-    (64, 33), (160, 99), (4, 3), (3, 2), (2, 1),
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Range {
@@ -98,6 +65,13 @@ impl ColourFlags {
 
     /// The input's tags, with each flag in the place of its own.
     pub fn overrule(&self, tags: Tags) -> Tags {
+        let carries_over = tags.transfer == Some(PQ) && self.transfer.is_none_or(|transfer| transfer == PQ);
+        let mastering_display = self.master_display.or(tags.mastering_display.filter(|_| carries_over));
+        if carries_over && mastering_display.is_none() {
+            log::warning(
+                "HDR10 metadata is not carried over, since the input has no mastering display: give --master-display",
+            );
+        }
         Tags {
             sample_aspect_ratio: self.sar.or(tags.sample_aspect_ratio.map(within_16_bits)),
             full_range: self.range.map_or(tags.full_range, |range| range == Range::Full),
@@ -105,26 +79,13 @@ impl ColourFlags {
             primaries: self.colorprim.or(tags.primaries),
             transfer: self.transfer.or(tags.transfer),
             matrix: self.colormatrix.or(tags.matrix),
+            mastering_display,
+            light_levels: self.max_cll.or(tags.light_levels.filter(|_| carries_over)).or(self.hdr10.then_some((0, 0))),
         }
     }
 
-    /// The HDR10 metadata of the flags, or else of the input, which has these `tags` of its own.
-    pub fn hdr10(&self, input: &Path, tags: Tags) -> Result<Hdr10> {
-        // Only a compressed file has a transfer function.
-        let carries_over = tags.transfer == Some(PQ) && self.transfer.is_none_or(|transfer| transfer == PQ);
-        let found = if carries_over { Hdr10::of(input).context("cannot start ffprobe")? } else { Hdr10::default() };
-        let mastering_display = self.master_display.or(found.mastering_display);
-        if carries_over && mastering_display.is_none() {
-            log::warning(
-                "HDR10 metadata is not carried over, since the input has no mastering display: give --master-display",
-            );
-        }
-        let light_levels = self.max_cll.or(found.light_levels).or(self.hdr10.then_some((0, 0)));
-        Ok(Hdr10 { mastering_display, light_levels })
-    }
-
-    /// Adds the overruled `tags`, and the HDR metadata.
-    pub fn apply(&self, builder: SettingsBuilder, tags: Tags, hdr10: Hdr10) -> SettingsBuilder {
+    /// Adds the overruled `tags`.
+    pub fn apply(&self, builder: SettingsBuilder, tags: Tags) -> SettingsBuilder {
         if self.hdr10 && tags.transfer != Some(PQ) {
             log::warning("players show HDR10 only with --transfer smpte2084 --colorprim bt2020 --colormatrix bt2020nc");
         }
@@ -139,10 +100,10 @@ impl ColourFlags {
         if let Some(ratio) = tags.sample_aspect_ratio {
             builder = builder.sample_aspect_ratio(ratio.numerator, ratio.denominator);
         }
-        if let Some(display) = hdr10.mastering_display {
+        if let Some(display) = tags.mastering_display {
             builder = builder.mastering_display(display);
         }
-        if let Some((max_cll, max_fall)) = hdr10.light_levels {
+        if let Some((max_cll, max_fall)) = tags.light_levels {
             builder = builder.content_light_level(max_cll, max_fall);
         }
         builder
@@ -153,14 +114,6 @@ impl ColourFlags {
 fn within_16_bits(ratio: Ratio) -> Ratio {
     let divisor = ratio.numerator.max(ratio.denominator).div_ceil(u16::MAX.into());
     Ratio { numerator: (ratio.numerator / divisor).max(1), denominator: (ratio.denominator / divisor).max(1) }
-}
-
-/// The code point for a name or a number.
-pub fn code_point(names: Names, text: &str) -> Result<u8, String> {
-    let found = names.iter().find(|(name, code)| text.eq_ignore_ascii_case(name) || text.parse() == Ok(*code));
-    found.map(|(_, code)| *code).ok_or_else(|| {
-        format!("expected one of {}", names.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", "))
-    })
 }
 
 fn parse_aspect_ratio(text: &str) -> Result<Ratio, String> {
@@ -187,10 +140,10 @@ fn parse_mastering_display(text: &str) -> Result<MasteringDisplay, String> {
 
 #[cfg(test)]
 mod tests {
+    use hevc_me_media::{Size, parse_frame_rate};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::flags::values::{Size, parse_frame_rate};
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser};
+use etcetera::BaseStrategy;
 use hevc_me::{Backend, SadSubsample, SadThreads, SearchMethod, SearchSettings, Split};
+use hevc_me_media::Usage;
 
 use super::values::one_of;
-use crate::failure::Usage;
 use crate::log;
 
 /// x265's other names for searches. Of these, this encoder has 3, which is star, and 5, which is full.
@@ -50,6 +51,11 @@ pub struct SearchFlags {
     pub sad_subsample: SadSubsample,
 }
 
+/// Where `hevc-me tune` keeps its winners, unless the user has no home folder.
+pub fn cache_path() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("hevc-me").join("tuning.json"))
+}
+
 fn method_names() -> PossibleValuesParser {
     let ours = SearchMethod::NAMES.iter().map(PossibleValue::new);
     PossibleValuesParser::new(ours.chain(X265_METHODS.map(|name| PossibleValue::new(name).hide(true))))
@@ -79,7 +85,7 @@ impl SearchFlags {
         if let Some(range) = self.merange {
             settings = settings.with_range(range);
         }
-        if let Some(path) = crate::tune::cache_path() {
+        if let Some(path) = cache_path() {
             settings = settings.with_tuning_cache(path);
         }
         settings.validate().map_err(Usage::caused_by)?;

@@ -1,108 +1,8 @@
-//! Parsers of the sizes and ratios that flags, file names and headers hold.
+//! Parsers of values that several flags take.
 
-use std::fmt;
 use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-
-/// The limits of level 6.2.
-const MAX_SIDE: u32 = 16_888;
-const MAX_AREA: u64 = 35_651_584;
-const MIN_SIDE: u32 = 8;
-
-/// A picture's size, within the encoder's limits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Size {
-    pub width: u32,
-    pub height: u32,
-}
-
-impl Size {
-    /// Refuses a size that cannot be encoded, before anything is allocated for it.
-    pub fn new(width: u32, height: u32) -> Result<Self, String> {
-        let sides = MIN_SIDE..=MAX_SIDE;
-        if sides.contains(&width) && sides.contains(&height) && u64::from(width) * u64::from(height) <= MAX_AREA {
-            return Ok(Self { width, height });
-        }
-        Err(format!(
-            "the size {width}x{height} is past the limits: sides of {MIN_SIDE} to {MAX_SIDE}, and {MAX_AREA} samples in all"
-        ))
-    }
-
-    /// Luma samples.
-    pub fn area(self) -> usize {
-        self.width as usize * self.height as usize
-    }
-}
-
-impl FromStr for Size {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (width, height) = pair(text, &['x', 'X', '×']).ok_or("expected WIDTHxHEIGHT, such as 1920x1080")?;
-        Self::new(width, height)
-    }
-}
-
-impl fmt::Display for Size {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}x{}", self.width, self.height)
-    }
-}
-
-/// A fraction above zero: a frame rate, or the shape of a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ratio {
-    pub numerator: u32,
-    pub denominator: u32,
-}
-
-impl Ratio {
-    /// `None` if either term is zero, which is how formats say "unknown".
-    pub fn new(numerator: u32, denominator: u32) -> Option<Self> {
-        (numerator != 0 && denominator != 0).then_some(Self { numerator, denominator })
-    }
-
-    /// The quotient.
-    pub fn value(self) -> f64 {
-        f64::from(self.numerator) / f64::from(self.denominator)
-    }
-}
-
-impl fmt::Display for Ratio {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self.denominator {
-            1 => write!(formatter, "{}", self.numerator),
-            _ => write!(formatter, "{}/{}", self.numerator, self.denominator),
-        }
-    }
-}
-
-/// Two numbers with one of `separators` between them.
-pub fn pair<T: FromStr>(text: &str, separators: &[char]) -> Option<(T, T)> {
-    let (first, second) = text.split_once(separators)?;
-    Some((first.trim().parse().ok()?, second.trim().parse().ok()?))
-}
-
-/// A fraction or a decimal number. A rounded NTSC rate, such as 29.97, stands for the exact one.
-pub fn parse_frame_rate(text: &str) -> Result<Ratio, String> {
-    let rate = match pair(text, &['/', ':']) {
-        Some((numerator, denominator)) => Ratio::new(numerator, denominator),
-        None => text.parse().ok().filter(|rate| (0.0..=1e6).contains(rate)).and_then(decimal_rate),
-    };
-    rate.ok_or_else(|| "expected a rate above 0, such as 25, 29.97 or 30000/1001".into())
-}
-
-fn decimal_rate(rate: f64) -> Option<Ratio> {
-    let whole = rate.ceil() as u32;
-    if rate.fract() == 0.0 {
-        Ratio::new(whole, 1)
-    } else if whole.is_multiple_of(6) && (rate - f64::from(whole) / 1.001).abs() < 0.005 {
-        Ratio::new(whole * 1000, 1001)
-    } else {
-        Ratio::new((rate * 1000.0).round() as u32, 1000)
-    }
-}
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 /// A parser that lists `names` in the help and in completions.
 pub fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
@@ -110,4 +10,13 @@ where
     T: FromStr<Err: std::error::Error + Send + Sync + 'static> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}
+
+/// A parser for a table of values and their names. The help lists the first name of each.
+pub fn named<T: Copy + Send + Sync>(table: &'static [(T, &[&str])]) -> impl TypedValueParser<Value = T> {
+    let listed = table.iter().map(|(_, names)| PossibleValue::new(names[0]).aliases(&names[1..]));
+    PossibleValuesParser::new(listed).map(|given| {
+        let found = table.iter().find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(&given)));
+        found.expect("only listed names get this far").0
+    })
 }

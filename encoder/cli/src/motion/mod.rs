@@ -9,14 +9,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use hevc_me::{Frame, MotionEstimator, VectorField};
+use hevc_me_media::{Input, OutputFile, Outputs, Usage, Video};
 
 use self::drawing::Style;
-use crate::failure::Usage;
-use crate::flags::values::one_of;
-use crate::flags::{InputFlags, SearchFlags};
-use crate::input::{Input, Video};
+use crate::flags::{InputFlags, SearchFlags, one_of};
 use crate::log;
-use crate::output::{OutputFile, Outputs};
 
 /// The arguments of `hevc-me motion`.
 #[derive(clap::Args)]
@@ -50,7 +47,7 @@ pub struct Arguments {
 
     /// How much to say
     #[arg(long, value_name = "LEVEL", default_value = "info", allow_negative_numbers = true)]
-    pub log_level: log::Level,
+    pub log_level: log::Verbosity,
 
     #[command(flatten)]
     input_flags: InputFlags,
@@ -88,7 +85,7 @@ impl Format {
 /// Runs the subcommand.
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (format, search) = (Format::of(&arguments.output)?, arguments.search.settings()?);
-    let input = Input::open(&arguments.input, &arguments.input_flags, None)?;
+    let input = Input::open(&arguments.input, &arguments.input_flags.options(), None)?;
     let video = input.video();
     let mut writer = Writer::open(arguments, format, video)?;
     let builder = MotionEstimator::builder(video.size.width, video.size.height)

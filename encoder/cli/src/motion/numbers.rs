@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use hevc_me::{BlockMotion, VectorField};
-
-use crate::flags::values::Size;
-use crate::output::OutputFile;
+use hevc_me_media::{OutputFile, Size};
 
 /// The columns of ffmpeg's `extract_mvs` example.
 pub const CSV_HEADER: &str = "framenum,source,blockw,blockh,srcx,srcy,dstx,dsty,flags,motion_x,motion_y,motion_scale\n";

@@ -91,6 +91,11 @@ impl Thumbnail {
         self.weights_from(reference).and_then(|_| self.compare(reference).weights)
     }
 
+    /// The mean of each sample's distance from the mean of its block.
+    pub fn mean_texture(&self) -> f32 {
+        self.textures.iter().sum::<u32>() as f32 / (self.textures.len() * BLOCK * BLOCK) as f32
+    }
+
     /// The total error after motion compensation, and the novelty.
     fn error_against(&self, reference: &SearchPicture) -> (f32, f32) {
         // Keeps the ratio low between flat frames.

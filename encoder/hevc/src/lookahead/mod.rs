@@ -4,6 +4,7 @@
 //! decides never depends on timing.
 
 mod costs;
+pub(crate) mod cut_finder;
 mod cuts;
 pub(crate) mod denoise;
 mod importance;

@@ -1,7 +1,6 @@
 //! Tests of the motion search, on synthetic scenes whose motion is known.
 
 mod balancing;
-mod benchmark;
 mod choosing;
 mod exhaustive;
 mod fake_device;

@@ -1,0 +1,51 @@
+//! Makes the finished stream signal a level that holds it, or says that it does not.
+
+use anyhow::Result;
+use hevc_me::{LevelMeter, Packet};
+
+use super::StreamWriter;
+use crate::bitstream::{Description, TierAndLevel};
+use crate::front_end::FrontEnd;
+
+/// Measures a stream against the limits of its level.
+pub struct LevelCheck {
+    may_raise: bool,
+    may_take_high_tier: bool,
+    /// The level that the first packet signals, and the sizes from that one on.
+    measured: Option<(TierAndLevel, LevelMeter)>,
+}
+
+impl LevelCheck {
+    /// `may_raise` is false if the user chose the level.
+    pub fn new(may_raise: bool, may_take_high_tier: bool) -> Self {
+        Self { may_raise, may_take_high_tier, measured: None }
+    }
+
+    /// Measures the next packet.
+    pub fn add(&mut self, packet: &Packet) -> Result<()> {
+        if self.measured.is_none() {
+            let description = Description::parse(packet.data())?;
+            self.measured = Some((description.level(), description.level_meter()));
+        }
+        self.measured.iter_mut().for_each(|(_, meter)| meter.add(packet.data().len()));
+        Ok(())
+    }
+
+    /// Comes after the last packet, and before the stream is finished.
+    pub fn settle(&self, stream: &mut StreamWriter, front_end: &dyn FrontEnd) -> Result<()> {
+        let Some((level, meter)) = &self.measured else { return Ok(()) };
+        let is_allowed = |needed: TierAndLevel| self.may_raise && (self.may_take_high_tier || !needed.high_tier);
+        match level.raised_for(meter) {
+            Some(needed) if needed == *level => {}
+            Some(needed) if is_allowed(needed) && stream.can_change() => {
+                stream.signal_level(needed)?;
+                front_end.info(format!("the stream passes {level}, so {needed} is signalled"));
+            }
+            Some(needed) => {
+                front_end.warning(format!("the stream passes {level}, which it signals: it needs {needed}"))
+            }
+            None => front_end.warning(format!("the stream passes {level}, which it signals, and every other level")),
+        }
+        Ok(())
+    }
+}
