@@ -5,10 +5,9 @@ mod chunks;
 mod command;
 mod devices;
 mod encode;
+mod environment;
 mod failure;
 mod flags;
-#[cfg(target_os = "linux")]
-mod headless;
 mod join;
 mod log;
 mod memory;
@@ -21,10 +20,11 @@ mod x265;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    #[cfg(feature = "cuda")]
-    ask_cuda_for_few_queues();
-    #[cfg(target_os = "linux")]
-    headless::restart_without_display_probe();
+    #[allow(unsafe_code)]
+    for (name, value) in environment::for_drivers() {
+        // SAFETY: nothing has run yet, so there is no other thread to read the environment.
+        unsafe { std::env::set_var(name, value) };
+    }
     memory::watch_panics();
     match command::run() {
         Ok(()) => ExitCode::SUCCESS,
@@ -39,18 +39,6 @@ fn main() -> ExitCode {
             }
             ExitCode::from(status)
         }
-    }
-}
-
-/// The driver sets up eight hardware queues unless its environment says otherwise, and our three streams need no more
-/// than one each. With four it opens a quarter sooner.
-#[cfg(feature = "cuda")]
-#[allow(unsafe_code)]
-fn ask_cuda_for_few_queues() {
-    const QUEUES: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
-    if std::env::var_os(QUEUES).is_none() {
-        // SAFETY: `main` calls this first, so there is no other thread to read the environment.
-        unsafe { std::env::set_var(QUEUES, "4") };
     }
 }
 
