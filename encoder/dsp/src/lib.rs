@@ -34,6 +34,6 @@ pub use median::median;
 pub use plane::Plane;
 pub use recycler::Recycler;
 pub use sample::Sample;
-pub use streaming::fill_past_cache;
+pub use streaming::PastCache;
 pub use vector::{Mv, QpelMv};
 pub use view::{Rect, View, ViewMut};
