@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::bitstream::{AccessUnit, Description, Nal, NalReader, PictureOrder, TierAndLevel, nal_units};
+use crate::bitstream::{AccessUnit, Description, Nal, NalReader, PictureOrder, SignalledLevel, nal_units};
 use crate::front_end::FrontEnd;
 use crate::output::{Outputs, StreamWriter};
 
@@ -14,7 +14,7 @@ use crate::output::{Outputs, StreamWriter};
 pub struct Join<'a> {
     chunks: &'a [PathBuf],
     /// The one that holds the chunks end to end.
-    level: TierAndLevel,
+    level: SignalledLevel,
     frames: u64,
     front_end: &'a dyn FrontEnd,
 }

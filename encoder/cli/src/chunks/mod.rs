@@ -40,11 +40,12 @@ struct ChunkList {
 
 /// Runs the subcommand.
 pub fn run(flags: &ChunksFlags) -> Result<()> {
-    let mut finder = CutFinder::new()?;
-    for frame in Input::open(&flags.input, &flags.reading.options(), None)? {
-        finder.send(frame?)?;
+    let input = Input::open(&flags.input, &flags.reading.options(), None)?.read_ahead()?;
+    let mut finder = CutFinder::default();
+    while let Some(frame) = input.recv()? {
+        finder.send(&frame?);
     }
-    let frames: Vec<_> = finder.finish()?.into_iter().map(Into::into).collect();
+    let frames: Vec<_> = finder.finish().into_iter().map(Into::into).collect();
     let count = flags.count.map_or(frames.len().div_ceil(flags.length.get()), usize::from);
     let chunks = plan::divide(&frames, count, flags.reading.seek);
     let list = serde_json::to_string_pretty(&ChunkList { version: LIST_VERSION, frames: frames.len(), chunks })?;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use hevc_me::LevelMeter;
 use mp4_atom::{HvcCArray, Hvcc};
 
-use super::{Nal, Sps, TierAndLevel, nal_units};
+use super::{Nal, SignalledLevel, Sps, nal_units};
 
 const MASTERING_DISPLAY_COLOUR_VOLUME: u8 = 137;
 const CONTENT_LIGHT_LEVEL_INFO: u8 = 144;
@@ -39,8 +39,8 @@ impl Description {
     }
 
     /// The level that is signalled.
-    pub fn level(&self) -> TierAndLevel {
-        TierAndLevel::of(self.sps.profile_tier_level)
+    pub fn level(&self) -> SignalledLevel {
+        SignalledLevel::of(self.sps.profile_tier_level)
     }
 
     /// A meter for the stream's pictures.
@@ -50,7 +50,7 @@ impl Description {
     }
 
     /// Signals another level.
-    pub fn set_level(&mut self, level: TierAndLevel) {
+    pub fn set_level(&mut self, level: SignalledLevel) {
         level.put_in_general(&mut self.sps.profile_tier_level);
         self.parameter_sets.iter_mut().for_each(|set| level.put_in_nal(set));
     }

@@ -12,13 +12,13 @@ const TIER_TO_LEVEL: usize = 11;
 
 /// A level, and its tier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TierAndLevel {
+pub struct SignalledLevel {
     /// general_level_idc: thirty times the level.
     pub idc: u8,
     pub high_tier: bool,
 }
 
-impl TierAndLevel {
+impl SignalledLevel {
     /// This level or the lowest above it that holds what was measured, if any does.
     pub fn raised_for(self, meter: &LevelMeter) -> Option<Self> {
         let (idc, high_tier) = meter.lowest_from(self.idc.into(), self.high_tier)?;
@@ -70,7 +70,7 @@ fn places(nal: Nal) -> Option<[usize; 2]> {
     Some([places.next()?, places.nth(TIER_TO_LEVEL - 1)?])
 }
 
-impl fmt::Display for TierAndLevel {
+impl fmt::Display for SignalledLevel {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let tier = if self.high_tier { " (high tier)" } else { "" };
         write!(formatter, "level {}.{}{tier}", self.idc / 30, self.idc % 30 / 3)

@@ -10,7 +10,7 @@ pub mod properties;
 mod sps;
 
 pub use description::Description;
-pub use level::TierAndLevel;
+pub use level::SignalledLevel;
 pub use nal::{END_OF_SEQUENCE, Nal, NalReader, nal_units};
 pub use order::PictureOrder;
 pub use sps::Sps;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use hevc_me::{LevelMeter, Packet};
 
 use super::StreamWriter;
-use crate::bitstream::{Description, TierAndLevel};
+use crate::bitstream::{Description, SignalledLevel};
 use crate::front_end::FrontEnd;
 
 /// Measures a stream against the limits of its level.
@@ -12,7 +12,7 @@ pub struct LevelCheck {
     may_raise: bool,
     may_take_high_tier: bool,
     /// The level that the first packet signals, and the sizes from that one on.
-    measured: Option<(TierAndLevel, LevelMeter)>,
+    measured: Option<(SignalledLevel, LevelMeter)>,
 }
 
 impl LevelCheck {
@@ -34,7 +34,7 @@ impl LevelCheck {
     /// Comes after the last packet, and before the stream is finished.
     pub fn settle(&self, stream: &mut StreamWriter, front_end: &dyn FrontEnd) -> Result<()> {
         let Some((level, meter)) = &self.measured else { return Ok(()) };
-        let is_allowed = |needed: TierAndLevel| self.may_raise && (self.may_take_high_tier || !needed.high_tier);
+        let is_allowed = |needed: SignalledLevel| self.may_raise && (self.may_take_high_tier || !needed.high_tier);
         match level.raised_for(meter) {
             Some(needed) if needed == *level => {}
             Some(needed) if is_allowed(needed) && stream.can_change() => {

@@ -7,7 +7,7 @@ use webm_iterable::{WebmWriter, WriteOptions};
 
 use super::OutputFile;
 use super::stream::Container;
-use crate::bitstream::{AccessUnit, Description, TierAndLevel};
+use crate::bitstream::{AccessUnit, Description, SignalledLevel};
 
 /// An element's size takes eight bytes when it is filled in later: this marker, and 56 bits.
 const SIZE_MARKER: u64 = 1 << 56;
@@ -143,7 +143,7 @@ impl Container for Matroska {
         Ok(())
     }
 
-    fn signal_level(&mut self, _file: &mut OutputFile, level: TierAndLevel) -> Result<()> {
+    fn signal_level(&mut self, _file: &mut OutputFile, level: SignalledLevel) -> Result<()> {
         self.description.set_level(level);
         Ok(())
     }

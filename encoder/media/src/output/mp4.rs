@@ -8,7 +8,7 @@ use super::OutputFile;
 use super::mp4_clock::Clock;
 use super::mp4_index::{self as index, Sample, TRACK};
 use super::stream::Container;
-use crate::bitstream::{AccessUnit, Description, TierAndLevel, nal_units};
+use crate::bitstream::{AccessUnit, Description, SignalledLevel, nal_units};
 
 /// The header of an `mdat` box with a 64-bit size.
 const DATA_HEADER: u64 = 16;
@@ -89,7 +89,7 @@ impl Container for Mp4 {
         Ok(())
     }
 
-    fn signal_level(&mut self, file: &mut OutputFile, level: TierAndLevel) -> Result<()> {
+    fn signal_level(&mut self, file: &mut OutputFile, level: SignalledLevel) -> Result<()> {
         self.description.set_level(level);
         file.write_at(0, &index::for_fragments(&self.description, self.clock)?)
     }

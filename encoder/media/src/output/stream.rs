@@ -9,7 +9,7 @@ use hevc_me::Packet;
 use super::matroska::Matroska;
 use super::mp4::Mp4;
 use super::{Format, OutputFile, Outputs};
-use crate::bitstream::{AccessUnit, Description, END_OF_SEQUENCE, TierAndLevel, nal_units};
+use crate::bitstream::{AccessUnit, Description, END_OF_SEQUENCE, SignalledLevel, nal_units};
 use crate::front_end::Usage;
 
 /// Lays pictures out in a file. After a failed `write`, `finish` still makes a playable file of what came before.
@@ -17,7 +17,7 @@ pub(super) trait Container {
     fn write(&mut self, file: &mut OutputFile, picture: AccessUnit) -> Result<()>;
 
     /// Changes the level in a regular file, by the time that it is finished.
-    fn signal_level(&mut self, file: &mut OutputFile, level: TierAndLevel) -> Result<()>;
+    fn signal_level(&mut self, file: &mut OutputFile, level: SignalledLevel) -> Result<()>;
 
     /// `is_complete` says that no frame is missing.
     fn finish(&mut self, file: &mut OutputFile, is_complete: bool) -> Result<()>;
@@ -76,7 +76,7 @@ impl StreamWriter {
     }
 
     /// Changes the level of all that has been written.
-    pub(super) fn signal_level(&mut self, level: TierAndLevel) -> Result<()> {
+    pub(super) fn signal_level(&mut self, level: SignalledLevel) -> Result<()> {
         self.container.as_mut().map_or(Ok(()), |container| container.signal_level(&mut self.file, level))
     }
 
@@ -108,7 +108,7 @@ impl Container for AnnexB {
         Ok(())
     }
 
-    fn signal_level(&mut self, file: &mut OutputFile, level: TierAndLevel) -> Result<()> {
+    fn signal_level(&mut self, file: &mut OutputFile, level: SignalledLevel) -> Result<()> {
         self.headers.iter().try_for_each(|&(place, length)| {
             let mut headers = vec![0; length];
             file.read_at(place, &mut headers)?;
