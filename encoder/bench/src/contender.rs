@@ -10,6 +10,7 @@ use clap::ValueEnum;
 use hevc_me::{Backend, Preset};
 use serde::Deserialize;
 
+use crate::BenchmarkOptions;
 use crate::clip::Staged;
 use crate::process;
 use crate::report::{Report, distinct};
@@ -72,36 +73,26 @@ impl Summary {
     }
 }
 
-/// The encoders that were asked for.
-pub struct Entries<'a> {
-    pub presets: &'a [Preset],
-    pub peers: &'a [Peer],
-    pub backends: &'a [Backend],
-    pub device: Option<usize>,
-}
-
-impl Entries<'_> {
-    /// Those that work here, the anchor first. The report is told of their versions and of the others.
-    pub fn available(&self, folder: &Path, report: &mut Report) -> Vec<Contender> {
-        let mut programs: Vec<_> = self.peers.iter().filter_map(|&peer| find_peer(peer, report)).collect();
-        for &backend in self.backends {
-            let device = self.device.filter(|_| backend != Backend::Cpu);
-            match resolve(backend, device, folder) {
-                Ok((backend, name)) => {
-                    report.host.devices.extend(name.map(|name| (backend.to_string(), name)));
-                    programs.push(Program::Ours { backend, device });
-                }
-                Err(error) if backend == Backend::Auto => report.skip("hevc-me on a GPU", error),
-                Err(error) => report.skip(format!("hevc-me on {backend}"), error),
+/// The encoders that were asked for and work here, the anchor first. The report is told of their versions, and of the rest.
+pub fn available(options: &BenchmarkOptions, presets: &[Preset], folder: &Path, report: &mut Report) -> Vec<Contender> {
+    let mut programs: Vec<_> = options.peers.iter().filter_map(|&peer| find_peer(peer, report)).collect();
+    for &backend in &options.backends {
+        let device = options.device.filter(|_| backend != Backend::Cpu);
+        match resolve(backend, device, folder) {
+            Ok((backend, name)) => {
+                report.host.devices.extend(name.map(|name| (backend.to_string(), name)));
+                programs.push(Program::Ours { backend, device });
             }
+            Err(error) if backend == Backend::Auto => report.skip("hevc-me on a GPU", error),
+            Err(error) => report.skip(format!("hevc-me on {backend}"), error),
         }
-        let at_presets = |program| self.presets.iter().map(move |&preset| Contender { program, preset });
-        let mut contenders = distinct(programs.into_iter().flat_map(at_presets));
-        if let Some(anchor) = (0..contenders.len()).min_by_key(|&index| contenders[index].rank_as_anchor()) {
-            contenders[..=anchor].rotate_right(1);
-        }
-        contenders
     }
+    let at_presets = |program| presets.iter().map(move |&preset| Contender { program, preset });
+    let mut contenders = distinct(programs.into_iter().flat_map(at_presets));
+    if let Some(anchor) = (0..contenders.len()).min_by_key(|&index| contenders[index].rank_as_anchor()) {
+        contenders[..=anchor].rotate_right(1);
+    }
+    contenders
 }
 
 fn find_peer(peer: Peer, report: &mut Report) -> Option<Program> {

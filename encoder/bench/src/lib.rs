@@ -28,7 +28,7 @@ use hevc_me::{Backend, Preset, SearchSettings};
 use hevc_me_media::InputOptions;
 
 use self::clip::{Clip, Staged};
-use self::contender::{Contender, Entries, Peer};
+use self::contender::{Contender, Peer};
 use self::encodes::Contest;
 use self::files::{Files, MARKDOWN};
 use self::report::{ClipResults, Report};
@@ -165,9 +165,7 @@ impl<'a> Benchmark<'a> {
         }
         let folder =
             tempfile::Builder::new().prefix("hevc-me-bench").tempdir().context("cannot make a temporary folder")?;
-        let (BenchmarkOptions { peers, backends, device, .. }, presets) = (self.options, self.presets);
-        let contenders =
-            Entries { presets, peers, backends, device: *device }.available(folder.path(), &mut self.report);
+        let contenders = contender::available(self.options, self.presets, folder.path(), &mut self.report);
         self.report.anchor = Some(contenders.first().context("none of the encoders can run here")?.to_string());
         self.each_clip("encodes", go_on, |bench, index| bench.encode(index, &contenders, folder.path(), go_on))
     }

@@ -4,9 +4,9 @@ mod flags;
 mod measure;
 mod passes;
 mod progress;
+mod rate_check;
 mod report;
 mod results;
-mod targets;
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};

@@ -12,8 +12,8 @@ use super::EncodeFlags;
 use super::measure::Meter;
 use super::passes::Passes;
 use super::progress::Progress;
+use super::rate_check::RateCheck;
 use super::report::{Summary, Tally, csv_row};
-use super::targets::Targets;
 use crate::log::{self, Stderr};
 
 pub struct Results {
@@ -26,7 +26,7 @@ pub struct Results {
     tally: Tally,
     progress: Progress,
     passes: Passes,
-    targets: Targets,
+    rate_check: RateCheck,
     level: LevelCheck,
     has_announced_search: bool,
 }
@@ -52,7 +52,7 @@ impl Results {
             tally,
             passes,
             progress: Progress::new(video.frames, !reports.no_progress),
-            targets: Targets::new(flags, video),
+            rate_check: RateCheck::new(flags, video),
             level: LevelCheck::new(flags.coding.level().is_none(), !flags.coding.no_high_tier),
             has_announced_search: false,
         })
@@ -80,7 +80,7 @@ impl Results {
         self.stream.add(packet)?;
         let (order, scores) = (self.tally.frames(), self.meter.measure(packet));
         self.tally.add(packet);
-        self.targets.add(packet);
+        self.rate_check.add(packet);
         self.level.add(packet)?;
         self.passes.add(packet);
         self.progress.show(&self.tally);
@@ -111,7 +111,7 @@ impl Results {
         let is_complete = is_complete && finished.is_ok();
         let summary = Summary::new(&self.tally, self.stream.length(), encoder, self.meter.means(), is_complete);
         log::info(&summary);
-        self.targets.warn_of_misses(is_complete.then_some(self.tally.kilobit_rate()));
+        self.rate_check.warn_of_misses(is_complete.then_some(self.tally.kilobit_rate()));
         finished.and(self.summary.map_or(Ok(()), |mut file| file.replace(summary.to_json()?.as_bytes())))
     }
 }

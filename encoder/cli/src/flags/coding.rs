@@ -1,6 +1,6 @@
 //! The flags that shape the stream: quality, rate, structure and headers.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use hevc_me::{Preset, RateControl, SettingsBuilder, Tune};
 use hevc_me_media::{Usage, pair};
@@ -33,12 +33,6 @@ enum TuneName {
     Animation,
     #[value(hide = true, alias = "fast-decode")]
     Fastdecode,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Profile {
-    Main,
-    Main10,
 }
 
 /// How the stream is coded.
@@ -109,7 +103,8 @@ pub struct CodingFlags {
 
     /// The same as an output depth of 8 or 10
     #[arg(short = 'P', long, ignore_case = true, help_heading = STREAM)]
-    profile: Option<Profile>,
+    #[arg(value_parser = named(&[(8_u32, &["main"]), (10, &["main10"])]))]
+    profile: Option<u32>,
 
     /// Level to signal and keep to, as 5.1 or 51 [default: the lowest that fits]
     #[arg(long, alias = "level", value_name = "LEVEL", value_parser = parse_level, help_heading = STREAM)]
@@ -151,12 +146,9 @@ const PROCESSOR: &str = "Processor";
 impl CodingFlags {
     /// The output depth, if a flag gives it.
     pub fn depth(&self) -> Result<Option<u32>> {
-        Ok(match (self.profile, self.output_depth) {
-            (Some(Profile::Main), Some(10)) => bail!(Usage("--profile main has 8 bits, but -D is 10".into())),
-            (Some(Profile::Main), None) => Some(8),
-            (Some(Profile::Main10), None) => Some(10),
-            (_, depth) => depth,
-        })
+        let is_too_deep = (self.profile, self.output_depth) == (Some(8), Some(10));
+        ensure!(!is_too_deep, Usage("--profile main has 8 bits, but -D is 10".into()));
+        Ok(self.output_depth.or(self.profile))
     }
 
     /// As in x265, level 0 asks for none.

@@ -4,17 +4,10 @@ use hevc_me::{MasteringDisplay, SettingsBuilder};
 use hevc_me_media::colour::{ASPECT_RATIOS, MATRICES, PQ, PRIMARIES, TRANSFERS, code_point};
 use hevc_me_media::{Ratio, Tags, pair};
 
+use super::values::named;
 use crate::log;
 
 const UNSPECIFIED: u8 = 2;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum Range {
-    #[value(aliases = ["0", "tv"])]
-    Limited,
-    #[value(aliases = ["1", "pc"])]
-    Full,
-}
 
 /// What the samples mean. Each flag overrules the input's own tag.
 #[derive(Clone, Debug, clap::Args)]
@@ -33,8 +26,8 @@ pub struct ColourFlags {
     colormatrix: Option<u8>,
 
     /// The range that the samples use; they are not rescaled
-    #[arg(long)]
-    range: Option<Range>,
+    #[arg(long, value_parser = named(&[(false, &["limited", "0", "tv"]), (true, &["full", "1", "pc"])]))]
+    range: Option<bool>,
 
     /// Chroma siting, 0 to 5: 0 is left, 1 is centre, 2 is top left
     #[arg(long, value_name = "N")]
@@ -74,7 +67,7 @@ impl ColourFlags {
         }
         Tags {
             sample_aspect_ratio: self.sar.or(tags.sample_aspect_ratio.map(within_16_bits)),
-            full_range: self.range.map_or(tags.full_range, |range| range == Range::Full),
+            full_range: self.range.unwrap_or(tags.full_range),
             chroma_location: self.chromaloc.or(tags.chroma_location),
             primaries: self.colorprim.or(tags.primaries),
             transfer: self.transfer.or(tags.transfer),

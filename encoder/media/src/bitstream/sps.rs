@@ -54,21 +54,17 @@ impl Sps {
         let reordering = reordering(bits, sub_layers)?;
         skip_coding_tools(bits)?;
         ensure!(bits.flag()?, "the stream has no VUI");
-        let sample_aspect_ratio = aspect_ratio(bits)?;
-        let colour = colour(bits)?;
-        let frame_rate = frame_rate(bits)?.context("the stream gives no frame rate")?;
-        let temporal_layers = sub_layers as u8 + 1;
         Ok(Self {
-            temporal_layers,
+            temporal_layers: sub_layers as u8 + 1,
             temporal_id_nested,
             profile_tier_level,
             size,
             depth,
             order_bits,
             reordering,
-            sample_aspect_ratio,
-            colour,
-            frame_rate,
+            sample_aspect_ratio: aspect_ratio(bits)?,
+            colour: colour(bits)?,
+            frame_rate: frame_rate(bits)?.context("the stream gives no frame rate")?,
         })
     }
 }

@@ -26,6 +26,7 @@ use self::convert::{Converter, Stored};
 pub use self::format::Layout;
 use self::{format::Format, probe::Probe, source::Source};
 use crate::front_end::FrontEnd;
+use crate::output::y4m::FRAME_LINE;
 use crate::video::{Ratio, Size, Tags, Video};
 
 const DEFAULT_FRAME_RATE: Ratio = Ratio { numerator: 25, denominator: 1 };
@@ -210,7 +211,7 @@ impl Stream {
 
     /// The bytes from one frame to the next, unless frames have parameters.
     fn stride(&self) -> u64 {
-        self.format.frame_bytes() + if self.is_y4m { y4m::FRAME_LINE.len() as u64 } else { 0 }
+        self.format.frame_bytes() + if self.is_y4m { FRAME_LINE.len() as u64 } else { 0 }
     }
 
     /// Moves to the samples of the next frame. Returns false at the end.

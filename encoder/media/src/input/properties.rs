@@ -83,7 +83,7 @@ proptest! {
         edits in vec((any::<Index>(), prop_oneof![any::<u8>(), select(b"0189 :\n-p".as_slice())], any::<bool>()), 0..5),
         cut in proptest::option::of(any::<Index>()),
     ) {
-        let frame = [y4m::FRAME_LINE, &[1; 120]].concat();
+        let frame = [FRAME_LINE, &[1; 120]].concat();
         let mut bytes = [b"YUV4MPEG2 W10 H8 F25:1 A1:1 C420p8 XLENGTH=2\n".as_slice(), &frame, &frame].concat();
         for (at, byte, inserts) in &edits {
             // The header and the first FRAME line.

@@ -6,12 +6,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Description;
 use super::format::{Format, Layout};
+use crate::output::y4m::FRAME_LINE;
 use crate::video::{Ratio, Size, Tags, pair};
 
 /// How every Y4M stream starts.
 pub const MAGIC: &[u8] = b"YUV4MPEG2";
-/// How a frame starts when it has no parameters.
-pub const FRAME_LINE: &[u8] = b"FRAME\n";
 const MAX_LINE: u64 = 1 << 20;
 
 /// Reads the stream's header.

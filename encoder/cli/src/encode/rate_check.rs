@@ -11,7 +11,7 @@ const TOLERANCES: [f64; 2] = [0.05, 0.02];
 /// How full the decoder's buffer is when decoding starts.
 const INITIAL_FULLNESS: f64 = 0.9;
 
-pub struct Targets {
+pub struct RateCheck {
     rate: Option<u32>,
     tolerance: f64,
     /// The buffer, in bits. Its size is 0 if there is none.
@@ -21,7 +21,7 @@ pub struct Targets {
     late_frames: Vec<u64>,
 }
 
-impl Targets {
+impl RateCheck {
     pub fn new(flags: &EncodeFlags, video: Video) -> Self {
         let size = 1000.0 * f64::from(flags.coding.vbv_bufsize);
         Self {
