@@ -121,3 +121,54 @@ fn a_target_that_cannot_be_met_gets_a_warning() {
     scratch.encode("in.y4m --bitrate 90000").exits(0, "warning: the bit rate misses its target");
     scratch.encode("in.y4m --vbv-maxrate 1 --vbv-bufsize 1").exits(0, "warning: the VBV buffer underflows");
 }
+
+/// A faint, slow pan that cuts to a scene of full contrast for its last four frames.
+fn late_scene() -> Scratch {
+    let frame = |index| match FRAMES - index {
+        left @ ..=4 => window(4 - left, (100, 80), SIZE),
+        _ => window(12 + to_and_fro(index, 7), (100, 2 * to_and_fro(index / 3, 70)), SIZE)
+            .iter()
+            .map(|sample| 96 + sample / 4)
+            .collect(),
+    };
+    with_frames(&(0..FRAMES).map(frame).collect::<Vec<_>>())
+}
+
+#[test]
+fn a_late_scene_is_no_worse_for_the_length_being_known() {
+    let scratch = late_scene();
+    let last_psnr = || {
+        let csv = String::from_utf8(scratch.read("frames.csv")).unwrap();
+        csv.lines().last().unwrap().split(',').nth(8).unwrap().parse::<f64>().unwrap()
+    };
+    let flags = "-o - --bitrate 40 --psnr --csv frames.csv";
+    scratch.encode_piped(&format!("- {flags}"), &scratch.read("in.y4m")).succeeds();
+    let piped = last_psnr();
+    assert_rate(&scratch.encode(&format!("in.y4m {flags}")).succeeds().stdout, 40.0, 0.05);
+    assert!(last_psnr() > piped - 1.0, "{} dB, and {piped} dB on a pipe", last_psnr());
+}
+
+#[test]
+fn a_second_pass_meets_its_rate_after_a_first_that_starved_a_late_scene() {
+    let scratch = late_scene();
+    scratch.encode("in.y4m --bitrate 20 --pass 1").succeeds();
+    assert_rate(&scratch.encode("in.y4m -o - --bitrate 20 --pass 2").succeeds().stdout, 20.0, 0.02);
+}
+
+#[test]
+fn a_second_pass_meets_its_rate_where_sizes_follow_the_qp_less_than_in_footage() {
+    let scratch = Scratch::new();
+    scratch.tool("ffmpeg", "-v error -f lavfi -i testsrc2=s=160x96:r=25:d=4 -pix_fmt yuv420p in.y4m");
+    scratch.encode("in.y4m --bitrate 100 --pass 1").succeeds();
+    let bytes = scratch.encode("in.y4m -o - --bitrate 100 --pass 2").succeeds().stdout.len();
+    assert!((49_000..=51_000).contains(&bytes), "{bytes} bytes for a target of 50000");
+}
+
+#[test]
+fn a_second_pass_saves_nothing_for_a_black_ending() {
+    let mut frames = scenes();
+    frames[140..].iter_mut().for_each(|frame| frame.fill(16));
+    let scratch = with_frames(&frames);
+    scratch.encode("in.y4m --bitrate 50 --pass 1").succeeds();
+    assert_rate(&scratch.encode("in.y4m -o - --bitrate 50 --pass 2").succeeds().stdout, 50.0, 0.02);
+}

@@ -8,6 +8,9 @@ pub(crate) const MAX_SIDE: u32 = 16_888;
 /// maxDpbPicBuf: the pictures that every level stores at its largest size, the current one included.
 pub(crate) const ALWAYS_STORED_PICTURES: u32 = 6;
 
+/// 1 / fR of A.4.2: no level takes more pictures in a second.
+const MAX_FRAME_RATE: u32 = 300;
+
 /// One row of Tables A.8 and A.9. Rates and buffers are in kilobits, for the main tier and the high tier.
 struct Limits {
     /// Ten times the level.
@@ -68,6 +71,16 @@ impl TierAndLevel {
         outcome.expect("there is a candidate")
     }
 
+    /// The most bytes of the first access unit, and of any later one.
+    pub fn largest_pictures(self, settings: &Settings) -> [f64; 2] {
+        let limits = find(self.idc / 3).expect("it was chosen from the table");
+        limits.largest_pictures(
+            self.high_tier,
+            coded_side(settings.width) * coded_side(settings.height),
+            settings.fps(),
+        )
+    }
+
     /// The largest rate and buffer that a level allows.
     pub fn largest_buffer(tenths: u32, high_tier: bool) -> Result<Vbv> {
         let (limits, tier) = (find(tenths)?, usize::from(high_tier));
@@ -103,14 +116,13 @@ impl LevelMeter {
         let candidate = |limits: &Limits, high_tier: bool| {
             let [size, rate] =
                 [limits.buffer, limits.bit_rate].map(|tiers| 1e3 * f64::from(tiers[usize::from(high_tier)]));
-            // Ten bits allow larger pictures, so what holds at eight holds at both depths.
-            let largest_pictures = limits.largest_pictures(high_tier, samples, fps, 8);
+            let largest_pictures = limits.largest_pictures(high_tier, samples, fps);
             let level = TierAndLevel { idc: limits.tenths * 3, high_tier };
             Candidate { level, largest_pictures, size, refill: rate / fps, fullness: size }
         };
         let main = LEVELS.iter().map(|limits| candidate(limits, false));
         let high = LEVELS.iter().filter(|limits| limits.tenths >= 40).map(|limits| candidate(limits, true));
-        Self { candidates: main.chain(high).collect(), is_first: true }
+        Self { candidates: main.chain(high).filter(|_| fps <= MAX_FRAME_RATE.into()).collect(), is_first: true }
     }
 
     /// Takes the length of the next packet in coding order.
@@ -163,10 +175,13 @@ impl Limits {
             (None, _) => (0, 0),
         };
         let tier = usize::from(high_tier);
+        // A faster stream plays all the same, so it is refused only if a level is asked for.
+        let frames = settings.level.map_or(0, |_| rate.numerator.div_ceil(rate.denominator));
         let needs = [
             ("the number of luma samples in a picture", width * height, self.picture_size),
             ("the picture's longer side", width.max(height), (8 * self.picture_size).isqrt()),
             ("the number of luma samples a second", sample_rate, self.sample_rate),
+            ("the number of frames a second", frames.into(), MAX_FRAME_RATE.into()),
             ("the number of stored pictures", stored_pictures.into(), self.stored_pictures(width * height)),
             ("the bit rate in kb/s", bit_rate.into(), self.bit_rate[tier].into()),
             ("the buffer size in kilobits", buffer.into(), self.buffer[tier].into()),
@@ -179,12 +194,13 @@ impl Limits {
         }
     }
 
-    /// The most bytes of the first access unit, and of any later one (MinCr, A.4.2).
-    fn largest_pictures(&self, high_tier: bool, samples: u64, fps: f64, bit_depth: u32) -> [f64; 2] {
+    /// The most bytes of the first access unit, and of any later one (MinCr, A.4.2). Later editions allow a
+    /// quarter more at ten bits than the first did, and this keeps to both.
+    fn largest_pictures(&self, high_tier: bool, samples: u64, fps: f64) -> [f64; 2] {
         let compression = if high_tier { self.compression.min(4) } else { self.compression };
-        let bytes_a_sample = 1.5 * f64::from(bit_depth) / 8.0 / f64::from(compression);
+        let bytes_a_sample = 1.5 / f64::from(compression);
         let rate = self.sample_rate as f64;
-        [(samples as f64).max(rate / 300.0), rate / fps].map(|samples| samples * bytes_a_sample)
+        [(samples as f64).max(rate / f64::from(MAX_FRAME_RATE)), rate / fps].map(|samples| samples * bytes_a_sample)
     }
 
     /// MaxDpbSize of equation A-2.
@@ -238,6 +254,16 @@ mod tests {
             let mut meter = LevelMeter::new(352, 288, (25, 1));
             meter.add(bytes);
             assert_eq!(meter.holds(60, false), holds);
+        }
+    }
+
+    #[test]
+    fn no_level_holds_more_than_300_frames_a_second() {
+        for (rate, holds) in [(300, true), (301, false)] {
+            let builder = Settings::builder(64, 64).frame_rate(rate, 1);
+            assert!(builder.clone().build().is_ok());
+            assert_eq!(builder.level(6, 2).build().is_ok(), holds);
+            assert_eq!(LevelMeter::new(64, 64, (rate, 1)).lowest_from(30, false).is_some(), holds);
         }
     }
 

@@ -6,11 +6,20 @@ use super::governor::lowest_qp;
 use super::model::{Forecast, Model};
 use crate::api::settings::Settings;
 
-/// The frames over which a debt is repaid, where the end is known and where it is not. Long clips take longer.
+/// The most frames over which a debt is repaid, and the fewest, as where the end is not known.
+/// Long clips take longer.
 const HORIZON: f64 = 250.0;
 const OPEN_HORIZON: f64 = 40.0;
-/// The rate is held this near its target at the end or, where that is not known, from [`HORIZON`] frames on.
+/// Where the end is not known, the rate is held this near its target from [`HORIZON`] frames on.
 const CORRIDOR: f64 = 0.015;
+/// Where it is, the share by which a whole clip may miss: in one pass, and after a first.
+const TOLERANCES: [f64; 2] = [0.044, 0.014];
+/// The part of that which may be planned for, to spare the last frames a steep rise in QP.
+const SPARE: f64 = 0.65;
+/// What one pass holds back for a late scene: a share of the clip's bits, and at most those of so many frames.
+const RESERVE: (f64, f64) = (0.025, 10.0);
+/// The share of their bits by which later frames can make up for a picture that is too small.
+const MAKE_UP: f64 = 0.3;
 /// The past pictures that stand for those not yet seen.
 const HISTORY: std::ops::RangeInclusive<usize> = 100..=2000;
 /// An inter picture not yet seen is taken to have this share of an intra one's scale.
@@ -21,6 +30,10 @@ const SCENE_WEIGHT: f64 = 0.7;
 const STARVED_SHARE: f64 = 0.2;
 /// The most that the QP falls from one mini-GOP to the next.
 const STEEPEST_FALL: f32 = 6.0;
+/// The most that it rises, while the tolerance lasts.
+const STEADY_RISE: f32 = 2.0;
+/// With fewer frames than this after it, a mini-GOP's QP is revised for each picture.
+const LAST_FRAMES: u64 = 16;
 
 pub(super) struct Average {
     /// The target, for each frame.
@@ -33,33 +46,31 @@ pub(super) struct Average {
     /// The bits of the pictures that have come back.
     spent: f64,
     history: VecDeque<Forecast>,
-    /// The sum of the first pass's scales from each frame on.
-    measured_from: Vec<f64>,
+    tolerance: f64,
     /// The scale of a typical frame against that of an intra picture.
     inter_share: f64,
-    last_qp: f32,
+    last_qp: Option<f32>,
+    /// Whether the latest mini-GOP draws on [`Self::spare`].
+    is_spared: bool,
 }
 
 impl Average {
-    pub fn new(kilobit_rate: u32, settings: &Settings, model: &Model) -> Self {
-        let mut measured_from = vec![0.0; model.first_pass.len() + 1];
-        for (index, frame) in model.first_pass.iter().enumerate().rev() {
-            measured_from[index] = measured_from[index + 1] + model.scale_of(frame);
-        }
-        let frame_count = Some(model.first_pass.len() as u64).filter(|&count| count > 0).or(settings.frame_count);
+    pub fn new(kilobit_rate: u32, settings: &Settings) -> Self {
+        let measured = Some(settings.first_pass.len() as u64).filter(|&count| count > 0);
         let rates = [kilobit_rate, settings.vbv.map_or(u32::MAX, |vbv| vbv.max_rate)];
         let [frame_bits, most_frame_bits] = rates.map(|rate| 1000.0 * f64::from(rate) / settings.fps());
         let inter_share = INTER_SHARE.max(settings.keyint.map_or(0.0, |keyint| f64::from(keyint).recip()));
         Self {
             frame_bits,
             most_frame_bits,
-            frame_count,
+            frame_count: measured.or(settings.frame_count),
             seen: 0,
             spent: 0.0,
             history: VecDeque::new(),
-            measured_from,
+            tolerance: TOLERANCES[usize::from(measured.is_some())],
             inter_share,
-            last_qp: 0.0,
+            last_qp: None,
+            is_spared: false,
         }
     }
 
@@ -68,21 +79,42 @@ impl Average {
         self.frame_count?.checked_sub(frames)
     }
 
-    /// The size past which a picture that was expected to take `bits` puts the average at risk.
-    pub fn limit(&self, forecast: Forecast, bits: f64, is_base: bool) -> f64 {
+    /// The fewest and the most bits of a picture that is expected to take `bits`, if the average is not to be at risk.
+    /// `in_flight` is the bits expected of earlier pictures that have not come back, and the last argument is
+    /// [`Self::foreseen`].
+    pub fn bounds(
+        &self,
+        forecast: Forecast,
+        bits: f64,
+        is_base: bool,
+        in_flight: f64,
+        [rest, lean]: [f64; 2],
+    ) -> [f64; 2] {
         let error = if forecast.is_measured() { 0.4 * bits } else { bits };
-        let slack = self.frame_bits * if is_base { 2.0 } else { 0.5 };
-        // Near the end few frames are left to make up for it.
-        let patience = self.frames_after(self.seen).map_or(1.0, |left| (0.25 + left as f64 / 80.0).min(1.0));
-        bits + patience * (error + slack)
+        let most = bits + error + self.frame_bits * if is_base { 2.0 } else { 0.5 };
+        let Some(left) = self.frames_after(self.seen) else { return [0.0, most] };
+        let target = (self.seen + left) as f64 * self.frame_bits;
+        let later = target - self.spent - in_flight - bits;
+        // What later frames can take of that, and what they need. A first pass may show that they are all black.
+        let [wanted, needed] = match forecast.is_measured() {
+            true => [rest.min(later), lean],
+            false => [later, lean + 2.0 * STARVED_SHARE * left as f64 * self.frame_bits],
+        };
+        let surplus = (later - wanted).max(0.0);
+        // The last mini-GOP alone can still spend a surplus.
+        let share = if left == 0 { bits + surplus } else { bits };
+        let least = share - MAKE_UP * wanted.max(0.0) - self.tolerance * target / 2.0;
+        let room = later + self.tolerance * target - needed;
+        // Other pictures in flight count on the same room.
+        [least, (most + surplus).min(bits + room.min(room / 2.0)).max(STARVED_SHARE * self.frame_bits)]
     }
 
-    /// The most that picture number `index` in coding order can take, if the whole clip is still to meet its target.
-    /// `in_flight` is the sum of the limits of earlier pictures that have not come back.
-    pub fn remainder(&self, index: u64, in_flight: f64) -> f64 {
-        let Some(left) = self.frames_after(index + 1) else { return f64::INFINITY };
-        let frames = (1.0 + CORRIDOR) * (index + 1 + left) as f64 - STARVED_SHARE * left as f64;
-        (frames * self.frame_bits - self.spent - in_flight).max(2.0 * STARVED_SHARE * self.frame_bits)
+    /// The bits expected of the `rest` of a mini-GOP, and of the frames after it if a first pass has measured them:
+    /// at this QP, and at the higher one that they would take to make up for an error.
+    pub fn foreseen(&self, model: &Model, rest: &[Forecast], qp: f32) -> [f64; 2] {
+        let left = self.frames_after(self.seen).unwrap_or(0) as f64;
+        [qp, qp + STEADY_RISE]
+            .map(|qp| model.total_bits(rest, qp) + model.coming_bits(qp).min(left * self.most_frame_bits))
     }
 
     pub fn record(&mut self, bytes: usize) {
@@ -93,31 +125,72 @@ impl Average {
     pub fn choose(&mut self, model: &Model, group: &[Forecast], in_flight: f64) -> f32 {
         self.remember(group);
         let seen = self.seen as f64;
-        // What this mini-GOP may spend to leave no debt.
-        let credit = seen * self.frame_bits - self.spent - in_flight;
-        let group_bits = |qp| group.iter().map(|&picture| model.bits(picture, qp)).sum::<f64>();
-        let spending = |ahead: f64, later_bits: &dyn Fn(f32) -> f64| {
-            let frames = ahead + group.len() as f64;
-            let budget = (credit + ahead * self.frame_bits).max(STARVED_SHARE * frames * self.frame_bits);
-            lowest_qp(|qp| group_bits(qp) + later_bits(qp).min(ahead * self.most_frame_bits) <= budget)
-        };
-        let like_history = |ahead: f64| spending(ahead, &|qp| ahead * self.typical_bits(model, group, qp));
-        let qp = match (self.frames_after(self.seen), self.measured_from.get(self.seen as usize)) {
-            (Some(left), Some(&scale)) => {
-                let overheads = (left as f64 - 1.0) * model.overhead;
-                spending(left as f64, &|qp| model.bits(Forecast::measured(scale), qp) + overheads)
+        let spending = |ahead, extra| self.qp_that_spends(model, group, ahead, extra - in_flight);
+        let qp = match self.frames_after(self.seen).map(|left| left as f64) {
+            Some(left) => {
+                // Only a first pass shows that the last frames can bear a debt. Without one it is repaid before them.
+                let horizon = (left / 3.0).clamp(self.open_horizon(), HORIZON.max(seen / 4.0));
+                let ahead = if group[0].is_measured() { left } else { left.min(horizon) };
+                let steady = self.last_qp.map_or(f32::MAX, |qp| qp + STEADY_RISE);
+                let [aimed, lowest] =
+                    [-self.reserve(group, left), self.spare(left)].map(|extra| spending(ahead, extra));
+                self.is_spared = aimed > steady;
+                aimed.min(steady).max(lowest)
             }
-            (Some(left), None) => like_history((left as f64).min(HORIZON.max(seen / 4.0))),
-            (None, _) => {
+            None => {
+                let credit = self.credit() - in_flight;
                 let leeway = (CORRIDOR * seen + 0.3 * (HORIZON - seen).max(0.0)) * self.frame_bits;
                 let least = 0.4 * group.len() as f64 * self.frame_bits;
-                let [highest, lowest] =
-                    [credit - leeway, least.max(credit + leeway)].map(|bits| lowest_qp(|qp| group_bits(qp) <= bits));
-                like_history(OPEN_HORIZON.max(seen / 10.0)).min(highest).max(lowest)
+                let [highest, lowest] = [credit - leeway, least.max(credit + leeway)]
+                    .map(|bits| lowest_qp(|qp| model.total_bits(group, qp) <= bits));
+                spending(self.open_horizon(), 0.0).min(highest).max(lowest)
             }
         };
-        self.last_qp = qp.max(self.last_qp - STEEPEST_FALL);
-        self.last_qp
+        let lowest = self.last_qp.unwrap_or(0.0) - STEEPEST_FALL;
+        *self.last_qp.insert(qp.max(lowest))
+    }
+
+    /// The QP of the `rest` of a mini-GOP that was given `qp`. Near the end no later one can make up for its errors.
+    pub fn revise(&self, model: &Model, rest: &[Forecast], in_flight: f64, qp: f32) -> f32 {
+        let Some(left) = self.frames_after(self.seen).filter(|&left| left < LAST_FRAMES) else { return qp };
+        let spending = |extra| self.qp_that_spends(model, rest, left as f64, extra - in_flight);
+        let (aim, spare) = (-self.reserve(rest, left as f64), self.spare(left as f64));
+        let [least, most] = [aim - spare / 3.0, if self.is_spared { spare } else { aim + spare / 3.0 }];
+        qp.min(spending(least)).max(spending(most)).clamp(qp - STEEPEST_FALL, qp + STEEPEST_FALL)
+    }
+
+    fn open_horizon(&self) -> f64 {
+        OPEN_HORIZON.max(self.seen as f64 / 10.0)
+    }
+
+    /// What the latest mini-GOP and the pictures in flight may spend to leave no debt.
+    fn credit(&self) -> f64 {
+        self.seen as f64 * self.frame_bits - self.spent
+    }
+
+    /// The bits that are held back until the last mini-GOP.
+    fn reserve(&self, group: &[Forecast], left: f64) -> f64 {
+        let frames = (RESERVE.0 * (self.seen as f64 + left)).min(RESERVE.1);
+        if left == 0.0 || group[0].is_measured() { 0.0 } else { frames * self.frame_bits }
+    }
+
+    /// The bits by which the clip may be planned to pass its target. They are kept for the end, where a harder scene
+    /// has few frames to share its cost with.
+    fn spare(&self, left: f64) -> f64 {
+        let released = (1.5 - left / self.open_horizon()).clamp(0.0, 1.0);
+        released * SPARE * self.tolerance * (self.seen as f64 + left) * self.frame_bits
+    }
+
+    /// The QP at which these pictures and the `ahead` frames after them leave a debt of `extra` bits.
+    fn qp_that_spends(&self, model: &Model, group: &[Forecast], ahead: f64, extra: f64) -> f32 {
+        let unknown = if group[0].is_measured() { 0.0 } else { ahead };
+        let least = STARVED_SHARE * (unknown + group.len() as f64) * self.frame_bits;
+        let budget = least.max(self.credit() + ahead * self.frame_bits + extra);
+        let later_bits = |qp| match group[0].is_measured() {
+            true => model.coming_bits(qp),
+            false => ahead * self.typical_bits(model, group, qp),
+        };
+        lowest_qp(|qp| model.total_bits(group, qp) + later_bits(qp).min(ahead * self.most_frame_bits) <= budget)
     }
 
     fn remember(&mut self, group: &[Forecast]) {

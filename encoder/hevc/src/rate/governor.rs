@@ -1,4 +1,4 @@
-//! Steers the base QP by the sizes of coded pictures, to meet a bit rate or to keep to a buffer.
+//! Steers the base QP by the sizes of coded pictures, to meet a bit rate or to keep to a buffer or a level.
 //!
 //! Sizes come back at a delay that depends on the settings and the picture's place alone, so timing changes nothing.
 //! Each picture also gets a size limit, and is coded again if it passes it. The limits of all pictures
@@ -7,41 +7,23 @@
 use std::collections::VecDeque;
 
 use super::Estimate;
+use super::allowance::{Allowance, HIGHEST_QP};
 use super::average::Average;
 use super::buffer::Buffer;
 use super::model::{Forecast, Model};
 use crate::api::settings::{MeasuredFrame, RateControl, Tune};
 use crate::model::sequence::Sequence;
 
-/// Past QP 51 only lambda rises, and by this base QP it has made a picture code next to nothing.
-const HIGHEST_QP: f32 = 78.0;
-/// The most pictures in flight, and the fewest, near the start and the end.
+/// The most pictures in flight, and the fewest near the start and at the end.
 const LONGEST_DELAY: u64 = 40;
-const SHORTEST_DELAY: u64 = 6;
+const OPENING_DELAY: u64 = 6;
+const CLOSING_DELAY: u64 = 2;
 /// A picture's limit is at least this many times its expected size.
 const MARGIN: f64 = 1.4;
 /// The share of the buffer that the pictures in flight divide among them as a further margin.
 const SHARED_MARGIN: f64 = 0.15;
 /// Left for what a container or the end of the stream adds to a picture.
 const FRAMING_BITS: f64 = 64.0;
-
-/// What a picture is coded under.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Allowance {
-    /// The QP that its blocks' offsets are added to.
-    pub base_qp: f32,
-    /// The most bytes that it may take.
-    pub limit: Option<usize>,
-}
-
-impl Allowance {
-    /// The rise in QP for another attempt, if a picture of `bytes` is too large and can still shrink.
-    pub fn rise_for(self, bytes: usize) -> Option<f32> {
-        let limit = self.limit.filter(|&limit| bytes > limit && self.base_qp < HIGHEST_QP)?;
-        // Noise gives up its bits late and then all at once, so steps are short.
-        Some((1.0 + 4.0 * (bytes as f32 / limit.max(1) as f32).log2()).min(6.0))
-    }
-}
 
 /// A picture whose size has not come back.
 struct InFlight {
@@ -55,11 +37,14 @@ pub(super) struct Governor {
     average: Option<Average>,
     /// As the pictures that have come back leave it.
     buffer: Option<Buffer>,
+    /// The level's limit on the bits of the first picture and of any other, if the stream is to keep to it.
+    largest_pictures: [f64; 2],
+    has_whole_qps: bool,
     longest_delay: u64,
     planned: u64,
     in_flight: VecDeque<InFlight>,
     /// The rest of the mini-GOP.
-    upcoming: VecDeque<Forecast>,
+    upcoming: Vec<Forecast>,
 }
 
 impl Governor {
@@ -67,7 +52,7 @@ impl Governor {
     pub fn new(sequence: &Sequence) -> Option<Self> {
         let (settings, model) = (&sequence.settings, Model::new(sequence));
         let average = match settings.rate_control {
-            RateControl::Bitrate(rate) => Some(Average::new(rate, settings, &model)),
+            RateControl::Bitrate(rate) => Some(Average::new(rate, settings)),
             _ => None,
         };
         let buffer = settings.vbv.map(|vbv| Buffer::new(vbv, settings.fps()));
@@ -77,10 +62,14 @@ impl Governor {
         let longest_delay =
             if settings.tune == Tune::ZeroLatency { 1 } else { (affordable as u64).clamp(1, LONGEST_DELAY) };
         let (in_flight, upcoming) = Default::default();
-        (average.is_some() || buffer.is_some()).then_some(Self {
+        let keeps_level = settings.level.is_some() || buffer.is_some();
+        let largest_bytes = if keeps_level { sequence.level.largest_pictures(settings) } else { [f64::INFINITY; 2] };
+        (average.is_some() || keeps_level).then_some(Self {
             model,
             average,
             buffer,
+            largest_pictures: largest_bytes.map(|bytes| 8.0 * bytes),
+            has_whole_qps: !sequence.varies_qp,
             longest_delay,
             planned: 0,
             in_flight,
@@ -91,32 +80,43 @@ impl Governor {
     /// How many pictures may be in flight once the next is. An average needs early news at the start and at the end.
     pub fn delay(&self) -> u64 {
         let Some(average) = &self.average else { return self.longest_delay };
-        let closing = average.frames_after(self.planned).map_or(u64::MAX, |left| SHORTEST_DELAY + left / 3);
-        self.longest_delay.min(if self.planned < 2 { 1 } else { SHORTEST_DELAY + self.planned / 3 }).min(closing)
+        let closing = average.frames_after(self.planned).map_or(u64::MAX, |left| CLOSING_DELAY + left / 3);
+        self.longest_delay.min(if self.planned < 2 { 1 } else { OPENING_DELAY + self.planned / 3 }).min(closing)
     }
 
     /// Takes in the next mini-GOP, and returns its QP if that follows a bit rate.
     pub fn preview<'a>(&mut self, group: impl Iterator<Item = Estimate<'a>>) -> Option<f32> {
         self.upcoming = group.map(|estimate| self.model.forecast(&estimate)).collect();
+        self.model.first_pass.pass(self.upcoming.len());
         let in_flight = self.expected_in_flight().sum();
         let was_inter = self.in_flight.back().is_some_and(|picture| !picture.forecast.is_intra());
         if was_inter && self.upcoming.len() == 1 && self.upcoming[0].is_intra() {
             self.model.doubt();
         }
-        Some(self.average.as_mut()?.choose(&self.model, self.upcoming.make_contiguous(), in_flight))
+        Some(self.average.as_mut()?.choose(&self.model, &self.upcoming, in_flight))
     }
 
     /// Plans the next picture of the mini-GOP, at the `wanted` QP or as near above it as the buffer allows.
     pub fn plan(&mut self, wanted: f32, is_base: bool) -> Allowance {
+        let in_flight = self.expected_in_flight().sum();
+        let wanted = self
+            .average
+            .as_ref()
+            .map_or(wanted, |average| average.revise(&self.model, &self.upcoming, in_flight, wanted));
         let (qp, mut limit) = self.buffer.map_or((wanted, f64::INFINITY), |buffer| self.fit(buffer, wanted, is_base));
-        let forecast = self.upcoming.pop_front().expect("the mini-GOP was previewed");
+        let forecast = self.upcoming.remove(0);
+        limit = limit.min(self.largest_pictures[usize::from(self.planned > 0)]);
+        let mut least = 0.0_f64;
         if let Some(average) = &self.average {
-            let remainder = average.remainder(self.planned, self.in_flight.iter().map(|picture| picture.limit).sum());
-            limit = limit.min(remainder).min(average.limit(forecast, self.model.bits(forecast, qp), is_base));
+            let bits = self.model.bits(forecast, qp).min(limit);
+            let rest = average.foreseen(&self.model, &self.upcoming, qp);
+            let bounds = average.bounds(forecast, bits, is_base, in_flight, rest);
+            (least, limit) = (bounds[0], limit.min(bounds[1]));
         }
         self.in_flight.push_back(InFlight { forecast, qp, limit });
         self.planned += 1;
-        Allowance { base_qp: qp, limit: Some(((limit - FRAMING_BITS) / 8.0) as usize) }
+        let [least, limit] = [least.min(0.9 * limit), limit - FRAMING_BITS].map(|bits| (bits / 8.0) as usize);
+        Allowance::between(qp, least, limit, self.has_whole_qps)
     }
 
     /// The oldest picture in flight came back, with the base QP of its last attempt.

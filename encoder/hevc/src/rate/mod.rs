@@ -1,14 +1,16 @@
 //! Rate control: each picture's QP, from the lookahead's estimates and from sizes fed back at a fixed delay.
 
+mod allowance;
 mod average;
 mod buffer;
 mod constant;
+mod first_pass;
 mod governor;
 mod model;
 
 use hevc_me_motion::SearchPicture;
 
-pub(crate) use self::governor::Allowance;
+pub(crate) use self::allowance::Allowance;
 use self::governor::Governor;
 use crate::api::settings::{MeasuredFrame, RateControl};
 use crate::lookahead::Analysed;
@@ -77,7 +79,7 @@ impl RateController {
         let role = picture.role;
         let allowance = match &mut self.governor {
             Some(governor) => governor.plan(self.nominal_qp, role.layer() == 0),
-            None => Allowance { base_qp: self.nominal_qp, limit: None },
+            None => Allowance::unlimited(self.nominal_qp),
         };
         let qps = match self.is_fixed {
             true => QpMap::from_fn(self.size, |_, _| 0.0)
