@@ -75,6 +75,10 @@ impl Clip {
         }
     }
 
+    pub fn all_frames(&self) -> Vec<Frame> {
+        (0..self.frames).map(|number| self.frame(number)).collect()
+    }
+
     pub fn frame(&self, number: u32) -> Frame {
         let largest = ((1 << self.depth) - 1) as f32;
         let mut samples = Vec::new();

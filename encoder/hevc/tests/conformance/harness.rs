@@ -5,6 +5,7 @@ use std::process::Command;
 use hevc_me::{Backend, Encoder, Frame, Packet, SearchMethod, SearchSettings, Settings, SettingsBuilder};
 
 use crate::content::Clip;
+use crate::rules::assert_keeps_the_rules;
 
 /// A small window keeps the exhaustive search quick on the CPU and on software Vulkan.
 pub fn search(backend: Backend, method: SearchMethod) -> SearchSettings {
@@ -17,11 +18,22 @@ pub fn settings(clip: &Clip) -> SettingsBuilder {
 }
 
 pub fn encode(clip: &Clip, settings: SettingsBuilder) -> Vec<Packet> {
+    encode_named(&clip.all_frames(), settings, &format!("{clip:?}"))
+}
+
+pub fn encode_frames(frames: &[Frame], settings: SettingsBuilder) -> Vec<Packet> {
+    encode_named(frames, settings, "footage")
+}
+
+/// Every stream is held to the rules that decoders do not check.
+fn encode_named(frames: &[Frame], settings: SettingsBuilder, name: &str) -> Vec<Packet> {
+    let case = format!("{name} with {settings:?}");
     let mut encoder = Encoder::new(settings.build().unwrap()).unwrap();
-    (0..clip.frames).for_each(|number| encoder.send(clip.frame(number)).unwrap());
+    frames.iter().for_each(|frame| encoder.send(frame.clone()).unwrap());
     encoder.finish();
     let packets: Vec<_> = std::iter::from_fn(|| encoder.receive().unwrap()).collect();
-    assert_eq!(packets.len(), clip.frames as usize);
+    assert_eq!(packets.len(), frames.len());
+    assert_keeps_the_rules(&packets, &case);
     packets
 }
 
@@ -42,9 +54,13 @@ fn bytes(frame: &Frame) -> Vec<u8> {
 
 /// The PSNR of the reconstruction of an 8-bit clip, over all planes.
 pub fn psnr(clip: &Clip, packets: &[Packet]) -> f64 {
+    psnr_of(&clip.all_frames(), packets)
+}
+
+pub fn psnr_of(frames: &[Frame], packets: &[Packet]) -> f64 {
     let (mut error, mut count) = (0.0, 0.0);
     for packet in packets {
-        for (a, b) in bytes(&clip.frame(packet.pts() as u32)).into_iter().zip(bytes(packet.reconstruction().unwrap())) {
+        for (a, b) in bytes(&frames[packet.pts() as usize]).into_iter().zip(bytes(packet.reconstruction().unwrap())) {
             error += f64::from(a.abs_diff(b)).powi(2);
             count += 1.0;
         }

@@ -4,6 +4,7 @@ use hevc_me::{Encoder, Error, Packet, PictureType, RateControl, Tune};
 
 use crate::content::{Clip, Content};
 use crate::harness::{assert_stream_decodes, encode, encode_checked, in_display_order, settings, stream};
+use crate::rules::assert_keeps_the_rules;
 
 fn numbers(packets: &[Packet], wanted: impl Fn(&Packet) -> bool) -> Vec<u64> {
     in_display_order(packets).into_iter().filter(|packet| wanted(packet)).map(Packet::pts).collect()
@@ -84,6 +85,7 @@ fn zero_latency_gives_one_packet_for_each_frame() {
         assert_eq!(packets[number as usize].pts(), u64::from(number));
         assert!(encoder.receive().unwrap().is_none());
     }
+    assert_keeps_the_rules(&packets, "zero latency");
     assert_stream_decodes(&stream(&packets), &packets, "zero latency");
 }
 

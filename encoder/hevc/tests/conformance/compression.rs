@@ -1,0 +1,28 @@
+//! Bounds what the sample clip costs, so that a change which loses compression cannot pass unseen.
+
+use hevc_me::{Backend, Frame, Preset, SearchSettings, Settings};
+
+use crate::harness::{encode_frames, psnr_of, stream};
+
+const SIZE: (u32, u32) = (416, 240);
+/// On this clip a tenth of a decibel is worth about this share of the bytes.
+const BYTES_FOR_A_TENTH: f64 = 0.021;
+
+#[test]
+fn the_sample_takes_no_more_bytes_for_its_psnr_than_it_did() {
+    let samples = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/city_416x240_25.yuv")).unwrap();
+    let pictures = samples.chunks((SIZE.0 * SIZE.1 * 3 / 2) as usize);
+    let frames: Vec<_> = pictures.map(|picture| Frame::from_i420(SIZE.0, SIZE.1, picture.to_vec()).unwrap()).collect();
+    for (preset, known_bytes, known_psnr) in
+        [(Preset::Ultrafast, 32_454.0, 32.327), (Preset::Medium, 30_093.0, 32.632), (Preset::Slow, 29_917.0, 32.722)]
+    {
+        let builder = Settings::builder(SIZE.0, SIZE.1).preset(preset).threads(2).keep_reconstruction(true);
+        let packets = encode_frames(&frames, builder.search(SearchSettings::default().with_backend(Backend::Cpu)));
+        let (bytes, psnr) = (stream(&packets).len() as f64, psnr_of(&frames, &packets));
+        let loss = bytes / known_bytes - 1.0 - BYTES_FOR_A_TENTH * 10.0 * (psnr - known_psnr);
+        let figures = format!("{preset:?} takes {bytes} bytes for {psnr:.3} dB");
+        assert!(loss < 0.015, "{figures}, a loss of {:.1}%", 100.0 * loss);
+        // A gain that is not recorded would hide a later loss.
+        assert!(loss > -0.02 && (psnr - known_psnr).abs() < 0.2, "{figures}: record that here, if it is meant");
+    }
+}
