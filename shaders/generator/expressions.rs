@@ -92,7 +92,7 @@ impl Scope<'_> {
         match self.function.expressions[handle] {
             Expression::Load { pointer } => match self.register_component(pointer) {
                 Some((vector, index)) => format!("pick({vector}, {index})"),
-                None => self.accessed(pointer),
+                None => self.value(pointer),
             },
             Expression::Compose { ty, ref components } => {
                 self.writer.compose(ty, components.iter().map(|&part| self.value(part)).collect())
@@ -129,7 +129,7 @@ impl Scope<'_> {
             | Expression::Bitcast { expr: value, .. } => part(value),
             Expression::Swizzle { vector, pattern, .. } => self.component(vector, pattern[index] as usize),
             Expression::Select { condition, accept, reject } => {
-                format!("{} ? {} : {}", part(condition), part(accept), part(reject))
+                format!("choose({}, {}, {})", part(condition), part(accept), part(reject))
             }
             Expression::Unary { op: UnaryOperator::Negate, expr } => format!("0u - u32({})", part(expr)),
             Expression::Unary { op: UnaryOperator::LogicalNot, expr } => format!("!{}", part(expr)),
@@ -169,12 +169,6 @@ impl Scope<'_> {
             _ => return None,
         };
         Some(format!("__dp4a({ty}({}), {ty}({}), {ty}({addend}))", self.value(arg), self.value(other)))
-    }
-
-    /// What a pointer points to, as it is loaded or stored.
-    pub fn accessed(&self, pointer: Value) -> String {
-        let is_atomic = matches!(self.pointee(pointer), Some(TypeInner::Atomic(_)));
-        if is_atomic { format!("uncached({})", self.value(pointer)) } else { self.value(pointer) }
     }
 
     /// The vector and the dynamic index of a pointer into a thread's own vector, which indexing would move to memory.

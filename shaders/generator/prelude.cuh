@@ -67,7 +67,12 @@ template <class T, int N> INLINE void place(Vec<T, N>& vector, u32 index, T valu
     }
 }
 
-template <class T> INLINE volatile T& uncached(T& atomic) { return atomic; }
+// A condition that is the same for all threads. Unless a vote shows ptxas that, it prepares every enclosing loop for
+// divergence; in a deep nest it then runs out of convergence barriers, and warps reach `__syncthreads` in pieces.
+INLINE bool agreed(bool condition) { return __any_sync(~0u, condition); }
+
+// By value: `?:` on two variables chooses between their addresses, which takes both out of registers.
+template <class T, class U> INLINE T choose(bool condition, T accept, U reject) { return condition ? accept : reject; }
 
 INLINE u32 pack(u32 x, u32 y, u32 z, u32 w) {
     return __byte_perm(__byte_perm(x, y, 0x40), __byte_perm(z, w, 0x40), 0x5410);

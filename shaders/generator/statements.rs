@@ -5,6 +5,14 @@ use naga::{AtomicFunction, Block, Expression, Handle, Statement, SwitchValue, Ty
 
 use super::{Scope, name};
 
+/// The innermost loop around a statement.
+#[derive(Default)]
+struct Enclosing {
+    /// The label that `continue` goes to.
+    label: String,
+    has_barrier: bool,
+}
+
 impl Scope<'_> {
     pub fn definition(&self) -> String {
         let Self { writer, function, .. } = self;
@@ -19,7 +27,7 @@ impl Scope<'_> {
         let body = match function.name.as_deref() {
             Some("funnel_right") => "return __funnelshift_r(a0, a1, a2);\n".into(),
             Some("permute_bytes") => "return __byte_perm(a0, a1, a2);\n".into(),
-            _ => self.declarations() + &self.block(&function.body, "", &mut 0),
+            _ => self.declarations() + &self.block(&function.body, &Enclosing::default(), &mut 0),
         };
         format!("\nINLINE {result} {}({}) {{\n{body}}}\n", name(&function.name), Vec::from_iter(parameters).join(", "))
     }
@@ -41,12 +49,23 @@ impl Scope<'_> {
         text
     }
 
-    /// `next` is the label that `continue` goes to, and `loops` counts the labels.
-    fn block(&self, block: &Block, next: &str, loops: &mut u32) -> String {
+    fn has_barrier(&self, block: &Block) -> bool {
+        block.iter().any(|statement| match statement {
+            Statement::ControlBarrier(_) | Statement::WorkGroupUniformLoad { .. } => true,
+            Statement::Block(block) | Statement::Loop { body: block, .. } => self.has_barrier(block),
+            Statement::If { accept, reject, .. } => self.has_barrier(accept) || self.has_barrier(reject),
+            Statement::Switch { cases, .. } => cases.iter().any(|case| self.has_barrier(&case.body)),
+            Statement::Call { function, .. } => self.has_barrier(&self.writer.module.functions[*function].body),
+            _ => false,
+        })
+    }
+
+    /// `loops` counts the labels.
+    fn block(&self, block: &Block, next: &Enclosing, loops: &mut u32) -> String {
         block.iter().map(|statement| self.statement(statement, next, loops)).collect()
     }
 
-    fn statement(&self, statement: &Statement, next: &str, loops: &mut u32) -> String {
+    fn statement(&self, statement: &Statement, next: &Enclosing, loops: &mut u32) -> String {
         let value = |handle: &Handle<Expression>| self.value(*handle);
         let assign = |result: &Option<_>| result.as_ref().map_or(String::new(), |result| value(result) + " = ");
         match statement {
@@ -56,8 +75,11 @@ impl Scope<'_> {
             }
             Statement::Block(block) => self.block(block, next, loops),
             Statement::If { condition, accept, reject } => {
+                // WGSL requires all threads to agree on the way to a barrier.
+                let leads_to_barrier = |block| self.has_barrier(block) || (next.has_barrier && leaves_iteration(block));
+                let agreed = if leads_to_barrier(accept) || leads_to_barrier(reject) { "agreed" } else { "" };
                 let [accept, reject] = [accept, reject].map(|block| self.block(block, next, loops));
-                format!("if ({}) {{\n{accept}}} else {{\n{reject}}}\n", value(condition))
+                format!("if ({agreed}({})) {{\n{accept}}} else {{\n{reject}}}\n", value(condition))
             }
             Statement::Switch { selector, cases } => {
                 let cases = cases.iter().map(|case| {
@@ -67,30 +89,33 @@ impl Scope<'_> {
                         SwitchValue::Default => "default".into(),
                     };
                     let end = if case.fall_through { "" } else { "break;\n" };
-                    format!("{label}:\n{}{end}", self.block(&case.body, next, loops))
+                    // In a case, `break` leaves only the switch.
+                    let inside = Enclosing { label: next.label.clone(), has_barrier: false };
+                    format!("{label}:\n{}{end}", self.block(&case.body, &inside, loops))
                 });
                 format!("switch ({}) {{\n{}}}\n", value(selector), cases.collect::<String>())
             }
             Statement::Loop { body, continuing, break_if } => {
                 *loops += 1;
-                let next = format!("next{loops}");
-                let [body, continuing] = [body, continuing].map(|block| self.block(block, &next, loops));
+                let own = Enclosing { label: format!("next{loops}"), has_barrier: self.has_barrier(body) };
+                let ([body, continuing], next) =
+                    ([body, continuing].map(|block| self.block(block, &own, loops)), &own.label);
                 let exit = break_if.map_or(String::new(), |condition| format!("if ({}) break;\n", value(&condition)));
                 format!("for (;;) {{\n{body}goto {next};\n{next}:;\n{continuing}{exit}}}\n")
             }
             Statement::Break => "break;\n".into(),
-            Statement::Continue => format!("goto {next};\n"),
+            Statement::Continue => format!("goto {};\n", next.label),
             Statement::Return { value: result } => {
                 format!("return {};\n", result.as_ref().map_or(String::new(), value))
             }
             // It orders the workgroup's accesses to buffers too.
             Statement::ControlBarrier(_) => "__syncthreads();\n".into(),
             Statement::WorkGroupUniformLoad { pointer, result } => {
-                format!("__syncthreads();\n{} = {};\n__syncthreads();\n", value(result), self.accessed(*pointer))
+                format!("__syncthreads();\n{} = {};\n__syncthreads();\n", value(result), self.value(*pointer))
             }
             Statement::Store { pointer, value: stored } => match self.register_component(*pointer) {
                 Some((vector, index)) => format!("place({vector}, {index}, {});\n", value(stored)),
-                None => format!("{} = {};\n", self.accessed(*pointer), value(stored)),
+                None => format!("{} = {};\n", self.value(*pointer), value(stored)),
             },
             Statement::Atomic { pointer, fun, value: operand, result } => {
                 let operation = match fun {
@@ -110,4 +135,14 @@ impl Scope<'_> {
             other => self.writer.refuse(other),
         }
     }
+}
+
+/// Whether a block has a `break` or a `continue` of the loop around it.
+fn leaves_iteration(block: &Block) -> bool {
+    block.iter().any(|statement| match statement {
+        Statement::Break | Statement::Continue => true,
+        Statement::Block(block) => leaves_iteration(block),
+        Statement::If { accept, reject, .. } => leaves_iteration(accept) || leaves_iteration(reject),
+        _ => false,
+    })
 }

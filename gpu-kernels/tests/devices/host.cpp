@@ -18,6 +18,7 @@ static struct { unsigned x, y; } blockIdx;
 static pthread_barrier_t barrier;
 
 static void __syncthreads() { pthread_barrier_wait(&barrier); }
+static bool __any_sync(unsigned, bool condition) { return condition; }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
 static int __popc(unsigned x) { return __builtin_popcount(x); }
