@@ -2,7 +2,7 @@
 
 use crate::common::{Run, Scratch};
 
-const CASES: u64 = 60;
+const CASES: u64 = 100;
 const SECOND_PASS: &str = "in.y4m -o - --bitrate 50 --pass 2 --stats file";
 const REPLAY: &str = "in.y4m -o - --me hybrid --merange 8 --split-replay file";
 
