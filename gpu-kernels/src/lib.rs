@@ -1,5 +1,7 @@
-//! Internal to hevc-me: a [`runtime`] that runs recorded work on a GPU, and the motion [`search`] on top of it.
+//! Internal to hevc-me: a [`runtime`] that runs recorded work on a GPU, and its clients: the motion
+//! [`search`], and the kernels that [`code`] pictures.
 
+pub mod code;
 pub mod runtime;
 pub mod search;
 

@@ -2,6 +2,22 @@
 
 use crate::{Sample, ViewMut};
 
+/// tC' of Table 8-12.
+pub const TC: [u8; 54] = [
+    0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4,
+    5, 5, 6, 6, 7, 8, 9, 10, 11, 13, 14, 16, 18, 20, 22, 24,
+];
+
+/// Beta' of Table 8-12.
+#[inline]
+pub fn beta(index: i32) -> i32 {
+    match index {
+        ..16 => 0,
+        16..29 => index - 10,
+        _ => 2 * index.min(51) - 38,
+    }
+}
+
 /// Which way an edge runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {

@@ -46,7 +46,7 @@ pub fn chroma_window(block: Rect, mv: QpelMv) -> (Rect, Phase) {
 }
 
 /// fL of table 8-8, by phase.
-pub(crate) const LUMA_FILTERS: [[i8; 8]; 4] = [
+pub const LUMA_FILTERS: [[i8; 8]; 4] = [
     [0, 0, 0, 64, 0, 0, 0, 0],
     [-1, 4, -10, 58, 17, -5, 1, 0],
     [-1, 4, -11, 40, 40, -11, 4, -1],
@@ -54,7 +54,7 @@ pub(crate) const LUMA_FILTERS: [[i8; 8]; 4] = [
 ];
 
 /// fC of table 8-9, by phase.
-pub(crate) const CHROMA_FILTERS: [[i8; 4]; 8] = [
+pub const CHROMA_FILTERS: [[i8; 4]; 8] = [
     [0, 64, 0, 0],
     [-2, 58, 10, -2],
     [-4, 54, 16, -2],

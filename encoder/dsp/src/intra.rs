@@ -54,15 +54,20 @@ impl<S> Edges<S> {
 pub(crate) const FIRST_VERTICAL: u8 = 18;
 
 /// intraPredAngle of table 8-5, by mode.
-pub(crate) const ANGLES: [i8; MODES] = [
+pub const ANGLES: [i8; MODES] = [
     0, 0, 32, 26, 21, 17, 13, 9, 5, 2, 0, -2, -5, -9, -13, -17, -21, -26, -32, -26, -21, -17, -13, -9, -5, -2, 0, 2, 5,
     9, 13, 17, 21, 26, 32,
 ];
 
-/// Which sample of the other side stands `distance` before the corner, for a negative angle (invAngle of table 8-6).
-pub(crate) const fn projected(angle: i8, distance: usize) -> usize {
+/// The magnitude of invAngle of table 8-6, for a negative angle.
+pub const fn inverse_angle(angle: i8) -> usize {
     let slope = angle.unsigned_abs() as usize;
-    (distance * ((8192 + slope / 2) / slope) + 128) >> 8
+    (8192 + slope / 2) / slope
+}
+
+/// Which sample of the other side stands `distance` before the corner, for a negative angle.
+pub(crate) const fn projected(angle: i8, distance: usize) -> usize {
+    (distance * inverse_angle(angle) + 128) >> 8
 }
 
 /// Whether both sides of a 32x32 block are straight enough to be replaced by ramps (biIntFlag).

@@ -1,6 +1,22 @@
-//! Forward quantisation with a flat scaling list.
+//! Quantiser steps, and forward quantisation with a flat scaling list.
 
 use crate::scan::Scan;
+
+/// levelScale of 8.6.4.2.
+pub const LEVEL_SCALE: [i32; 6] = [40, 45, 51, 57, 64, 72];
+/// 2^20 over each entry of [`LEVEL_SCALE`].
+pub const RECIPROCALS: [u32; 6] = [26214, 23302, 20560, 18396, 16384, 14564];
+
+/// QpC of Table 8-10.
+#[inline]
+pub fn chroma_qp(qp: i32) -> i32 {
+    const MIDDLE: [u8; 14] = [29, 30, 31, 32, 33, 33, 34, 34, 35, 35, 36, 36, 37, 37];
+    match qp {
+        ..30 => qp,
+        30..44 => MIDDLE[qp as usize - 30].into(),
+        _ => qp.min(57) - 6,
+    }
+}
 
 /// A level's magnitude is `min((|coefficient| * scale + rounding) >> shift, 32767)`, with the coefficient's sign.
 #[derive(Clone, Copy, Debug)]

@@ -30,7 +30,7 @@ const COSINES: [i16; 33] = [
 pub(crate) const DST: [[i16; 4]; 4] = [[29, 55, 74, 84], [74, 74, 0, -74], [84, -29, -74, 55], [55, -84, 74, -29]];
 
 /// One sample of one basis function of the DCT of `size` points.
-pub(crate) const fn basis(size: usize, frequency: usize, position: usize) -> i16 {
+pub const fn basis(size: usize, frequency: usize, position: usize) -> i16 {
     match (32 / size * frequency * (2 * position + 1)) % 128 {
         angle @ 0..=32 => COSINES[angle],
         angle @ 33..=64 => -COSINES[64 - angle],

@@ -1,12 +1,16 @@
-//! Whole encodes on a device that fails midway.
+//! Whole encodes on a device whose search or coder fails midway.
 
 #[path = "../../motion/tests/motion_search/fake_device.rs"]
 #[expect(dead_code, reason = "the search's own tests use the rest")]
 mod fake_device;
 
-use fake_device::{FAULTS, FakeDevice, Fault};
+use std::sync::LazyLock;
 
-use crate::{Backend, Encoder, Error, Frame, Preset, Result, SearchSettings, Settings, Split};
+use fake_device::{FAULTS, FakeDevice, Fault};
+use hevc_me_gpu::code::SliceParameters;
+use hevc_me_gpu::{self as gpu, Gpu, GpuSearch};
+
+use crate::{Backend, Coder, Encoder, Error, Frame, Packet, Preset, Result, SearchSettings, Settings, Split};
 
 const FRAMES: usize = 12;
 
@@ -41,5 +45,74 @@ fn auto_finishes_the_same_stream_and_a_named_backend_fails_with_the_cause() {
         assert!(packets == expected && notice.is_some_and(|notice| notice.contains(cause)), "{fault:?}");
         let error = encode(Backend::Cuda, Some(fault)).unwrap_err();
         assert!(matches!(&error, Error::Device(text) if text.contains(cause)), "{error:?}");
+    }
+}
+
+/// A way for the GPU's coder to go wrong.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum CoderFault {
+    /// It scales chroma levels by another QP than a decoder will.
+    WrongSamples,
+    /// It leaves signs that the writer would hide wrongly.
+    WrongLevels,
+    Lost,
+    OutOfMemory,
+}
+
+impl CoderFault {
+    pub fn tamper(self, parameters: SliceParameters) -> SliceParameters {
+        match self {
+            Self::WrongSamples => SliceParameters { chroma_qp_offset: 0, ..parameters },
+            Self::WrongLevels => SliceParameters { sign_hiding: 0, ..parameters },
+            Self::Lost | Self::OutOfMemory => parameters,
+        }
+    }
+
+    pub fn error(self) -> Option<gpu::Error> {
+        match self {
+            Self::WrongSamples | Self::WrongLevels => None,
+            Self::Lost => Some(gpu::Error::Lost("it was unplugged".into())),
+            Self::OutOfMemory => Some(gpu::Error::OutOfMemory("another program took it".into())),
+        }
+    }
+}
+
+/// Each packet, and the notices. All encodes share a device, since Mesa takes seconds to compile the coder.
+fn encode_on_wgpu(coder: Coder, fault: Option<CoderFault>) -> (Vec<Packet>, Vec<String>) {
+    static DEVICE: LazyLock<Gpu> = LazyLock::new(|| {
+        Gpu::open(gpu::Backend::Wgpu, &gpu::Options { allow_software: true, ..Default::default() }).unwrap()
+    });
+    let search = SearchSettings::default().with_backend(Backend::Wgpu).with_range(4).with_split(Split::Pinned(0.5));
+    let builder = Settings::builder(64, 48).threads(2).bframes(3).scenecut(0).search(search).coder(coder);
+    let settings =
+        Settings { injected_fault: fault, ..builder.rate_control(crate::RateControl::Crf(12.0)).build().unwrap() };
+    let open = |_, options: &_| Ok(Box::new(GpuSearch::new(DEVICE.clone(), options)?) as _);
+    let mut encoder = Encoder::with_devices(settings, Box::new(open)).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..FRAMES {
+        // A still ramp, whose noise needs levels in every plane.
+        let samples = (0..64 * 48 * 3 / 2).map(|index| (index % 64) as u8 * 2 + random.u8(..40));
+        encoder.send(Frame::from_i420(64, 48, samples.collect()).unwrap()).unwrap();
+    }
+    encoder.finish();
+    let packets = std::iter::from_fn(|| encoder.receive().unwrap()).collect();
+    (packets, encoder.notices())
+}
+
+#[test]
+fn after_a_fault_of_the_wgpu_coder_the_stream_is_the_cpu_coders_and_a_notice_says_why() {
+    let (sound, notices) = encode_on_wgpu(Coder::Gpu, None);
+    assert!(notices.is_empty() && sound.iter().any(|packet| packet.coder() == Coder::Gpu), "{notices:?}");
+    let (expected, _) = encode_on_wgpu(Coder::Cpu, None);
+    for (fault, cause) in [
+        (CoderFault::WrongSamples, "a decoder would reconstruct otherwise"),
+        (CoderFault::WrongLevels, "decisions that are not legal"),
+        (CoderFault::Lost, "the GPU was lost: it was unplugged"),
+        (CoderFault::OutOfMemory, "out of memory: another program took it"),
+    ] {
+        let (packets, notices) = encode_on_wgpu(Coder::Gpu, Some(fault));
+        assert!(matches!(&notices[..], [notice] if notice.contains(cause)), "{fault:?}: {notices:?}");
+        assert!(packets.iter().all(|packet| packet.coder() == Coder::Cpu), "{fault:?}");
+        assert!(packets.iter().map(Packet::data).eq(expected.iter().map(Packet::data)), "{fault:?}");
     }
 }

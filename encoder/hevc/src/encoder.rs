@@ -46,7 +46,9 @@ impl Encoder {
         Self::with_devices(settings, Box::new(devices::open))
     }
 
-    pub(crate) fn with_devices(settings: Settings, open: devices::Opener) -> Result<Self> {
+    /// [`Encoder::new`] with another way to open devices, through which tests share one or inject faults.
+    #[doc(hidden)]
+    pub fn with_devices(settings: Settings, open: devices::Opener) -> Result<Self> {
         let sequence = Arc::new(Sequence::new(settings)?);
         let start = if sequence.settings.bit_depth == 8 { Pipeline::start::<u8> } else { Pipeline::start::<u16> };
         let (pipeline, headers) = (start(Arc::clone(&sequence), open)?, parameter_sets(&sequence));
@@ -81,7 +83,7 @@ impl Encoder {
         let packet = self.pipeline.outbox.next_packet(if waits { self.frames_sent } else { 0 })?;
         if packet.is_none() && self.pipeline.is_closed() {
             // The caller may exit now, which must not catch the device's thread inside its driver.
-            self.pipeline.searcher.wait_until_closed();
+            self.pipeline.wait_until_closed();
         }
         // A picture coded while a GPU was still being looked for had no split if none was found.
         let is_hybrid = || self.search_choice().is_some_and(|choice| choice.method() == SearchMethod::Hybrid);
@@ -100,7 +102,7 @@ impl Encoder {
 
     /// What the user should be told since the last call, such as that the GPU failed and the CPU took over.
     pub fn notices(&mut self) -> Vec<String> {
-        self.pipeline.searcher.take_notices()
+        self.pipeline.take_notices()
     }
 
     /// Where the time has gone so far.

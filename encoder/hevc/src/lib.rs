@@ -50,7 +50,7 @@ pub use api::settings::{MasteringDisplay, MeasuredFrame, Preset, RateControl, Se
 pub use api::statistics::Statistics;
 pub use encoder::Encoder;
 pub use hevc_me_motion::{
-    Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split,
+    Backend, Coder, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split,
     SplitLog,
 };
 pub use lookahead::cut_finder::{CutFinder, FrameChange};

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 /// Shares are multiples of `1 / STEPS`: 8 rows of the default window, which is what the kernels do in one pass.
 const STEPS: u32 = 16;
+pub(crate) const LEAST_SHARE: f32 = 1.0 / STEPS as f32;
 /// The weight of the newest search time.
 const SMOOTHING: f64 = 0.35;
 /// Feeding times differ by layer, so they are averaged over a whole pyramid.
@@ -90,6 +91,8 @@ pub struct Balancer {
     /// The latest coding times, and whether each had hints.
     coding: VecDeque<(f64, bool)>,
     slowdown: f64,
+    /// While the device also codes pictures: the seconds that it spends on one.
+    device_coding: Option<f64>,
 }
 
 impl Balancer {
@@ -108,6 +111,7 @@ impl Balancer {
             rest: Smoothed::default(),
             coding: VecDeque::new(),
             slowdown: LEAST_SLOWDOWN,
+            device_coding: None,
         }
     }
 
@@ -122,6 +126,13 @@ impl Balancer {
         }
         self.credit -= 1.0;
         self.step.max(1) as f32 / STEPS as f32
+    }
+
+    /// Says that the device also codes pictures, and how long it takes for one; or that it no longer does.
+    /// It can code only pictures that have hints, so meanwhile no share is 0.
+    pub fn set_device_coding(&mut self, time: Option<Duration>) {
+        self.device_coding = time.map(|time| time.as_secs_f64());
+        self.step = self.step.max(time.is_some().into());
     }
 
     /// Whether the device is worth giving other work: it is not the CPU, and keeps up with most of the pictures.
@@ -171,14 +182,14 @@ impl Balancer {
         if self.site == Site::Software && time > 0.0 { 1.0 - 0.5 * other.min(time) / time } else { 1.0 }
     }
 
-    /// Until it has reported, nothing says what giving up the hints would cost.
-    fn knows_the_coder(&self) -> bool {
-        self.coding.len() >= SAMPLES / 4
+    /// Until the coder has reported, nothing says what giving up the hints would cost.
+    fn may_drop_hints(&self) -> bool {
+        self.coding.len() >= SAMPLES / 4 && self.device_coding.is_none()
     }
 
     /// Of equally fast shares the largest wins, since it searches best and leaves the CPU most.
     fn best_step(&self) -> u32 {
-        let lowest = if self.knows_the_coder() { 0 } else { 1 };
+        let lowest = if self.may_drop_hints() { 0 } else { 1 };
         let steps = (lowest..=STEPS).rev();
         let best = steps.min_by(|&a, &b| self.picture_time(a).total_cmp(&self.picture_time(b))).unwrap_or(self.step);
         let clear_gain = self.picture_time(best) < self.picture_time(self.step) * (1.0 - HYSTERESIS);
@@ -191,7 +202,7 @@ impl Balancer {
             return self.trial_interval().recip();
         }
         let (device, hinted, unhinted) = (self.device_time(step), self.cpu_time(step), self.cpu_time(0));
-        let falls_short = self.site == Site::Gpu && self.knows_the_coder() && self.device_time(1) > self.cpu_time(1);
+        let falls_short = self.site == Site::Gpu && self.may_drop_hints() && self.device_time(1) > self.cpu_time(1);
         let duty = unhinted / (device / PART_TIME_LOAD + unhinted - hinted);
         if falls_short && hinted < unhinted && duty >= LEAST_DUTY { duty } else { 1.0 }
     }
@@ -219,7 +230,7 @@ impl Balancer {
         let for_reference = self.refinement.get() + self.band.get() * f64::from(step) / f64::from(STEPS);
         // A software device runs inside the calls that feed it.
         let feeding = if self.site == Site::Gpu { self.feeding_time() } else { 0.0 };
-        feeding.max(self.references.get() * for_reference)
+        feeding.max(self.references.get() * for_reference + self.device_coding.unwrap_or(0.0))
     }
 
     /// The mean without the longest, which may be a shader's compilation or the upload of the whole lookahead.

@@ -22,6 +22,11 @@ impl Hints {
         self.squares[ctu][square].unpack()
     }
 
+    /// The hints of every square of each CTU, as the kernels lay them out.
+    pub fn packed(&self) -> &[CtuHints] {
+        &self.squares
+    }
+
     /// A square's best whole-pel vector in one reference, and its SAD.
     #[inline]
     pub fn whole_pel(&self, ctu: usize, reference: usize, square: usize) -> (Mv, u32) {

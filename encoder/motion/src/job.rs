@@ -7,7 +7,7 @@ use hevc_me_dsp::Mv;
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{self as gpu, PictureId, twin};
 
-use crate::{Hints, Result, SearchError, SearchPicture, SearchSettings, Window};
+use crate::{Hints, Purpose, Result, SearchError, SearchPicture, SearchSettings, Window};
 
 /// The search of one picture.
 #[derive(Clone, Debug)]
@@ -22,6 +22,8 @@ pub struct SearchJob {
     pub lambda_q8: u32,
     /// Whether [`Hints::half`] will be read.
     pub rectangles: bool,
+    /// Whether the window reaches only half as far as the settings say.
+    pub halves_range: bool,
 }
 
 /// One reference of a [`SearchJob`].
@@ -80,8 +82,8 @@ pub(crate) struct PreparedSearch {
 
 impl PreparedSearch {
     /// Gives the exhaustive searcher the central `share` of the window's rows.
-    pub fn new(source: SearchJob, settings: &SearchSettings, share: f32, refine: bool) -> Self {
-        let range = settings.range();
+    pub fn new(source: SearchJob, settings: &SearchSettings, share: f32, purpose: Purpose) -> Self {
+        let range = settings.range().div_ceil(if source.halves_range { 2 } else { 1 });
         let reachable = Window::around(Mv::ZERO, gpu::MAX_OFFSET as i16);
         let references = source.references.iter().map(|reference| gpu::Reference {
             picture: PictureId(reference.picture.id()),
@@ -97,7 +99,7 @@ impl PreparedSearch {
             window: gpu::Window { rows: -half_band..half_band, ..whole_window.clone() },
             lambda_q8: source.lambda_q8.min(gpu::cost::MAX_LAMBDA_Q8),
             subsample: settings.sad_subsample().for_kernels(),
-            refine,
+            refine: purpose != Purpose::WholePelVectors,
         };
         Self { source, job, whole_window }
     }

@@ -31,5 +31,7 @@ pub use picture::SearchPicture;
 pub use probe::{Probe, Window, vector_bits};
 pub use scout::{CoarseField, scout};
 pub use searcher::{Purpose, SearchChoice, Searcher, Workload};
-pub use settings::{Backend, InvalidSearchSetting, SadSubsample, SadThreads, SearchMethod, SearchSettings, Split};
+pub use settings::{
+    Backend, Coder, InvalidSearchSetting, SadSubsample, SadThreads, SearchMethod, SearchSettings, Split,
+};
 pub use split_log::SplitLog;

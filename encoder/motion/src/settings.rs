@@ -66,6 +66,20 @@ named_choices! {
 }
 
 named_choices! {
+    /// Who decides and reconstructs the B pictures. The CPU codes all other pictures, and writes every one.
+    Coder, "coder", {
+        /// Each mini-GOP goes to the GPU or the CPU by measured times, where the hybrid's split is timed too. A replayed
+        /// split log says for itself. With any other search the CPU codes, so that the bytes are the same on every machine.
+        #[default]
+        Auto = "auto",
+        /// The GPU, which must be there, for every picture that it can code.
+        Gpu = "gpu",
+        /// The CPU.
+        Cpu = "cpu",
+    }
+}
+
+named_choices! {
     /// How the window is searched.
     SearchMethod, "search method", {
         /// `Hybrid` on a GPU or when a split is given, else `Star`.
@@ -282,7 +296,7 @@ impl SearchSettings {
             Split::Auto => {}
             Split::Pinned(share) => _ = checked_share(*share)?,
             Split::Replay(log) => {
-                log.shares().iter().flatten().try_for_each(|&share| checked_share(share).map(drop))?
+                log.lines().iter().filter_map(|line| line.0).try_for_each(|share| checked_share(share).map(drop))?
             }
         }
         let problem = if !(1..=Self::MAX_RANGE).contains(&range) {

@@ -15,6 +15,9 @@ pub enum Error {
     /// The device stopped working.
     #[error("the GPU was lost: {0}")]
     Lost(String),
+    /// A result failed its check.
+    #[error("the GPU returned {0}")]
+    Wrong(String),
     /// The caller broke a rule of the interface.
     #[error("invalid GPU job: {0}")]
     Invalid(String),

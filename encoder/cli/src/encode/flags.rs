@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use hevc_me::Coder;
 use hevc_me_media::{Format, Usage};
 
-use crate::flags::{CodingFlags, ColourFlags, InputFlags, QUALITY, SearchFlags};
+use crate::flags::{CodingFlags, ColourFlags, InputFlags, QUALITY, SearchFlags, one_of};
 use crate::log;
 
 const DEFAULT_STATS: &str = "hevc-me_2pass.log";
@@ -53,6 +54,10 @@ pub struct EncodeFlags {
     #[command(flatten)]
     pub search: SearchFlags,
 
+    /// Who codes the B pictures; auto follows measured times, unless the flags ask for the same bytes on every run
+    #[arg(long, default_value = "auto", value_parser = one_of::<Coder>(Coder::NAMES), help_heading = QUALITY)]
+    pub coder: Coder,
+
     #[command(flatten)]
     pub colour: ColourFlags,
 
@@ -76,7 +81,7 @@ pub struct ReportFlags {
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
 
-    /// Write each picture's share of the search window, for --split-replay
+    /// Write each picture's share of the search window and its coder, for --split-replay
     #[arg(long, value_name = "FILE")]
     pub split_log: Option<PathBuf>,
 

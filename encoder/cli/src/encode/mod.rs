@@ -33,7 +33,7 @@ pub fn run(flags: &EncodeFlags) -> Result<()> {
     let mut input = Input::open(input_path, &flags.reading.options(), flags.coding.depth()?)?;
     input.set_tags(flags.colour.overrule(input.video().tags));
     let video = input.video();
-    let builder = settings(flags, video)?.search(search);
+    let builder = settings(flags, video)?.search(search).coder(flags.coder);
 
     let mut outputs = Outputs::default();
     outputs.protect(input_path, "the input");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::time::Instant;
 
-use hevc_me::{Encoder, Packet, SearchChoice};
+use hevc_me::{Coder, Encoder, Packet, SearchChoice};
 use hevc_me_media::Video;
 
 use super::measure::Scores;
@@ -17,22 +17,23 @@ pub struct Tally {
     started: Instant,
     bytes: u64,
     qp_sum: f64,
-    pub splits: Vec<Option<f32>>,
+    /// Each picture's split and coder.
+    pub choices: Vec<(Option<f32>, Coder)>,
 }
 
 impl Tally {
     pub fn new(video: Video, started: Instant) -> Self {
-        Self { video, started, bytes: 0, qp_sum: 0.0, splits: Vec::new() }
+        Self { video, started, bytes: 0, qp_sum: 0.0, choices: Vec::new() }
     }
 
     pub fn add(&mut self, packet: &Packet) {
         self.bytes += packet.data().len() as u64;
         self.qp_sum += f64::from(packet.qp());
-        self.splits.push(packet.split());
+        self.choices.push((packet.split(), packet.coder()));
     }
 
     pub fn frames(&self) -> u64 {
-        self.splits.len() as u64
+        self.choices.len() as u64
     }
 
     pub fn seconds(&self) -> f64 {
@@ -69,9 +70,15 @@ pub fn csv_row(order: u64, packet: &Packet, scores: &Scores) -> String {
     text
 }
 
+#[derive(serde::Serialize)]
+struct PicturesByCoder {
+    cpu: usize,
+    gpu: usize,
+}
+
 /// What `--summary` writes. Its `Display` is the closing line.
 #[derive(serde::Serialize)]
-pub struct Summary<'a> {
+pub struct Summary {
     version: u32,
     complete: bool,
     frames: u64,
@@ -88,14 +95,16 @@ pub struct Summary<'a> {
     backend: String,
     device: String,
     me: String,
+    coders: PicturesByCoder,
     stages: BTreeMap<&'static str, f64>,
-    split: &'a [Option<f32>],
+    split: Vec<Option<f32>>,
 }
 
-impl<'a> Summary<'a> {
-    pub fn new(tally: &'a Tally, bytes: u64, encoder: &Encoder, scores: Scores, complete: bool) -> Self {
+impl Summary {
+    pub fn new(tally: &Tally, bytes: u64, encoder: &Encoder, scores: Scores, complete: bool) -> Self {
         let choice = encoder.search_choice();
         let describe = |text: fn(&SearchChoice) -> String| choice.as_ref().map(text).unwrap_or_default();
+        let coded_by = |coder| tally.choices.iter().filter(|choice| choice.1 == coder).count();
         Self {
             version: SUMMARY_VERSION,
             complete,
@@ -112,8 +121,9 @@ impl<'a> Summary<'a> {
             backend: describe(|choice| choice.backend().to_string()),
             device: describe(|choice| choice.device().unwrap_or("CPU").to_owned()),
             me: describe(|choice| choice.method().to_string()),
+            coders: PicturesByCoder { cpu: coded_by(Coder::Cpu), gpu: coded_by(Coder::Gpu) },
             stages: encoder.statistics().stages().map(|(name, time)| (name, time.as_secs_f64())).collect(),
-            split: &tally.splits,
+            split: tally.choices.iter().map(|&(split, _)| split).collect(),
         }
     }
 
@@ -122,7 +132,7 @@ impl<'a> Summary<'a> {
     }
 }
 
-impl fmt::Display for Summary<'_> {
+impl fmt::Display for Summary {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let Self { frames, seconds, fps, kbps, bytes, mean_qp, .. } = self;
         write!(formatter, "encoded {frames} frames in {seconds:.2}s ({fps:.2} fps), {kbps:.2} kb/s, ")?;
@@ -130,6 +140,9 @@ impl fmt::Display for Summary<'_> {
         let mut shares = self.split.iter().flatten();
         if let (Some(first), Some(last)) = (shares.next(), shares.next_back()) {
             write!(formatter, ", split {first:.2} to {last:.2}")?;
+        }
+        if self.coders.gpu > 0 {
+            write!(formatter, ", {} coded by the GPU and {} by the CPU", self.coders.gpu, self.coders.cpu)?;
         }
         for (name, value) in &self.scores {
             write!(formatter, ", {} {value:.4}", name.to_uppercase().replace('_', "-"))?;

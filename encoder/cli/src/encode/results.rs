@@ -106,7 +106,7 @@ impl Results {
         }
         let finished = finished.and_then(|()| if is_complete { self.passes.finish() } else { Ok(()) });
         let finished = finished.and(self.split_log.map_or(Ok(()), |mut file| {
-            file.replace(self.tally.splits.iter().copied().collect::<SplitLog>().to_string().as_bytes())
+            file.replace(self.tally.choices.iter().copied().collect::<SplitLog>().to_string().as_bytes())
         }));
         let is_complete = is_complete && finished.is_ok();
         let summary = Summary::new(&self.tally, self.stream.length(), encoder, self.meter.means(), is_complete);

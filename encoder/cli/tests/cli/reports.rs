@@ -72,3 +72,15 @@ fn a_y4m_reconstruction_has_the_tags_of_the_stream() {
     scratch.encode("in.y4m --sar 4:3 --chromaloc 2 --recon recon.y4m").succeeds();
     assert!(scratch.read("recon.y4m").starts_with(b"YUV4MPEG2 W64 H48 F25:1 Ip A4:3 C420paldv "));
 }
+
+#[test]
+fn the_wgpu_coder_is_counted_in_the_summary_and_marked_in_the_split_log() {
+    let scratch = Scratch::with_clip(5);
+    let flags = "--coder gpu --backend wgpu --merange 4 --summary s.json --split-log split.log --recon recon.y4m";
+    scratch.encode(&format!("in.y4m {flags}")).exits(0, "3 coded by the GPU and 2 by the CPU");
+    assert_fields(&scratch.json("s.json")["coders"], "cpu=2 gpu=3");
+    assert!(scratch.decode("in.hevc") == scratch.decode("recon.y4m"));
+    assert_eq!(String::from_utf8(scratch.read("split.log")).unwrap().matches(" gpu\n").count(), 3);
+    scratch.encode("in.y4m -o again.hevc --split-replay split.log --backend cpu").exits(2, "needs a GPU");
+    scratch.encode("in.y4m -o again.hevc --coder gpu --me tz").exits(2, "the search method is tz");
+}

@@ -1,6 +1,6 @@
 //! What comes out of the encoder: coded pictures.
 
-use crate::{Frame, MeasuredFrame};
+use crate::{Coder, Frame, MeasuredFrame};
 
 /// How a picture is predicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,7 @@ pub struct Packet {
     pub(crate) qp: f32,
     pub(crate) base_qp: f32,
     pub(crate) split: Option<f32>,
+    pub(crate) coder: Coder,
     pub(crate) reconstruction: Option<Frame>,
 }
 
@@ -72,6 +73,11 @@ impl Packet {
     /// The exhaustive searcher's share of the motion search window, or `None` where the window was not split.
     pub fn split(&self) -> Option<f32> {
         self.split
+    }
+
+    /// Who coded the picture: [`Coder::Gpu`] or [`Coder::Cpu`].
+    pub fn coder(&self) -> Coder {
+        self.coder
     }
 
     /// The picture as a decoder shows it, if the settings ask to keep it.

@@ -12,6 +12,9 @@ pub(crate) struct Clocks {
     pub device_search: Clock,
     pub cpu_search: Clock,
     pub code: Clock,
+    pub device_code: Clock,
+    /// Checking what the GPU has decided, and deriving its bins.
+    pub write: Clock,
     pub filter: Clock,
     pub entropy: Clock,
     /// How many frames have come in.
@@ -21,7 +24,7 @@ pub(crate) struct Clocks {
 /// Where an encode's time has gone so far.
 #[derive(Clone, Debug)]
 pub struct Statistics {
-    stages: [(&'static str, Duration); 7],
+    stages: [(&'static str, Duration); 9],
 }
 
 impl Statistics {
@@ -39,6 +42,8 @@ impl Clocks {
             ("search_device", &self.device_search),
             ("search_cpu", &self.cpu_search),
             ("code", &self.code),
+            ("code_device", &self.device_code),
+            ("write", &self.write),
             ("filter", &self.filter),
             ("entropy", &self.entropy),
         ];

@@ -1,11 +1,12 @@
 //! Decides how pictures are coded. A coder takes a [`Picture`], and makes [`crate::model::unit::Decisions`].
 
 pub(crate) mod cpu;
+pub(crate) mod gpu;
 mod pricing;
 
 use std::sync::Arc;
 
-use hevc_me_dsp::{Kernels, QpelMv, Rect, Sample};
+use hevc_me_dsp::{Kernels, QpelMv, Rect, Sample, ViewMut};
 use hevc_me_motion::{CoarseField, Hints};
 
 use crate::lookahead::Forecast;
@@ -14,7 +15,9 @@ use crate::model::planes::{SourcePlanes, StoredMotion};
 use crate::model::qp::QpMap;
 use crate::model::sequence::Sequence;
 use crate::model::slice::Slice;
-use crate::standard::inter::References;
+use crate::model::unit::{Motion, Residuals};
+use crate::standard::inter::{Interpolator, References};
+use crate::write::row::SliceData;
 
 /// The scout's vectors to a reference, which are those to a nearer picture, stretched.
 #[derive(Clone)]
@@ -55,13 +58,31 @@ pub(crate) struct Picture<S: Sample> {
     pub source: SourcePlanes<S>,
     pub qps: QpMap,
     pub forecast: Forecast,
+    /// Empty until they are coded.
     pub lists: References<S>,
     pub searched: Vec<Searched>,
     /// What the exhaustive search found, by the order of `searched`. Without it the coder searches for itself.
-    pub hints: Option<Hints>,
+    pub hints: Option<Arc<Hints>>,
 }
 
 impl<S: Sample> Picture<S> {
+    /// Predicts one plane of the luma rectangle `block`.
+    #[inline]
+    fn predict(&self, with: &mut Interpolator, motion: Motion, plane: usize, block: Rect, target: ViewMut<S>) {
+        with.predict(self.kernels, &self.slice, &self.lists, motion, (plane, block), target);
+    }
+
+    /// What the writer needs, for units whose levels are in `residuals`.
+    #[inline]
+    pub fn slice_data<'a>(&'a self, residuals: &'a Residuals) -> SliceData<'a> {
+        SliceData { sequence: &self.sequence, slice: &self.slice, collocated: self.collocated_motion(), residuals }
+    }
+
+    /// Whether the picture's final samples are wanted for more than prediction.
+    pub fn is_shown(&self) -> bool {
+        self.sequence.settings.picture_hash || self.sequence.settings.keep_reconstruction
+    }
+
     /// The motion of the picture that gives temporal vector predictions.
     #[inline]
     pub fn collocated_motion(&self) -> &[StoredMotion] {

@@ -88,6 +88,12 @@ impl BlockMap {
         &self.blocks[self.index(0, y)..][..self.columns]
     }
 
+    /// Goes on to the next row of CTUs.
+    pub fn move_down(&mut self) {
+        self.blocks.copy_within(self.columns * CTU_SIZE / 8.., 0);
+        self.top += CTU_SIZE as i32;
+    }
+
     pub fn line_above_mut(&mut self) -> &mut [Block] {
         &mut self.blocks[..self.columns]
     }
@@ -119,10 +125,7 @@ impl BlockMap {
     /// The motion that the rows of `area` leave for temporal prediction: 8.5.3.2.8 reads each 16x16 block's corner.
     pub fn stored_motion(&self, slice: &Slice, area: Rect) -> impl Iterator<Item = StoredMotion> {
         let corners = (area.y..area.y + area.height as i32).step_by(16).flat_map(|y| self.line(y).iter().step_by(2));
-        corners.map(|Block { motion, .. }| StoredMotion {
-            mv: motion.mv,
-            distance: [0, 1].map(|list| motion.get(list).map_or(0, |(index, _)| slice.distances[list][index] as i16)),
-        })
+        corners.map(|block| StoredMotion::new(slice, block.motion))
     }
 
     /// Changes each block that `rect` touches.

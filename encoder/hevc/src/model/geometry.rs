@@ -55,6 +55,12 @@ impl Square {
         (self.log2 > 2 || self.x & self.y & 4 != 0).then(|| self.ancestor(self.log2.max(3)))
     }
 
+    /// The place of its first 8x8 block in the z-order of its CTU.
+    #[inline]
+    pub fn first_block(self) -> usize {
+        z_order(self.x, self.y) as usize / 4
+    }
+
     /// The number that the motion search gives this square within its CTU.
     #[inline]
     pub fn search_index(self) -> usize {

@@ -6,14 +6,20 @@ use std::sync::Arc;
 use hevc_me_dsp::{Plane, QpelMv, Rect, Recycler, Sample, View, ViewMut};
 
 use super::geometry::{CTU_SIZE, CodedSize, in_plane};
+use super::slice::Slice;
+use super::unit::Motion;
 
 /// Holds the 71-sample window of a whole CTU, so a block further out reads the same as one inside the padding.
 pub(crate) const REFERENCE_PADDING: usize = 80;
 
 /// Y, Cb and Cr.
-pub(crate) struct Planes<S>([Plane<S>; 3]);
+pub(crate) struct Planes<S>(pub [Plane<S>; 3]);
 
 impl<S: Sample> Planes<S> {
+    pub fn empty() -> Self {
+        Self([0; 3].map(|_| Plane::new(0, 0, 0)))
+    }
+
     pub fn new(home: &Recycler<S>, size: CodedSize, padding: usize) -> Self {
         Self([0, 1, 1].map(|shift| Plane::new_in(home, size.width >> shift, size.height >> shift, padding >> shift)))
     }
@@ -85,11 +91,20 @@ pub(crate) fn clamped_window<S: Sample>(plane: &Plane<S>, window: Rect) -> View<
 }
 
 /// The motion that a 16x16 block leaves for temporal vector prediction.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(4))]
 pub(crate) struct StoredMotion {
     pub mv: [QpelMv; 2],
     /// Its picture's order count less the reference's; zero for an unused list.
     pub distance: [i16; 2],
+}
+
+impl StoredMotion {
+    #[inline]
+    pub fn new(slice: &Slice, motion: Motion) -> Self {
+        let distance = [0, 1].map(|list| motion.get(list).map_or(0, |(index, _)| slice.distances[list][index] as i16));
+        Self { mv: motion.mv, distance }
+    }
 }
 
 /// A picture as a decoder holds it.

@@ -1,5 +1,7 @@
 //! Quantisation parameters: each block's QP, and what distortion is worth at it.
 
+use hevc_me_dsp::quant::chroma_qp;
+
 use crate::model::geometry::{CodedSize, QP_GROUP_LOG2, Square};
 
 /// Chroma errors count for a little more than their QP says, since the planes are small and cheap.
@@ -8,17 +10,6 @@ const CHROMA_WEIGHT: f32 = 1.2;
 const SATD_WEIGHT: f32 = 0.65;
 
 pub(crate) const MAX_QP: i32 = 51;
-
-/// QpC of Table 8-10.
-#[inline]
-pub(crate) fn chroma_qp(qp: i32) -> i32 {
-    const MIDDLE: [u8; 14] = [29, 30, 31, 32, 33, 33, 34, 34, 35, 35, 36, 36, 37, 37];
-    match qp {
-        ..30 => qp,
-        30..44 => MIDDLE[qp as usize - 30].into(),
-        _ => qp.min(57) - 6,
-    }
-}
 
 /// The squared error that one bit is worth, at a sample depth.
 pub(crate) fn lambda(qp: f32, depth: u32) -> f32 {
@@ -54,6 +45,11 @@ impl QpMap {
         self.excess = (self.mean() + self.excess + base - MAX_QP as f32).max(0.0);
         self.values.iter_mut().for_each(|qp| *qp = (*qp + base).clamp(0.0, MAX_QP as f32));
         self
+    }
+
+    /// In raster order.
+    pub fn values(&self) -> &[f32] {
+        &self.values
     }
 
     pub fn mean(&self) -> f32 {

@@ -3,26 +3,34 @@
 //! The caller's thread hands frames in. A planning thread drives the lookahead and releases pictures in coding order.
 //! The workers do everything else.
 
+mod coders;
 mod denoising;
+mod mini_gop;
 mod outbox;
+mod planned;
 mod planner;
+mod turns;
 mod wavefront;
 
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use hevc_me_dsp::{Recycler, Sample};
 use hevc_me_jobs::{Jobs, Priority, Task, guarded, lock};
 use hevc_me_motion::devices::Opener;
 use hevc_me_motion::{Searcher, Workload};
 
+use self::coders::{Aftermath, Coders};
 pub(crate) use self::outbox::Outbox;
 use self::planner::Planner;
+use crate::Coder;
 use crate::api::error::{Error, Result};
 use crate::api::frame::Frame;
 use crate::api::statistics::Clocks;
+use crate::decide::Picture;
 use crate::decide::cpu::Scratch;
 use crate::lookahead::{Lookahead, Source};
 use crate::model::planes::Planes;
@@ -46,16 +54,29 @@ impl<T> Pool<T> {
 }
 
 /// What every job can reach.
-struct Shared<S> {
+struct Shared<S: Sample> {
     sequence: Arc<Sequence>,
     jobs: Arc<Jobs>,
     searcher: Arc<Searcher>,
+    coders: Arc<Coders<S>>,
     outbox: Arc<Outbox>,
     clocks: Arc<Clocks>,
     scratches: Pool<Box<Scratch<S>>>,
     stripes: Pool<Planes<S>>,
     planes: Recycler<S>,
     pyramids: Recycler<u8>,
+}
+
+impl<S: Sample> Shared<S> {
+    /// Tells the balancers what the workers spent on coding or writing a picture.
+    fn record_coding_time(&self, picture: &Picture<S>, coder: Coder, time: Duration) {
+        // The workers' other stages hold up a picture as much as its coding does.
+        let (time, plan) = (time + self.clocks.other_work_for_a_frame(), &picture.slice.plan);
+        if !plan.role.is_intra() {
+            self.searcher.record_coding_time(time, picture.hints.is_some());
+            self.coders.record_cpu_time(time, coder == Coder::Cpu && plan.role.layer() > 0);
+        }
+    }
 }
 
 /// Starts the survey of a frame and queues it for the planner. Fails if the planner has stopped.
@@ -66,6 +87,8 @@ pub(crate) struct Pipeline {
     pub searcher: Arc<Searcher>,
     pub outbox: Arc<Outbox>,
     pub clocks: Arc<Clocks>,
+    aftermath: Arc<Aftermath>,
+    close_coder: Box<dyn Fn() + Send>,
     jobs: Arc<Jobs>,
     inlet: Option<Inlet>,
     planner: Option<JoinHandle<()>>,
@@ -77,13 +100,24 @@ impl Pipeline {
         let (outbox, clocks) = (Arc::<Outbox>::default(), Arc::<Clocks>::default());
         let failures = Arc::clone(&outbox);
         let jobs = Jobs::start(settings.threads, move |error| failures.fail(error.into()))?;
-        let workload = Workload { width: size.width, height: size.height, frames: settings.frame_count };
+        let coders = Arc::new(Coders::new(Arc::clone(&sequence)));
+        // Told the length, the search would open no GPU for a short clip.
+        let workload = Workload {
+            width: size.width,
+            height: size.height,
+            frames: settings.frame_count.filter(|_| !coders.needs_gpu()),
+        };
+        let (aftermath, opening, closing) = (Arc::clone(&coders.aftermath), Arc::clone(&coders), Arc::clone(&coders));
+        let open = move |backend, options: &_| {
+            open(backend, options).inspect(|device| device.gpu().into_iter().for_each(|gpu| opening.open(gpu)))
+        };
         let searcher =
             Searcher::start_with(&settings.search, workload, Arc::clone(&jobs), open).map_err(Error::from_search)?;
         let shared = Arc::new(Shared::<S> {
             sequence,
             jobs,
             searcher: Arc::new(searcher),
+            coders,
             outbox: Arc::clone(&outbox),
             clocks: Arc::clone(&clocks),
             scratches: Pool(Mutex::default()),
@@ -108,7 +142,8 @@ impl Pipeline {
             }
         });
         let planner = planner.map_err(|error| Error::Worker(error.to_string()))?;
-        Ok(Self { searcher, outbox, clocks, jobs, inlet: Some(inlet), planner: Some(planner) })
+        let close_coder = Box::new(move || closing.close());
+        Ok(Self { searcher, outbox, clocks, aftermath, close_coder, jobs, inlet: Some(inlet), planner: Some(planner) })
     }
 
     /// Blocks while the pipeline is full.
@@ -127,6 +162,18 @@ impl Pipeline {
         self.inlet.is_none()
     }
 
+    /// What the user should be told since the last call.
+    pub fn take_notices(&self) -> Vec<String> {
+        [self.searcher.take_notices(), std::mem::take(&mut lock(&self.aftermath.notices))].concat()
+    }
+
+    /// Sleeps until no thread is left inside a GPU driver, so that the process may exit. No work may be left.
+    pub fn wait_until_closed(&self) {
+        (self.close_coder)();
+        self.searcher.wait_until_closed();
+        self.aftermath.wait_until_closed();
+    }
+
     fn join_planner(&mut self) {
         // Its panic has gone to the outbox.
         drop(self.planner.take().map(JoinHandle::join));
@@ -140,6 +187,7 @@ impl Drop for Pipeline {
         self.jobs.stop();
         self.join_planner();
         self.searcher.close();
+        self.wait_until_closed();
     }
 }
 

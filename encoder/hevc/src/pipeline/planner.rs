@@ -1,19 +1,20 @@
 //! The planning thread: gives each analysed picture its references and QPs, and starts everything that it waits for.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use hevc_me_dsp::Sample;
-use hevc_me_jobs::{Gate, Promise};
-use hevc_me_motion::{Hints, SearchJob, SearchOutcome, SearchReference};
+use hevc_me_jobs::Promise;
+use hevc_me_motion::{SearchJob, SearchReference};
 
-use super::wavefront::{Delivery, Wavefront, priority};
-use super::{Shared, denoising};
-use crate::api::error::{Error, Result};
+use super::planned::{Awaited, Planned, priority};
+use super::{Shared, denoising, mini_gop};
+use crate::api::error::Result;
 use crate::decide::{Picture, Searched, Seeds};
 use crate::lookahead::{Analysed, Lookahead, Survey};
 use crate::model::geometry::Square;
-use crate::model::planes::{Decoded, Planes, SourcePlanes};
+use crate::model::planes::Planes;
 use crate::model::qp::{QpMap, search_lambda};
 use crate::model::slice::{Slice, WeightTable};
 use crate::model::structure::{PicturePlan, ReferencePlanner};
@@ -23,20 +24,17 @@ use crate::rate::RateController;
 const IN_FLIGHT_BUDGET: usize = 200 << 20;
 /// Ten-bit video has half as many pictures in flight, but not fewer than this for that reason.
 const FEWEST_DEEP: u64 = 24;
+/// The GPU takes a whole mini-GOP while the next is planned. Many more keep it busy, and let the CPU start on the base
+/// pictures after the next keyframe early: one chain of those does not fill many cores. They hold no hints while they wait.
+const IN_FLIGHT_WITH_GPU: RangeInclusive<usize> = 34..=384;
+const IN_FLIGHT_WITH_GPU_FOR_A_THREAD: usize = 24;
 /// H.265 7.4.7.3 allows a slice 24 weight flags, and a weighted reference counts as three.
 const MOST_WEIGHTED: usize = 8;
 
 /// A picture in the decoded picture buffer.
 struct Stored<S> {
     survey: Arc<Survey>,
-    decoded: Arc<Promise<Arc<Decoded<S>>>>,
-}
-
-/// What a picture waits for.
-struct Inputs<S> {
-    source: SourcePlanes<S>,
-    references: BTreeMap<u64, Arc<Decoded<S>>>,
-    search: SearchOutcome,
+    decoded: Awaited<S>,
 }
 
 pub(super) struct Planner<S: Sample> {
@@ -46,19 +44,25 @@ pub(super) struct Planner<S: Sample> {
     stored: BTreeMap<u64, Stored<S>>,
     /// The pictures released whose sizes rate control has not been told.
     unreported: u64,
+    /// The B pictures of this mini-GOP so far, while the GPU may yet take them. It takes all or none.
+    gathered: Option<Vec<Planned<S>>>,
 }
 
 impl<S: Sample> Planner<S> {
     pub fn new(shared: Arc<Shared<S>>) -> Self {
         let (references, rate) =
             (ReferencePlanner::new(shared.sequence.structure), RateController::new(&shared.sequence));
-        Self { shared, references, rate, stored: BTreeMap::new(), unreported: 0 }
+        Self { shared, references, rate, stored: BTreeMap::new(), unreported: 0, gathered: None }
     }
 
     /// How many pictures are coded at once. One picture's wavefront fills about eight cores, and only for a while.
     fn in_flight(&self) -> u64 {
         let sequence = &self.shared.sequence;
         let affordable = IN_FLIGHT_BUDGET / (sequence.size.width * sequence.size.height * size_of::<S>());
+        if self.rate.feedback_delay().is_none() && self.shared.coders.has_gpu() {
+            let wanted = (IN_FLIGHT_WITH_GPU_FOR_A_THREAD * sequence.settings.threads.max(4)).min(affordable * 8 / 3);
+            return wanted.clamp(*IN_FLIGHT_WITH_GPU.start(), *IN_FLIGHT_WITH_GPU.end()) as u64;
+        }
         let wanted = self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads as u64 + 2).min(96));
         // At ten bits the lookahead alone holds most of a gigabyte of 1080p.
         let wanted = if S::DEPTH > 8 { (wanted / 2).max(wanted.min(FEWEST_DEEP)) } else { wanted };
@@ -66,10 +70,11 @@ impl<S: Sample> Planner<S> {
     }
 
     pub fn run(mut self, mut lookahead: Lookahead<S>) -> Result<()> {
+        self.shared.coders.insist_on_gpu(&self.shared.searcher)?;
         loop {
             let group = lookahead.next_group(self.rate.nominal_qp())?;
             if group.is_empty() {
-                self.shared.searcher.end_input();
+                self.shared.coders.leave(&self.shared.searcher);
                 return Ok(());
             }
             self.make_room()?;
@@ -77,102 +82,78 @@ impl<S: Sample> Planner<S> {
             for picture in group {
                 self.make_room()?;
                 let plan = self.references.plan(picture.number, picture.role);
-                self.release(plan, picture);
+                let planned = self.plan(plan, picture);
                 self.unreported += 1;
+                self.release(planned);
+            }
+            if let Some(pictures) = self.gathered.take().filter(|pictures| !pictures.is_empty()) {
+                mini_gop::start(Arc::clone(&self.shared), pictures, self.in_flight());
             }
         }
+    }
+
+    /// Gives a picture to the CPU's coder, or gathers it with the rest of its mini-GOP.
+    fn release(&mut self, planned: Planned<S>) {
+        if planned.picture.slice.is_weighted() {
+            self.stop_gathering();
+        }
+        if let Some(gathered) = &mut self.gathered {
+            return gathered.push(planned);
+        }
+        let is_base = planned.picture.slice.plan.role.layer() == 0;
+        self.gathered = (is_base && self.shared.coders.may_use_gpu(&self.shared.searcher)).then(Vec::new);
+        planned.code_on_cpu(&self.shared);
+    }
+
+    fn stop_gathering(&mut self) {
+        self.gathered.take().into_iter().flatten().for_each(|planned| planned.code_on_cpu(&self.shared));
     }
 
     /// Waits for the oldest pictures, and reports their sizes, until one more may be in flight.
     fn make_room(&mut self) -> Result<()> {
         while self.unreported >= self.in_flight() {
+            // Rate control may need the size of a picture before the rest of its mini-GOP can be planned.
+            if self.gathered.as_ref().is_some_and(|gathered| gathered.len() as u64 >= self.unreported) {
+                self.stop_gathering();
+            }
             self.rate.record(self.shared.outbox.next_size()?);
             self.unreported -= 1;
         }
         Ok(())
     }
 
-    fn release(&mut self, plan: PicturePlan, picture: Analysed<S>) {
+    /// Gives a picture its QPs and its references, and starts its denoising.
+    fn plan(&mut self, plan: PicturePlan, analysed: Analysed<S>) -> Planned<S> {
         self.stored.retain(|number, _| plan.stored.contains(number));
-        let (qps, allowance) = self.rate.plan(&picture);
-        let (searched, priority) = (searched_references(&plan, &picture), priority(&plan));
-        let search = self.search_job(&plan, &picture, &searched, &qps);
-        let slice =
-            Slice::new(&self.shared.sequence, plan.clone(), qps.mean().round() as i32, self.weights(&plan, &picture));
-        let decoded = Promise::new();
-        let gate = self.gate(
-            slice,
-            &picture,
-            (qps.clone(), searched),
-            Delivery { decoded: Arc::clone(&decoded), split: None, allowance },
-        );
-
-        if !search.references.is_empty() {
-            self.start_search(search, gate.another());
-        }
-        self.await_references(&plan, gate.another());
-        if picture.role.is_reference() {
-            self.stored.insert(picture.number, Stored { survey: Arc::clone(&picture.source.survey), decoded });
-        }
-        if picture.neighbours.is_empty() || !self.shared.sequence.varies_qp {
-            return gate.contribute(|_| {});
-        }
-        let done = |filtered: Planes<S>| gate.contribute(|inputs| inputs.source = filtered.into());
-        denoising::start(Arc::clone(&self.shared), picture, (qps, self.rate.nominal_qp()), priority, done);
-    }
-
-    /// Once a picture has all its references, only its search can hold it up.
-    fn await_references(&self, plan: &PicturePlan, gate: Gate<Inputs<S>>) {
-        let (searcher, coding_index) = (Arc::clone(&self.shared.searcher), plan.coding_index);
-        let all = Gate::new(BTreeMap::new(), move |references| {
-            searcher.hurry(coding_index);
-            gate.contribute(|inputs| inputs.references = references);
-        });
-        for (list, index) in plan.distinct_references() {
-            let (one, number) = (all.another(), plan.lists[list][index]);
-            self.stored[&number].decoded.then(move |decoded| one.contribute(|all| drop(all.insert(number, decoded))));
-        }
-        all.contribute(|_| {});
-    }
-
-    /// The gate behind which the picture is coded.
-    fn gate(
-        &self,
-        slice: Slice,
-        picture: &Analysed<S>,
-        (qps, searched): (QpMap, Vec<Searched>),
-        delivery: Delivery<S>,
-    ) -> Gate<Inputs<S>> {
-        let inputs = Inputs {
-            source: picture.source.planes.clone(),
-            references: BTreeMap::new(),
-            search: SearchOutcome::default(),
+        let sequence = Arc::clone(&self.shared.sequence);
+        let (qps, allowance) = self.rate.plan(&analysed);
+        let searched = searched_references(&plan, &analysed);
+        let search = self.search_job(&plan, &analysed, &searched, &qps);
+        let picture = Picture {
+            kernels: S::kernels(sequence.settings.simd),
+            slice: Slice::new(&sequence, plan.clone(), qps.mean().round() as i32, self.weights(&plan, &analysed)),
+            source: analysed.source.planes.clone(),
+            qps: qps.clone(),
+            forecast: analysed.forecast.clone(),
+            lists: Default::default(),
+            searched,
+            hints: None,
+            sequence,
         };
-        let (shared, forecast) = (Arc::clone(&self.shared), picture.forecast.clone());
-        Gate::new(inputs, move |Inputs { source, references, search }| {
-            let lists = slice
-                .plan
-                .lists
-                .each_ref()
-                .map(|list| list.iter().map(|number| Arc::clone(&references[number])).collect());
-            let (sequence, kernels) = (Arc::clone(&shared.sequence), S::kernels(shared.sequence.settings.simd));
-            let picture =
-                Picture { sequence, kernels, slice, source, qps, forecast, lists, searched, hints: search.hints };
-            Wavefront::start(shared, picture, Delivery { split: search.split, ..delivery });
-        })
-    }
-
-    fn start_search(&self, job: SearchJob, gate: Gate<Inputs<S>>) {
-        let shared = Arc::clone(&self.shared);
-        self.shared.searcher.submit(job, move |outcome| match outcome {
-            Ok(mut outcome) => {
-                outcome.hints.iter_mut().for_each(Hints::shrink);
-                shared.clocks.device_search.add(outcome.device_time);
-                shared.clocks.cpu_search.add(outcome.cpu_time);
-                gate.contribute(|inputs| inputs.search = outcome);
-            }
-            Err(error) => shared.outbox.fail(Error::from_search(error)),
-        });
+        let references = plan.lists.iter().flatten().map(|number| (*number, Arc::clone(&self.stored[number].decoded)));
+        let (references, source, decoded) = (references.collect(), Promise::new(), Promise::new());
+        if analysed.role.is_reference() {
+            let (survey, decoded) = (Arc::clone(&analysed.source.survey), Arc::clone(&decoded));
+            self.stored.insert(analysed.number, Stored { survey, decoded });
+        }
+        if analysed.neighbours.is_empty() || !self.shared.sequence.varies_qp {
+            source.keep(picture.source.clone());
+        } else {
+            let source = Arc::clone(&source);
+            let done = move |filtered: Planes<S>| source.keep(filtered.into());
+            denoising::start(Arc::clone(&self.shared), analysed, (qps, self.rate.nominal_qp()), priority(&plan), done);
+        }
+        Planned { picture, allowance, search, source, references, decoded }
     }
 
     fn weights(&self, plan: &PicturePlan, picture: &Analysed<S>) -> WeightTable {
@@ -205,6 +186,7 @@ impl<S: Sample> Planner<S> {
             references: references.collect(),
             lambda_q8: search_lambda(qps.mean(), 8),
             rectangles: sequence.tools.rectangles,
+            halves_range: false,
         }
     }
 }

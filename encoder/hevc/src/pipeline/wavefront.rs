@@ -7,37 +7,23 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use hevc_me_dsp::{Rect, Sample};
-use hevc_me_jobs::{Clock, Priority, Promise, lock};
+use hevc_me_jobs::{Clock, Priority, lock};
 
 use super::Shared;
-use crate::api::frame::Frame;
-use crate::api::packet::{Packet, PictureType};
+use super::planned::{Awaited, Prepared, priority};
+use crate::Coder;
 use crate::decide::Picture;
 use crate::decide::cpu::{LoopFilter, Row, Scratch};
 use crate::model::blocks::Block;
 use crate::model::geometry::CTU_SIZE;
-use crate::model::planes::{Decoded, Planes, REFERENCE_PADDING, Stripe};
-use crate::model::structure::{PicturePlan, SliceType};
-use crate::rate::Allowance;
+use crate::model::planes::{Planes, REFERENCE_PADDING, Stripe};
 use crate::write::access_unit::write_access_unit;
 use crate::write::contexts::Contexts;
 use crate::write::sink::Recording;
 
-pub(super) fn priority(plan: &PicturePlan) -> Priority {
-    if plan.role.layer() == 0 { Priority::Base(plan.coding_index) } else { Priority::Other(plan.coding_index) }
-}
-
 /// Whether the CTU in `column` can be coded when `done_above` CTUs of the row above are.
 fn is_ready(column: usize, done_above: usize, columns: usize) -> bool {
     done_above >= (column + 2).min(columns)
-}
-
-/// Where a picture's results go.
-#[derive(Clone)]
-pub(super) struct Delivery<S> {
-    pub decoded: Arc<Promise<Arc<Decoded<S>>>>,
-    pub split: Option<f32>,
-    pub allowance: Allowance,
 }
 
 /// The last line of a row, as far as it is coded.
@@ -101,16 +87,16 @@ struct State<S> {
 
 pub(super) struct Wavefront<S: Sample> {
     shared: Arc<Shared<S>>,
-    picture: Picture<S>,
-    delivery: Delivery<S>,
+    prepared: Prepared<S>,
+    decoded: Awaited<S>,
     priority: Priority,
     state: Mutex<State<S>>,
     coding_time: Clock,
 }
 
 impl<S: Sample> Wavefront<S> {
-    pub fn start(shared: Arc<Shared<S>>, picture: Picture<S>, delivery: Delivery<S>) {
-        let size = picture.sequence.size;
+    pub fn start(shared: Arc<Shared<S>>, prepared: Prepared<S>, decoded: Awaited<S>) {
+        let size = prepared.picture.sequence.size;
         let rows = || 0..size.ctu_rows();
         let state = State {
             borders: rows().map(|_| Border::new(size.width)).collect(),
@@ -118,11 +104,11 @@ impl<S: Sample> Wavefront<S> {
             coded: rows().map(|_| None).collect(),
             finisher: Some(Finisher { filter: None, recordings: Vec::new() }),
         };
-        let priority = priority(&picture.slice.plan);
+        let priority = priority(&prepared.picture.slice.plan);
         let wavefront = Arc::new(Self {
             shared,
-            picture,
-            delivery,
+            prepared,
+            decoded,
             priority,
             state: Mutex::new(state),
             coding_time: Clock::default(),
@@ -138,10 +124,10 @@ impl<S: Sample> Wavefront<S> {
     /// `contexts` are those after the second CTU of the row above, if it has two (9.3.1).
     fn start_row(self: &Arc<Self>, index: usize, contexts: Option<Contexts>) {
         self.spawn(move |this| {
-            let Picture { slice, sequence, .. } = &this.picture;
+            let Picture { slice, sequence, .. } = &this.prepared.picture;
             let planes = this.shared.stripes.take(|| Stripe::blank_planes(sequence.size));
             let contexts = contexts.unwrap_or_else(|| Contexts::new(slice.plan.slice_type, slice.qp));
-            this.run_row(Box::new(Row::new(&this.picture, index, planes, contexts)));
+            this.run_row(Box::new(Row::new(&this.prepared.picture, index, planes, contexts)));
         });
     }
 
@@ -149,9 +135,9 @@ impl<S: Sample> Wavefront<S> {
         let mut scratch = self.shared.scratches.take(Scratch::new);
         let mut next = self.admit(row);
         while let Some(mut row) = next {
-            self.coding_time.time(|| row.code_ctu(&self.picture, &mut scratch));
+            self.coding_time.time(|| row.code_ctu(&self.prepared.picture, &mut scratch));
             self.publish(&row);
-            next = if row.column == self.picture.sequence.size.ctu_columns() {
+            next = if row.column == self.prepared.picture.sequence.size.ctu_columns() {
                 self.shared.scratches.give_back(scratch);
                 return self.finish_rows(row);
             } else if self.shared.jobs.is_outranked(self.priority) {
@@ -168,7 +154,7 @@ impl<S: Sample> Wavefront<S> {
     fn admit(&self, mut row: Box<Row<S>>) -> Option<Box<Row<S>>> {
         let Some(above) = row.index.checked_sub(1) else { return Some(row) };
         let mut state = lock(&self.state);
-        if is_ready(row.column, state.borders[above].done, self.picture.sequence.size.ctu_columns()) {
+        if is_ready(row.column, state.borders[above].done, self.prepared.picture.sequence.size.ctu_columns()) {
             state.borders[above].lend(&mut row);
             return Some(row);
         }
@@ -178,7 +164,7 @@ impl<S: Sample> Wavefront<S> {
 
     /// Shows the row below the CTU just coded, and starts or wakes that row if it can go on.
     fn publish(self: &Arc<Self>, row: &Row<S>) {
-        let (size, below) = (self.picture.sequence.size, row.index + 1);
+        let (size, below) = (self.prepared.picture.sequence.size, row.index + 1);
         if below == size.ctu_rows() {
             return;
         }
@@ -213,7 +199,7 @@ impl<S: Sample> Wavefront<S> {
     }
 
     fn filter_row(&self, finisher: &mut Finisher<S>, row: Row<S>) {
-        let picture = &self.picture;
+        let picture = &self.prepared.picture;
         if LoopFilter::is_needed(picture) {
             let new =
                 || LoopFilter::new(picture, Planes::new(&self.shared.planes, picture.sequence.size, REFERENCE_PADDING));
@@ -224,21 +210,17 @@ impl<S: Sample> Wavefront<S> {
     }
 
     fn finish_picture(&self, finisher: Finisher<S>) {
-        let (picture, clocks) = (&self.picture, &self.shared.clocks);
+        let (picture, clocks) = (&self.prepared.picture, &self.shared.clocks);
         let (decoded, sao) = clocks.filter.time(|| finisher.filter.map(|filter| filter.finish(picture))).unzip();
         let decoded = decoded.map(Arc::new);
-        let publish = || decoded.iter().for_each(|decoded| self.delivery.decoded.keep(Arc::clone(decoded)));
+        let publish = || decoded.iter().for_each(|decoded| self.decoded.keep(Arc::clone(decoded)));
         // A picture that may have to be coded again is no reference until its size is known.
-        let allowance = self.delivery.allowance;
+        let allowance = self.prepared.allowance;
         if allowance.limit.is_none() {
             publish();
         }
         clocks.code.add(self.coding_time.total());
-        if picture.slice.plan.slice_type != SliceType::I {
-            // The workers' other stages hold up a picture as much as its coding does.
-            let time = self.coding_time.total() + clocks.other_work_for_a_frame();
-            self.shared.searcher.record_coding_time(time, picture.hints.is_some());
-        }
+        self.shared.record_coding_time(picture, Coder::Cpu, self.coding_time.total());
         let planes = decoded.as_ref().map(|decoded| &decoded.planes);
         let data = clocks.entropy.time(|| {
             write_access_unit(&picture.sequence, &picture.slice, &finisher.recordings, &sao.unwrap_or_default(), planes)
@@ -249,38 +231,17 @@ impl<S: Sample> Wavefront<S> {
         if allowance.limit.is_some() {
             publish();
         }
-        self.shared.outbox.deliver(picture.slice.plan.coding_index, self.packet(data, planes));
+        self.shared.outbox.deliver(picture.slice.plan.coding_index, self.prepared.packet(Coder::Cpu, data, planes));
     }
 
     /// Starts over, with every QP higher by `rise`.
     fn code_again(&self, rise: f32) {
-        let (mut picture, mut delivery) = (self.picture.clone(), self.delivery.clone());
-        picture.qps = picture.qps.raised_by(rise);
+        let mut again = self.prepared.clone();
+        let Prepared { picture, allowance, .. } = &mut again;
+        picture.qps = picture.qps.clone().raised_by(rise);
         picture.slice.qp = picture.qps.mean().round() as i32;
-        delivery.allowance.base_qp += rise;
-        Self::start(Arc::clone(&self.shared), picture, delivery);
-    }
-
-    fn packet(&self, data: Vec<u8>, decoded: Option<&Planes<S>>) -> Packet {
-        let (sequence, plan) = (&self.picture.sequence, &self.picture.slice.plan);
-        let shown = Rect::new(0, 0, sequence.settings.width as usize, sequence.settings.height as usize);
-        Packet {
-            data,
-            pts: plan.number,
-            dts: plan.coding_index as i64 - i64::from(sequence.structure.reordering()),
-            keyframe: plan.role.is_key(),
-            picture_type: match plan.slice_type {
-                SliceType::I => PictureType::I,
-                _ if plan.looks_back_only() => PictureType::P,
-                _ => PictureType::B,
-            },
-            qp: self.picture.qps.mean(),
-            base_qp: self.delivery.allowance.base_qp,
-            split: self.delivery.split,
-            reconstruction: decoded
-                .filter(|_| sequence.settings.keep_reconstruction)
-                .map(|planes| Frame::from_views(planes.views(shown))),
-        }
+        allowance.base_qp += rise;
+        Self::start(Arc::clone(&self.shared), again, Arc::clone(&self.decoded));
     }
 }
 

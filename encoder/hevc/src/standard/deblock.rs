@@ -1,33 +1,18 @@
 //! Which edges are deblocked, and how strongly (H.265 8.7.2.3, 8.7.2.4).
 
-use hevc_me_dsp::deblock::{Direction, Strength};
+use hevc_me_dsp::deblock::{Direction, Strength, TC, beta};
+use hevc_me_dsp::quant::chroma_qp;
 use hevc_me_dsp::{Kernels, QpelMv, Rect, Sample};
 
 use crate::model::blocks::{Block, BlockMap};
 use crate::model::geometry::CTU_SIZE;
 use crate::model::planes::Planes;
-use crate::model::qp::chroma_qp;
 use crate::model::sequence::Sequence;
 use crate::model::slice::Slice;
 use crate::model::unit::Motion;
 
 /// Halved beta and tC offsets of the deblocking filter.
 pub(crate) const DEBLOCKING_OFFSETS: [i32; 2] = [1, 0];
-
-/// tC' of Table 8-12.
-const TC: [u8; 54] = [
-    0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4,
-    5, 5, 6, 6, 7, 8, 9, 10, 11, 13, 14, 16, 18, 20, 22, 24,
-];
-
-/// Beta' of Table 8-12.
-fn beta(index: i32) -> i32 {
-    match index {
-        ..16 => 0,
-        16..29 => index - 10,
-        _ => 2 * index.min(51) - 38,
-    }
-}
 
 /// The deblocking filter of one picture.
 pub(crate) struct Deblocker<'a, S: Sample> {

@@ -3,5 +3,6 @@
 pub(crate) mod deblock;
 pub(crate) mod inter;
 pub(crate) mod intra;
+pub(crate) mod reconstruct;
 pub(crate) mod residual;
 pub(crate) mod vectors;

@@ -1,15 +1,12 @@
 //! From a transform block's levels to its residual (H.265 8.6).
 
+use hevc_me_dsp::quant::{LEVEL_SCALE, chroma_qp};
 use hevc_me_dsp::transform::{Extent, Transform};
 use hevc_me_dsp::{Kernels, Sample, ViewMut};
 
 use crate::model::geometry::Square;
-use crate::model::qp::chroma_qp;
 use crate::model::sequence::Sequence;
 use crate::model::unit::{BlockKind, Group, Prediction, descending};
-
-/// levelScale of 8.6.4.2.
-pub(crate) const LEVEL_SCALE: [i32; 6] = [40, 45, 51, 57, 64, 72];
 
 /// How one transform block is coded.
 #[derive(Clone, Copy)]

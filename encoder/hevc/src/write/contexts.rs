@@ -91,6 +91,11 @@ const NEXT: [[u8; 2]; 128] = {
     next
 };
 
+/// The probability of the less probable bin that a pStateIdx models.
+pub(crate) fn less_probable(state: u8) -> f64 {
+    0.5 * (0.01875_f64 / 0.5).powf(f64::from(state) / 63.0)
+}
+
 /// Every context's state, as `2 * pStateIdx + valMps`.
 #[derive(Clone)]
 pub(crate) struct Contexts([u8; COUNT]);
@@ -102,6 +107,11 @@ impl Contexts {
             let state = (((slope * slice_qp.clamp(0, 51)) >> 4) + offset).clamp(1, 126) as u8;
             if state <= 63 { 2 * (63 - state) } else { 2 * (state - 64) + 1 }
         }))
+    }
+
+    /// The probability of a one that each state stands for.
+    pub fn probabilities(&self) -> [f64; COUNT] {
+        self.0.map(|state| if state % 2 == 0 { less_probable(state / 2) } else { 1.0 - less_probable(state / 2) })
     }
 
     pub fn states(&self) -> &[u8; COUNT] {

@@ -49,6 +49,32 @@ impl RowWriter {
     }
 }
 
+/// Records a whole decided picture, row by row. `on_row` is shown each row's blocks, with the QPs that a decoder derives.
+pub(crate) fn record_picture(
+    data: SliceData,
+    units: &[Unit],
+    mut on_row: impl FnMut(usize, &BlockMap),
+) -> Vec<Recording> {
+    let size = data.sequence.size;
+    let mut ctus = units.chunk_by(|a, b| a.square.ancestor(CTU_LOG2) == b.square.ancestor(CTU_LOG2));
+    let (mut contexts, mut blocks) =
+        (Contexts::new(data.slice.plan.slice_type, data.slice.qp), BlockMap::new(size.width, 0));
+    let record_row = |row| {
+        let mut writer = RowWriter::new(data.slice, contexts.clone());
+        for (column, units) in ctus.by_ref().take(size.ctu_columns()).enumerate() {
+            units.iter().for_each(|unit| blocks.enter(unit, data.residuals));
+            writer.write_ctu(data, units, &mut blocks);
+            if column == 1 {
+                contexts = writer.contexts.clone();
+            }
+        }
+        on_row(row, &blocks);
+        blocks.move_down();
+        writer.recording
+    };
+    (0..size.ctu_rows()).map(record_row).collect()
+}
+
 struct CtuWriter<'a> {
     row: &'a mut RowWriter,
     data: SliceData<'a>,

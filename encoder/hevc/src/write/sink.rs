@@ -34,7 +34,7 @@ pub(crate) trait BinSink {
 /// The bits of the more and the less probable bin, by pStateIdx, from the probabilities that the states model.
 static STATE_BITS: LazyLock<[[f32; 2]; 64]> = LazyLock::new(|| {
     std::array::from_fn(|index| {
-        let less_probable = 0.5 * (0.01875_f64 / 0.5).powf(index as f64 / 63.0);
+        let less_probable = contexts::less_probable(index as u8);
         [1.0 - less_probable, less_probable].map(|probability| -probability.log2() as f32)
     })
 });

@@ -1,8 +1,10 @@
 //! Encodes a clip, and has the decoders check the result.
 
 use std::process::Command;
+use std::sync::OnceLock;
 
 use hevc_me::{Backend, Encoder, Frame, Packet, SearchMethod, SearchSettings, Settings, SettingsBuilder};
+use hevc_me_gpu::{self as gpu, Gpu, GpuSearch};
 
 use crate::content::Clip;
 use crate::rules::assert_keeps_the_rules;
@@ -25,14 +27,21 @@ pub fn encode_frames(frames: &[Frame], settings: SettingsBuilder) -> Vec<Packet>
     encode_named(frames, settings, "footage")
 }
 
+/// All encodes share one device for each backend, since Mesa takes seconds to compile the GPU's coder.
+fn open_shared(backend: gpu::Backend, options: &gpu::Options) -> gpu::Result<Box<dyn gpu::Device>> {
+    static DEVICES: [OnceLock<gpu::Result<Gpu>>; 2] = [const { OnceLock::new() }; 2];
+    let device = DEVICES[backend as usize].get_or_init(|| Gpu::open(backend, options)).clone()?;
+    Ok(Box::new(GpuSearch::new(device, options)?))
+}
+
 /// Every stream is held to the rules that decoders do not check.
 fn encode_named(frames: &[Frame], settings: SettingsBuilder, name: &str) -> Vec<Packet> {
     let case = format!("{name} with {settings:?}");
-    let mut encoder = Encoder::new(settings.build().unwrap()).unwrap();
+    let mut encoder = Encoder::with_devices(settings.build().unwrap(), Box::new(open_shared)).unwrap();
     frames.iter().for_each(|frame| encoder.send(frame.clone()).unwrap());
     encoder.finish();
     let packets: Vec<_> = std::iter::from_fn(|| encoder.receive().unwrap()).collect();
-    assert_eq!(packets.len(), frames.len());
+    assert_eq!((packets.len(), encoder.notices()), (frames.len(), Vec::new()), "{case}");
     assert_keeps_the_rules(&packets, &case);
     packets
 }

@@ -4,6 +4,7 @@
 mod compression;
 mod content;
 mod determinism;
+mod gpu_coder;
 mod harness;
 mod headers;
 mod limits;

@@ -15,11 +15,10 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+pub use choice::SearchChoice;
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{self as gpu, Device};
 use hevc_me_jobs::Jobs;
-
-pub use choice::SearchChoice;
 use queue::{Queue, Request};
 use scouting::ScoutTask;
 
@@ -41,6 +40,8 @@ pub struct Workload {
 pub enum Purpose {
     /// A coder, which searches for itself when the share is 0.
     Coding,
+    /// The GPU's coder. It needs hints, so its share is never 0.
+    GpuCoding,
     /// [`crate::Hints::whole_pel`] and [`crate::Hints::half`] alone, at any share.
     WholePelVectors,
 }
@@ -125,6 +126,11 @@ impl Searcher {
     /// Tells the balancer the CPU time that the coder spent on one inter picture, and whether it had hints.
     pub fn record_coding_time(&self, time: Duration, hinted: bool) {
         self.queue.record_coding_time(time, hinted);
+    }
+
+    /// See [`crate::Balancer::set_device_coding`].
+    pub fn set_device_coding(&self, time: Option<Duration>) {
+        self.queue.set_device_coding(time);
     }
 
     /// What is in use now. `None` while the device opens, or if it could not be opened.

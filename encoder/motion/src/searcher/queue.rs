@@ -12,6 +12,7 @@ use hevc_me_jobs::{Failure, Jobs, Priority, guarded, lock};
 use super::device::Work;
 use super::scouting::ScoutTask;
 use super::{Purpose, SearchChoice, cpu};
+use crate::balancer::LEAST_SHARE;
 use crate::job::PreparedSearch;
 use crate::{
     Balancer, Hints, Result, SearchError, SearchJob, SearchMethod, SearchOutcome, SearchSettings, SearchTimes, Site,
@@ -172,6 +173,10 @@ impl Queue {
         self.state().balancer.record_coding(time, hinted);
     }
 
+    pub fn set_device_coding(&self, time: Option<Duration>) {
+        self.state().balancer.set_device_coding(time);
+    }
+
     /// The next job that may start, with its share: `None` if there is no exhaustive search.
     fn admit(&self) -> Option<(Request, Result<Option<f32>>)> {
         let mut state = self.state();
@@ -188,6 +193,8 @@ impl Queue {
             SearchMethod::Hybrid => hybrid_share(self.settings.split(), &request.job, &mut state.balancer),
             _ => Ok(None),
         });
+        let least_for_gpu = |share: Option<f32>| Some(share.filter(|&share| share > 0.0).unwrap_or(LEAST_SHARE));
+        let share = if request.purpose == Purpose::GpuCoding { share.map(least_for_gpu) } else { share };
         state.in_flight += usize::from(share.as_ref().is_ok_and(|&share| request.is_searched(share)));
         Some((request, share))
     }
@@ -203,7 +210,7 @@ impl Queue {
                     rectangles: job.rectangles,
                     rest_time: Duration::ZERO,
                 };
-                let prepared = PreparedSearch::new(job, &self.settings, share, purpose == Purpose::Coding);
+                let prepared = PreparedSearch::new(job, &self.settings, share, purpose);
                 cpu::search_outside_band(Task { prepared: Arc::new(prepared), ticket });
             }
             _ => {
@@ -225,8 +232,8 @@ fn hybrid_share(split: &Split, job: &SearchJob, balancer: &mut Balancer) -> Resu
         Split::Pinned(share) => Ok(Some(*share)),
         Split::Auto => Ok(Some(balancer.next_share())),
         Split::Replay(log) => {
-            let share = log.shares().get(job.coding_index as usize);
-            share.copied().ok_or(SearchError::SplitLogEnded(log.shares().len()))
+            let share = log.lines().get(job.coding_index as usize).map(|&(share, _)| share);
+            share.ok_or(SearchError::SplitLogEnded(log.lines().len()))
         }
     }
 }

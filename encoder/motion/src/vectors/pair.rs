@@ -36,7 +36,14 @@ impl Pair {
         let reference =
             SearchReference { picture: Arc::clone(&self.reference), centres: self.centres.clone(), list: 0 };
         let picture = Arc::clone(&self.current);
-        SearchJob { coding_index, picture, references: vec![reference], lambda_q8: self.lambda_q8, rectangles }
+        SearchJob {
+            coding_index,
+            picture,
+            references: vec![reference],
+            lambda_q8: self.lambda_q8,
+            rectangles,
+            halves_range: false,
+        }
     }
 
     /// Searches the exhaustive searcher's window with a pattern, from the best of the centre, the scout and stillness.

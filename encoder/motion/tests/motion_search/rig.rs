@@ -43,7 +43,14 @@ pub fn pan(count: usize, motion: Mv) -> Vec<SearchJob> {
             list,
         };
         let (picture, references) = (Arc::clone(&pictures[index + 1]), vec![reference(0), reference(1)]);
-        SearchJob { coding_index: index as u64, picture, references, lambda_q8: 600, rectangles: true }
+        SearchJob {
+            coding_index: index as u64,
+            picture,
+            references,
+            lambda_q8: 600,
+            rectangles: true,
+            halves_range: false,
+        }
     };
     (0..count).map(job).collect()
 }

@@ -1,7 +1,7 @@
 //! Collects what a user asks for. Nothing is checked until `build`.
 
 use hevc_me_dsp::Simd;
-use hevc_me_motion::SearchSettings;
+use hevc_me_motion::{Coder, SearchSettings};
 
 use super::{Colour, ContentLight, MasteringDisplay, MeasuredFrame, Preset, RateControl, Ratio, Settings, Tune, Vbv};
 
@@ -35,6 +35,9 @@ impl SettingsBuilder {
             references: None,
             threads: 0,
             search: SearchSettings::default(),
+            coder: Coder::Auto,
+            #[cfg(test)]
+            injected_fault: None,
             picture_hash: false,
             keep_reconstruction: false,
             simd: Simd::Best,
@@ -139,6 +142,12 @@ impl SettingsBuilder {
     /// Worker threads. The default, 0, is one for each core.
     pub fn threads(mut self, count: usize) -> Self {
         self.asked.threads = count;
+        self
+    }
+
+    /// Who codes the B pictures.
+    pub fn coder(mut self, coder: Coder) -> Self {
+        self.asked.coder = coder;
         self
     }
 

@@ -11,7 +11,7 @@ pub use builder::SettingsBuilder;
 pub use colour::MasteringDisplay;
 pub(crate) use colour::{Colour, ContentLight};
 use hevc_me_dsp::Simd;
-use hevc_me_motion::SearchSettings;
+use hevc_me_motion::{Coder, SearchSettings};
 pub use modes::{Preset, RateControl, Tune};
 pub(crate) use validate::{check_sides, check_threads};
 
@@ -93,6 +93,9 @@ pub struct Settings {
     /// At least 1.
     pub(crate) threads: usize,
     pub(crate) search: SearchSettings,
+    pub(crate) coder: Coder,
+    #[cfg(test)]
+    pub(crate) injected_fault: Option<crate::device_faults::CoderFault>,
     pub(crate) picture_hash: bool,
     pub(crate) keep_reconstruction: bool,
     pub(crate) simd: Simd,

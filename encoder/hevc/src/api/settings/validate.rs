@@ -1,5 +1,7 @@
 //! Checks what was asked, and resolves it into [`Settings`].
 
+use hevc_me_motion::{Backend, Coder, SearchMethod, Split};
+
 use super::{RateControl, Ratio, Settings, SettingsBuilder, Tune};
 use crate::api::error::{Error, Result, check_range};
 use crate::api::level::{ALWAYS_STORED_PICTURES, MAX_SIDE, TierAndLevel};
@@ -17,6 +19,7 @@ impl SettingsBuilder {
         settings.check_rate()?;
         settings.check_colour()?;
         settings.search.validate()?;
+        settings.check_coder()?;
         settings.resolve_level(self.level)?;
         check_threads(settings.threads)?;
         if settings.threads == 0 {
@@ -91,6 +94,28 @@ impl Settings {
         }
     }
 
+    fn check_coder(&self) -> Result<()> {
+        let search = &self.search;
+        let replays_gpu = matches!(search.split(), Split::Replay(log) if log.needs_gpu());
+        let asker = match self.coder {
+            Coder::Gpu => "the GPU coder",
+            _ if replays_gpu => "a split log with pictures that the GPU coded",
+            _ => return Ok(()),
+        };
+        let lack = if self.coder == Coder::Cpu {
+            "the GPU coder, but the coder is cpu".to_owned()
+        } else if search.backend() == Backend::Cpu {
+            "a GPU, but the backend is cpu".to_owned()
+        } else if matches!(search.method(), SearchMethod::Tz | SearchMethod::Star) {
+            format!("the hints of the hybrid or the full search, but the search method is {}", search.method())
+        } else if *search.split() == Split::Pinned(0.0) {
+            "hints, but a split of 0 gives none".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::ConflictingSettings(format!("{asker} needs {lack}")))
+    }
+
     fn check_colour(&self) -> Result<()> {
         let colour = self.colour;
         if !matches!(colour.primaries, 1 | 2 | 4..=12 | 22) {
@@ -147,14 +172,21 @@ impl Ratio {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{SearchSettings, Split};
+    use crate::SearchSettings;
 
     #[test]
     fn bad_values_are_named_with_their_range() {
         let base = || Settings::builder(64, 64);
         let replaying =
             |share| SearchSettings::default().with_split(Split::Replay([Some(share)].into_iter().collect()));
+        let on_gpu = |search| base().coder(Coder::Gpu).search(search);
+        let gpu_log =
+            SearchSettings::default().with_split(Split::Replay("hevc-me split log 2\n-\n1 gpu".parse().unwrap()));
         let cases = [
+            (on_gpu(SearchSettings::default().with_backend(Backend::Cpu)), "the GPU coder needs a GPU"),
+            (on_gpu(SearchSettings::default().with_method(SearchMethod::Tz)), "the search method is tz"),
+            (on_gpu(SearchSettings::default().with_split(Split::Pinned(0.0))), "a split of 0"),
+            (base().coder(Coder::Cpu).search(gpu_log), "the GPU coded needs the GPU coder"),
             (Settings::builder(6, 64), "the width is 6, but must be from 8 to 16888"),
             (Settings::builder(64, 63), "the height is 63, but must be even"),
             (Settings::builder(16_000, 16_000), "level 6.2 allows at most 35651584"),

@@ -22,11 +22,7 @@ pub(crate) struct LoopFilter<S> {
 impl<S: Sample> LoopFilter<S> {
     /// Whether anything reads the picture's filtered samples.
     pub fn is_needed(picture: &Picture<S>) -> bool {
-        let settings = &picture.sequence.settings;
-        picture.slice.plan.role.is_reference()
-            || picture.slice.sao
-            || settings.picture_hash
-            || settings.keep_reconstruction
+        picture.slice.plan.role.is_reference() || picture.slice.sao || picture.is_shown()
     }
 
     pub fn new(picture: &Picture<S>, planes: Planes<S>) -> Self {

@@ -65,13 +65,13 @@ impl<S: Sample> CtuCoder<'_, S> {
     /// Loads the neighbours of one plane of `square` into the scratch edges.
     pub(super) fn gather_edges(&mut self, square: Square, plane: usize) {
         let (kernels, size) = (self.picture.kernels, self.picture.sequence.size);
-        intra::gather_edges(kernels, size, &self.row.stripe, (square, plane), &mut self.scratch.edges);
+        intra::gather_edges(kernels, size, &self.row.stripe, (square, plane), &mut self.scratch.reconstructor.edges);
     }
 
     /// Predicts into the stripe, from the gathered edges.
     pub(super) fn predict_intra(&mut self, square: Square, plane: usize, mode: u8) {
         let target = self.row.stripe.view_mut(plane, square.rect());
-        intra::predict(self.picture.kernels, &self.scratch.edges, plane, mode, target);
+        intra::predict(self.picture.kernels, &self.scratch.reconstructor.edges, plane, mode, target);
     }
 
     fn mode_bits(&self, luma: LumaMode) -> f32 {
@@ -90,7 +90,7 @@ impl<S: Sample> CtuCoder<'_, S> {
             }
         }
         let (source, mut satds) = (self.picture.source.view(0, square.rect()), [0; MODES]);
-        self.picture.kernels.intra_costs(source, &self.scratch.edges, &fresh, &mut satds[..fresh.len()]);
+        self.picture.kernels.intra_costs(source, &self.scratch.reconstructor.edges, &fresh, &mut satds[..fresh.len()]);
         let price = self.pricing.prices(square).satd;
         for (&mode, satd) in fresh.iter().zip(satds) {
             ranking.enter(mode, price * satd as f32);

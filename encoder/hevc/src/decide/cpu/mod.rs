@@ -19,7 +19,6 @@ mod tree;
 mod weights;
 
 use hevc_me_dsp::Sample;
-use hevc_me_dsp::intra::Edges;
 
 pub(crate) use self::filter::LoopFilter;
 use self::predictions::Predictions;
@@ -32,10 +31,10 @@ use crate::model::planes::{Planes, Stripe};
 use crate::model::preset::Tools;
 use crate::model::unit::{Decisions, Unit};
 use crate::standard::inter::CtuSamples;
-use crate::standard::residual::ResidualAdder;
+use crate::standard::reconstruct::Reconstructor;
 use crate::write::contexts::Contexts;
 use crate::write::mvd_costs::MvdCosts;
-use crate::write::row::{RowWriter, SliceData};
+use crate::write::row::RowWriter;
 use crate::write::signalling::Signalling;
 use crate::write::sink::BinCosts;
 
@@ -69,13 +68,7 @@ impl<S: Sample> Row<S> {
         scratch.decided.units.clear();
         CtuCoder::new(picture, self, scratch, ctu).decide_ctu(ctu);
         let Decisions { units, residuals } = &scratch.decided;
-        let data = SliceData {
-            sequence: &picture.sequence,
-            slice: &picture.slice,
-            collocated: picture.collocated_motion(),
-            residuals,
-        };
-        self.writer.write_ctu(data, units, &mut self.blocks);
+        self.writer.write_ctu(picture.slice_data(residuals), units, &mut self.blocks);
         self.column += 1;
     }
 }
@@ -85,9 +78,8 @@ pub(crate) struct Scratch<S> {
     predictions: Predictions<S>,
     /// Predictions that are only measured.
     probes: [CtuSamples<S>; 3],
-    edges: Edges<S>,
     block_coder: BlockCoder,
-    residual_adder: ResidualAdder,
+    reconstructor: Reconstructor<S>,
     /// The units chosen so far, and the residuals of all trials.
     decided: Decisions,
 }
@@ -97,9 +89,8 @@ impl<S: Sample> Scratch<S> {
         Box::new(Self {
             predictions: Predictions::new(),
             probes: [CtuSamples::new(), CtuSamples::new(), CtuSamples::new()],
-            edges: Edges::default(),
             block_coder: BlockCoder::new(),
-            residual_adder: ResidualAdder::new(),
+            reconstructor: Reconstructor::new(),
             decided: Decisions::default(),
         })
     }

@@ -2,7 +2,7 @@
 //!
 //! Blocks of every size keep trying the same few motions, so each motion's samples are interpolated once.
 
-use hevc_me_dsp::{Rect, Sample, View, ViewMut};
+use hevc_me_dsp::{Rect, Sample, View};
 
 use crate::decide::Picture;
 use crate::model::geometry::{CTU_SIZE, Shape, Square, within_ctu};
@@ -10,21 +10,6 @@ use crate::model::unit::Motion;
 use crate::standard::inter::{CtuSamples, Interpolator};
 
 const SLOTS: usize = 32;
-
-impl<S: Sample> Picture<S> {
-    /// Predicts one plane of the luma rectangle `block`.
-    #[inline]
-    pub(super) fn predict(
-        &self,
-        with: &mut Interpolator,
-        motion: Motion,
-        plane: usize,
-        block: Rect,
-        target: ViewMut<S>,
-    ) {
-        with.predict(self.kernels, &self.slice, &self.lists, motion, (plane, block), target);
-    }
-}
 
 /// What a slot holds: a motion, and the 8x8 blocks of the CTU that are predicted with it, in luma and in chroma.
 #[derive(Clone, Copy)]

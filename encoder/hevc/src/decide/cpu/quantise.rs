@@ -2,23 +2,20 @@
 //!
 //! Distortion is measured on the coefficients, so a trial needs no inverse transform.
 
-use hevc_me_dsp::quant::{Levels, Quantiser};
+use hevc_me_dsp::quant::{LEVEL_SCALE, Levels, Quantiser, RECIPROCALS};
 use hevc_me_dsp::{Sample, View};
 
 use super::level_costs::LevelCosts;
 use super::levels::LevelChooser;
 use crate::decide::Picture;
 use crate::model::unit::{CodedBlock, Group, descending};
-use crate::standard::residual::{BlockCoding, Coefficients, LEVEL_SCALE};
+use crate::standard::residual::{BlockCoding, Coefficients};
 use crate::write::sink::BinCosts;
 
 /// In 512ths of a step. RDOQ only lowers levels, so it starts from nearly the nearest.
 const ROUNDING: u32 = 225;
 /// No block with a level takes fewer bits, so a smaller error is not worth a transform.
 const CHEAPEST_BLOCK_BITS: f32 = 6.0;
-
-/// 2^20 over each entry of [`LEVEL_SCALE`].
-const RECIPROCALS: [u32; 6] = [26214, 23302, 20560, 18396, 16384, 14564];
 
 /// What a transform block is worth coding against.
 #[derive(Clone, Copy)]

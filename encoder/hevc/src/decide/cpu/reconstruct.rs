@@ -4,7 +4,7 @@ use hevc_me_dsp::Sample;
 
 use super::CtuCoder;
 use crate::model::geometry::Square;
-use crate::model::unit::{CodedBlock, Leaf, Prediction, Unit};
+use crate::model::unit::{CodedBlock, Prediction, Unit};
 use crate::standard::residual::BlockCoding;
 
 impl<S: Sample> CtuCoder<'_, S> {
@@ -17,16 +17,13 @@ impl<S: Sample> CtuCoder<'_, S> {
                 self.picture.kernels.copy(self.row.stripe.view_mut(plane, rect), predicted.view(plane, rect));
             }
         }
-        for index in unit.leaves.clone() {
-            let leaf = self.scratch.decided.residuals.leaves[index];
-            for (plane, square) in Leaf::planes(leaf.square) {
-                if let Prediction::Intra(modes) = &unit.prediction {
-                    self.gather_edges(square, plane);
-                    self.predict_intra(square, plane, modes.mode(square, plane));
-                }
-                self.add_residual(&unit.prediction, unit.qp, (square, plane), leaf.blocks[plane]);
-            }
-        }
+        let (picture, residuals) = (self.picture, &self.scratch.decided.residuals);
+        self.scratch.reconstructor.complete(
+            picture.kernels,
+            &picture.sequence,
+            (&unit, residuals),
+            &mut self.row.stripe,
+        );
         self.scratch.decided.units.push(unit);
     }
 
@@ -42,7 +39,7 @@ impl<S: Sample> CtuCoder<'_, S> {
             let coding = BlockCoding::new(&self.picture.sequence, prediction, qp, (square, plane));
             let levels = (block.coded, self.scratch.decided.residuals.groups_of(block));
             let target = self.row.stripe.view_mut(plane, square.rect());
-            self.scratch.residual_adder.add(self.picture.kernels, coding, levels, target);
+            self.scratch.reconstructor.adder.add(self.picture.kernels, coding, levels, target);
         }
     }
 }

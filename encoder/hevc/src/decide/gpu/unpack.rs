@@ -1,0 +1,177 @@
+//! Turns the kernel's output into decisions. A faulty device may write anything, so all of it is checked.
+
+use hevc_me_dsp::QpelMv;
+use hevc_me_dsp::intra::MODES;
+use hevc_me_gpu::code::{CtuHeader, PackedUnit};
+
+use crate::model::geometry::{CodedSize, MAX_TU_LOG2, MIN_CU_LOG2, QP_GROUP_LOG2, Shape, Square};
+use crate::model::planes::StoredMotion;
+use crate::model::qp::MAX_QP;
+use crate::model::slice::Slice;
+use crate::model::unit::{CHROMA_FROM_LUMA, CodedBlock, Decisions, Group, IntraModes, Leaf, Motion, Prediction, Unit};
+use crate::write::residual::hides_sign;
+
+/// `LONGEST_VECTOR` in the kernel.
+const LONGEST_VECTOR: u16 = 8000;
+
+/// The decisions in each row's words, or `None` unless they make a picture that the writer can write as it is.
+pub(super) fn unpack(size: CodedSize, slice: &Slice, rows: &[&[u32]]) -> Option<Decisions> {
+    let mut unpacker = Unpacker { size, slice, words: &[], decisions: Decisions::default() };
+    for (row, words) in rows.iter().enumerate() {
+        unpacker.words = words;
+        (0..size.ctu_columns()).try_for_each(|column| unpacker.read_ctu(Square::ctu(column, row)))?;
+        unpacker.words.is_empty().then_some(())?;
+    }
+    Some(unpacker.decisions)
+}
+
+/// What a picture leaves for temporal vector prediction: the motion at the corner of each 16x16 block.
+pub(super) fn stored_motion(size: CodedSize, slice: &Slice, decisions: &Decisions) -> Vec<StoredMotion> {
+    let columns = size.width.div_ceil(16);
+    let mut field = vec![StoredMotion::default(); columns * size.height.div_ceil(16)];
+    for Unit { square, prediction, .. } in
+        decisions.units.iter().filter(|unit| (unit.square.x | unit.square.y) % 16 == 0)
+    {
+        if let Prediction::Inter { motions, .. } = prediction {
+            let (side, stored) = ((square.size() as usize).div_ceil(16), StoredMotion::new(slice, motions[0]));
+            for row in (square.y as usize / 16..).take(side) {
+                field[row * columns + square.x as usize / 16..][..side].fill(stored);
+            }
+        }
+    }
+    field
+}
+
+struct Unpacker<'a> {
+    size: CodedSize,
+    slice: &'a Slice,
+    /// The rest of the row.
+    words: &'a [u32],
+    decisions: Decisions,
+}
+
+impl<'a> Unpacker<'a> {
+    fn take<T: bytemuck::Pod>(&mut self, count: usize) -> Option<&'a [T]> {
+        self.words.split_off(..count * size_of::<T>() / 4).map(bytemuck::cast_slice)
+    }
+
+    fn read_ctu(&mut self, ctu: Square) -> Option<()> {
+        let (header, first) = (self.take::<CtuHeader>(1)?[0], self.decisions.units.len());
+        self.read_node(ctu)?;
+        let [luma, cb, cr] = header.group_counts().map(|count| self.take::<[i16; 16]>(count));
+        let mut levels = [luma?, cb?, cr?];
+        (first..self.decisions.units.len()).try_for_each(|index| self.read_leaves(index, &header, &mut levels))?;
+        // A quantisation group signals one QP.
+        let group = |unit: &Unit| unit.square.ancestor(QP_GROUP_LOG2);
+        let is_steady =
+            self.decisions.units[first..].array_windows().all(|[a, b]| a.qp == b.qp || group(a) != group(b));
+        (is_steady && levels.iter().all(|rest| rest.is_empty())).then_some(())
+    }
+
+    fn read_node(&mut self, square: Square) -> Option<()> {
+        if !self.size.contains(square.x, square.y) {
+            return Some(());
+        }
+        let packed: PackedUnit = *bytemuck::cast_slice(self.words.get(..3)?).first()?;
+        if packed.log2() < square.log2 && square.log2 > MIN_CU_LOG2 {
+            return square.children().into_iter().try_for_each(|child| self.read_node(child));
+        }
+        self.take::<PackedUnit>(1)?;
+        let (prediction, qp) = (self.prediction(&packed)?, i32::from(packed.qp));
+        self.decisions.units.push(Unit { square, prediction, qp, leaves: 0..0 });
+        (packed.log2() == square.log2 && self.size.holds(square) && qp <= MAX_QP).then_some(())
+    }
+
+    fn prediction(&self, packed: &PackedUnit) -> Option<Prediction> {
+        let (lengths, mut motion) = (self.slice.syntax.list_lengths, Motion::NONE);
+        for list in 0..2 {
+            if let Some(number) = packed.reference(list) {
+                let index = number.checked_sub(list * lengths[0]).filter(|&index| index < lengths[list])?;
+                let is_short = |mv: &QpelMv| mv.x.unsigned_abs().max(mv.y.unsigned_abs()) <= LONGEST_VECTOR;
+                motion = motion.with(list, index, Some(packed.mv[list]).filter(is_short)?);
+            }
+        }
+        if motion != Motion::NONE {
+            return Some(Prediction::Inter {
+                shape: Shape::Whole,
+                motions: [motion; 2],
+                merged: [packed.is_merged(); 2],
+            });
+        }
+        let modes = IntraModes { luma: [packed.intra_mode; 4], quartered: false, chroma: CHROMA_FROM_LUMA };
+        (usize::from(packed.intra_mode) < MODES && packed.log2() <= MAX_TU_LOG2).then_some(Prediction::Intra(modes))
+    }
+
+    /// Gives a unit its transform blocks, which are as large as they can be. `levels` are what is left of each plane's.
+    fn read_leaves(&mut self, index: usize, header: &CtuHeader, levels: &mut [&[[i16; 16]]; 3]) -> Option<()> {
+        let Unit { square, prediction, .. } = self.decisions.units[index];
+        let start = self.decisions.residuals.leaves.len();
+        let squares = if square.log2 > MAX_TU_LOG2 { &square.children()[..] } else { &[square] };
+        for &square in squares {
+            let mut leaf = Leaf { square, blocks: [CodedBlock::default(); 3] };
+            for (plane, (block, levels)) in leaf.blocks.iter_mut().zip(&mut *levels).enumerate() {
+                let coded = header.coded_groups(plane, square.first_block(), 1 << (2 * (square.log2 - MIN_CU_LOG2)));
+                *block = self.read_block(coded, levels.split_off(..coded.count_ones() as usize)?)?;
+            }
+            self.decisions.residuals.leaves.push(leaf);
+        }
+        let leaves = &mut self.decisions.residuals.leaves;
+        if !prediction.is_intra() && !leaves[start..].iter().any(Leaf::is_coded) {
+            leaves.truncate(start);
+        }
+        self.decisions.units[index].leaves = start..leaves.len();
+        Some(())
+    }
+
+    #[inline]
+    fn read_block(&mut self, coded: u64, levels: &[[i16; 16]]) -> Option<CodedBlock> {
+        let groups = &mut self.decisions.residuals.groups;
+        let start = groups.len() as u32;
+        for &levels in levels.iter().rev() {
+            let significant = (0..16).fold(0_u16, |bits, position| bits | u16::from(levels[position] != 0) << position);
+            let first = levels.get(significant.trailing_zeros() as usize)?;
+            let is_odd = levels.iter().fold(0, |parity, level| parity ^ level) & 1 == 1;
+            if self.slice.syntax.sign_hiding && hides_sign(significant) && is_odd != (*first < 0) {
+                return None;
+            }
+            groups.push(Group { levels, significant });
+        }
+        Some(CodedBlock { coded, start, end: groups.len() as u32 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Settings;
+    use crate::model::sequence::Sequence;
+    use crate::model::structure::{ReferencePlanner, Role};
+    use crate::write::row::{SliceData, record_picture};
+
+    #[test]
+    fn any_words_are_refused_or_can_be_written() {
+        let sequence = Sequence::new(Settings::builder(16, 16).build().unwrap()).unwrap();
+        let mut planner = ReferencePlanner::new(sequence.structure);
+        let roles = [(0, Role::ClosedKey), (2, Role::Anchor), (1, Role::Between { layer: 1, is_reference: false })];
+        let [.., plan] = roles.map(|(number, role)| planner.plan(number, role));
+        let slice = Slice::new(&sequence, plan, 30, [vec![None], vec![None]]);
+        // Four 8x8 units at QP 30, of which the first is intra and has one level, and the rest are bi-predicted.
+        let (header, intra, inter) = ([1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], [0, 0, 0x1e1a_0300], [5, 7, 0x1e00_0b21]);
+        let sound = [&header[..], &intra, &inter, &inter, &inter, &[3, 0, 0, 0, 0, 0, 0, 0]].concat();
+        assert_eq!(unpack(sequence.size, &slice, &[&sound]).map(|decisions| decisions.units.len()), Some(4));
+
+        let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..2000 {
+            let mut words = sound.clone();
+            (0..random.u32(1..4)).for_each(|_| words[random.usize(..sound.len())] ^= 1 << random.u32(..32));
+            match unpack(sequence.size, &slice, &[&words]) {
+                None => refused += 1,
+                Some(Decisions { units, residuals }) => {
+                    let data = SliceData { sequence: &sequence, slice: &slice, collocated: &[], residuals: &residuals };
+                    assert_eq!(record_picture(data, &units, |_, _| {}).len(), 1);
+                }
+            }
+        }
+        assert!((500..1900).contains(&refused), "{refused}");
+    }
+}

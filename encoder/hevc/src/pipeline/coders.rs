@@ -1,0 +1,231 @@
+//! The GPU's coder through an encode: when it may be used, opening it, its turns, its faults, and closing it.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use hevc_me_dsp::Sample;
+use hevc_me_gpu::code::{self, MiniGop as _};
+use hevc_me_gpu::partition::Grid;
+use hevc_me_gpu::{self as gpu, Gpu};
+use hevc_me_jobs::lock;
+use hevc_me_motion::Searcher;
+
+use super::turns::{Request, Turns};
+use crate::decide::gpu::MiniGop;
+use crate::model::sequence::Sequence;
+use crate::{Backend, Coder, Error, Result, SearchMethod, Split, SplitLog};
+
+/// Who says which mini-GOPs the GPU takes.
+enum Rule {
+    Never,
+    Always,
+    Timed,
+    Replayed(SplitLog),
+}
+
+impl Rule {
+    fn of(sequence: &Sequence) -> Self {
+        let (settings, search) = (&sequence.settings, &sequence.settings.search);
+        let is_hybrid =
+            matches!(search.method(), SearchMethod::Auto | SearchMethod::Hybrid) && search.backend() != Backend::Cpu;
+        match (settings.coder, search.split()) {
+            _ if settings.bit_depth > 8 || settings.vbv.is_some() || sequence.structure.longest == 1 => Self::Never,
+            (Coder::Gpu, _) => Self::Always,
+            (Coder::Auto, Split::Replay(log)) if log.needs_gpu() => Self::Replayed(log.clone()),
+            // Any other search gives the same bytes on every run and every machine, and must go on doing so.
+            (Coder::Auto, Split::Auto) if is_hybrid && sequence.tools.shares_with_gpu => Self::Timed,
+            _ => Self::Never,
+        }
+    }
+}
+
+/// A mini-GOP's place on the GPU.
+pub(super) struct Turn {
+    pictures: u64,
+    load: u64,
+    start: Instant,
+}
+
+/// What outlives the coder, whatever the sample type.
+#[derive(Default)]
+pub(crate) struct Aftermath {
+    thread: Mutex<Option<JoinHandle<()>>>,
+    pub notices: Mutex<Vec<String>>,
+}
+
+impl Aftermath {
+    /// Sleeps until the coder's threads have ended. A process that exits while one is inside a GPU driver can crash.
+    pub fn wait_until_closed(&self) {
+        // Their panics have gone to the mini-GOPs.
+        drop(lock(&self.thread).take().map(JoinHandle::join));
+    }
+}
+
+enum Device<S: Sample> {
+    /// The search is still looking for one.
+    Sought,
+    Open(code::Coder<MiniGop<S>>),
+    Gone,
+}
+
+struct State<S: Sample> {
+    device: Device<S>,
+    /// The planner, and each mini-GOP that may yet be searched or coded. The device closes when none is left.
+    users: usize,
+    turns: Turns,
+    last_turn: Instant,
+    /// How long a picture's coding keeps the search waiting, as last measured.
+    picture_time: Duration,
+    runs_side_by_side: bool,
+    has_failed: bool,
+}
+
+pub(super) struct Coders<S: Sample> {
+    sequence: Arc<Sequence>,
+    rule: Rule,
+    state: Mutex<State<S>>,
+    pub aftermath: Arc<Aftermath>,
+}
+
+impl<S: Sample> Coders<S> {
+    pub fn new(sequence: Arc<Sequence>) -> Self {
+        let rule = Rule::of(&sequence);
+        let state = State {
+            device: if matches!(rule, Rule::Never) { Device::Gone } else { Device::Sought },
+            users: 1,
+            turns: Turns::default(),
+            last_turn: Instant::now(),
+            picture_time: Duration::ZERO,
+            runs_side_by_side: false,
+            has_failed: false,
+        };
+        Self { sequence, rule, state: Mutex::new(state), aftermath: Arc::default() }
+    }
+
+    /// Whether the encode cannot do without a GPU.
+    pub fn needs_gpu(&self) -> bool {
+        matches!(self.rule, Rule::Always | Rule::Replayed(_))
+    }
+
+    /// Starts the coder on the device that the search has opened.
+    pub fn open(&self, gpu: Gpu) {
+        let mut state = lock(&self.state);
+        // A software device would take the cores that the CPU's coder uses better.
+        if matches!(state.device, Device::Sought) && (self.needs_gpu() || !gpu.info().software) {
+            let (size, longest) = (self.sequence.size, self.sequence.structure.longest as usize - 1);
+            state.runs_side_by_side = gpu.info().backend == gpu::Backend::Cuda;
+            if let Ok((coder, thread)) = code::Coder::start(gpu, Grid::new(size.width, size.height), longest) {
+                (state.device, *lock(&self.aftermath.thread)) = (Device::Open(coder), Some(thread));
+            }
+        }
+    }
+
+    /// If the encode needs a GPU, sleeps until one is open, and fails if there is none.
+    pub fn insist_on_gpu(&self, searcher: &Searcher) -> Result<()> {
+        if self.needs_gpu() {
+            let choice = searcher.wait_for_choice().map_err(Error::from_search)?;
+            if !matches!(lock(&self.state).device, Device::Open(_)) {
+                let asker = if matches!(self.rule, Rule::Always) { "the GPU coder" } else { "the split log" };
+                return Err(Error::Device(format!("{asker} needs a GPU, but there is only a {choice}")));
+            }
+            searcher.set_device_coding(Some(Duration::ZERO));
+        }
+        Ok(())
+    }
+
+    /// Whether there is a coder that is given mini-GOPs now.
+    pub fn has_gpu(&self) -> bool {
+        matches!(&lock(&self.state).device, Device::Open(coder) if self.needs_gpu() || coder.opening().is_some())
+    }
+
+    /// Whether there is a coder, or may be one by the time that a mini-GOP planned now can start.
+    pub fn may_use_gpu(&self, searcher: &Searcher) -> bool {
+        let is_seeking = searcher.choice().is_none();
+        match lock(&self.state).device {
+            Device::Sought => is_seeking,
+            Device::Open(_) => true,
+            Device::Gone => false,
+        }
+    }
+
+    /// Keeps the coder and the search open until a matching [`Coders::leave`].
+    pub fn enter(&self) {
+        lock(&self.state).users += 1;
+    }
+
+    pub fn leave(&self, searcher: &Searcher) {
+        let mut state = lock(&self.state);
+        state.users -= 1;
+        if state.users == 0 {
+            state.device = Device::Gone;
+            drop(state);
+            searcher.end_input();
+        }
+    }
+
+    pub fn close(&self) {
+        lock(&self.state).device = Device::Gone;
+    }
+
+    /// Learns what the workers together spent on a picture.
+    pub fn record_cpu_time(&self, time: Duration, is_own_b_picture: bool) {
+        lock(&self.state).turns.record_cpu_time(time / self.sequence.settings.threads as u32, is_own_b_picture);
+    }
+
+    /// Whether the GPU takes the B pictures with these coding indices.
+    pub fn ask_for_turn(&self, searcher: &Searcher, indices: Range<u64>, in_flight: u64) -> Option<Turn> {
+        let (has_gpu, pictures) = (self.has_gpu(), indices.end - indices.start);
+        let mut state = lock(&self.state);
+        let remaining = self.sequence.settings.frame_count.and_then(|frames| frames.checked_sub(indices.end));
+        let is_taken = has_gpu
+            && match &self.rule {
+                Rule::Never | Rule::Always => true,
+                Rule::Replayed(log) => {
+                    log.lines().get(indices.start as usize).is_some_and(|&(_, coder)| coder == Coder::Gpu)
+                }
+                Rule::Timed => state.turns.is_worthwhile(Request {
+                    pictures,
+                    in_flight,
+                    remaining,
+                    idle_time: state.last_turn.elapsed(),
+                }),
+            };
+        let turn = is_taken.then(|| Turn { pictures, load: state.turns.begin(pictures), start: Instant::now() });
+        let picture_time = (!state.turns.is_idle()).then_some(state.picture_time);
+        drop(state);
+        searcher.set_device_coding(picture_time);
+        turn
+    }
+
+    pub fn submit(&self, mini_gop: MiniGop<S>) {
+        let state = lock(&self.state);
+        if let Device::Open(coder) = &state.device {
+            return coder.submit(mini_gop);
+        }
+        drop(state);
+        mini_gop.finish(Err(gpu::Error::Unavailable("the GPU's coder has closed".to_owned())));
+    }
+
+    /// There is a `device_time` if the GPU coded the pictures.
+    pub fn end_turn(&self, turn: &Turn, device_time: Option<Duration>) {
+        let mut state = lock(&self.state);
+        state.turns.end(turn.pictures, turn.load, device_time.map(|_| turn.start.elapsed()));
+        // CUDA runs the search beside the coder, so the search's own times already show what the coder costs it.
+        let held_up = device_time.filter(|_| !state.runs_side_by_side);
+        state.picture_time = held_up.map_or(state.picture_time, |time| time / turn.pictures as u32);
+        state.last_turn = Instant::now();
+    }
+
+    /// Closes the coder for good, and tells the user of the first fault.
+    pub fn give_up(&self, searcher: &Searcher, fault: &gpu::Error) {
+        let mut state = lock(&self.state);
+        if !std::mem::replace(&mut state.has_failed, true) {
+            lock(&self.aftermath.notices).push(format!("{fault}; the CPU codes its pictures from here on"));
+        }
+        state.device = Device::Gone;
+        drop(state);
+        searcher.set_device_coding(None);
+    }
+}

@@ -1,0 +1,210 @@
+//! The host's side of what the kernel reads and writes. `shaders/code/common.wgsl` has the other.
+
+use bytemuck::{Pod, Zeroable};
+use hevc_me_dsp::QpelMv;
+
+/// How many CABAC contexts there are.
+pub const CONTEXTS: usize = 151;
+/// Launches in one recording. A mini-GOP that arrives joins the next.
+pub(super) const STEPS: usize = 2;
+/// Samples around each plane on the device.
+pub(super) const PADDING: usize = 16;
+/// The groups of 16 levels in a CTU.
+const GROUPS: usize = 384;
+/// A row's probabilities, its last QP, and the levels of the CTU that is being coded.
+pub(super) const ROW_STATE_WORDS: usize = CONTEXTS + 1 + GROUPS * 8;
+/// The most that a CTU adds to its row's output.
+pub(super) const CTU_OUTPUT_WORDS: usize = (size_of::<CtuHeader>() + 64 * size_of::<PackedUnit>()) / 4 + GROUPS * 8;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Launch {
+    pub width: u32,
+    pub height: u32,
+    pub first_picture: u32,
+    pub step: u32,
+}
+
+/// How hard the coder tries. Costs are in 256ths of a bit, shares in 256ths, and arrays go by depth in the quadtree.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Effort {
+    /// A square's quarters are tried if the hints and a share of its cost promise this much.
+    pub split_from: [i32; 4],
+    /// The leading motion is moved by quarter samples if that promises this much.
+    pub nudge_from: [i32; 4],
+    /// Intra modes are tried only on a square that costs more.
+    pub intra_from: [i32; 4],
+    /// A square is not tried whole if the hints say that splitting saves more than this share of its cost.
+    pub whole_share: i32,
+    /// The share of a unit's cost that splitting promises, unless the unit is skipped.
+    pub coded_split_share: i32,
+    /// The same for a skipped unit.
+    pub skipped_split_share: i32,
+    /// A quarter is taken to cost at least this share of its square, so that a split can be given up early.
+    pub quarter_share: i32,
+    /// The share of a unit's cost that a better motion promises.
+    pub motion_share: i32,
+    /// Intra modes are tried only if their hinted SATD is at most this share of inter prediction's.
+    pub intra_share: i32,
+    /// About how much more a motion costs written out than merged.
+    pub vector_cost: i32,
+    /// The most quarter-sample moves of one square's motion.
+    pub nudges: u32,
+    /// What an error of one quantiser step costs in luma, in 64ths of a bit.
+    pub luma_weight: i32,
+    /// The same in chroma.
+    pub chroma_weight: i32,
+    /// Squares above this depth have their motions screened, and only the best two tried in full.
+    pub screened_depths: u32,
+    /// The second of those two is tried only if it is within this share of the first.
+    pub finalist_share: i32,
+    /// In 128ths of a quantiser step, where screening takes a coefficient to become a level.
+    pub knee: i32,
+    /// In 128ths of a quantiser step, what a trial adds to a coefficient before it rounds down.
+    pub trial_rounding: i32,
+    /// About the most waves of candidates that a CTU takes.
+    pub wave_budget: u32,
+}
+
+/// What a picture's slice header and parameter sets say, and how it is to be coded.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct SliceParameters {
+    /// For each reference, those of list 0 first: the picture's order count less the reference's.
+    pub distances: [i32; 5],
+    /// List 0 must hold only earlier pictures, and list 1 only later ones. Neither may be empty.
+    pub list_lengths: [u32; 2],
+    /// How many diagonals beyond its own a CTU may read of each reference: see [`super::reach_of`].
+    pub reaches: [i32; 5],
+    /// MaxNumMergeCand.
+    pub merge_candidates: u32,
+    /// SliceQpY.
+    pub slice_qp: i32,
+    /// In sixteenths, how far the wanted QPs lie past 51.
+    pub excess_qp: i32,
+    /// Of both chroma planes: 0 or -1.
+    pub chroma_qp_offset: i32,
+    /// sign_data_hiding_enabled_flag.
+    pub sign_hiding: u32,
+    /// How hard to try.
+    pub effort: Effort,
+}
+
+/// Where the parts of a picture are, in words from the start of the coder's memory.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Places {
+    pub source: u32,
+    pub unfiltered: u32,
+    pub filtered: u32,
+    pub hints: u32,
+    pub wanted_qps: u32,
+    pub blocks: u32,
+    pub motion: u32,
+    pub collocated: u32,
+    pub row_lengths: u32,
+    pub row_states: u32,
+    pub output: u32,
+    pub references: [u32; 5],
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Picture {
+    pub diagonals: [i32; STEPS],
+    pub places: Places,
+    pub slice: SliceParameters,
+}
+
+/// The start of a CTU's decisions. Its units follow in z-order, and then 16 levels in scan order for each coded group.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct CtuHeader {
+    /// A bit for each group: 256 of luma, then 64 of each chroma plane.
+    coded_groups: [u32; GROUPS / 32],
+}
+
+impl CtuHeader {
+    /// How many groups of each plane have levels.
+    pub fn group_counts(&self) -> [usize; 3] {
+        [0..8, 8..10, 10..12].map(|words| self.coded_groups[words].iter().map(|word| word.count_ones() as usize).sum())
+    }
+
+    /// The coded groups, by scan order, of one plane of the transform unit over these 8x8 blocks of the CTU's z-order.
+    #[inline]
+    pub fn coded_groups(&self, plane: usize, first_block: usize, blocks: usize) -> u64 {
+        let (first, count) =
+            if plane == 0 { (4 * first_block, 4 * blocks) } else { (192 + 64 * plane + first_block, blocks) };
+        let [low, high] = [0, 1].map(|word| u64::from(self.coded_groups[first / 64 * 2 + word]));
+        (low | high << 32) >> (first % 64) & u64::MAX >> (64 - count)
+    }
+}
+
+/// A coding unit as the kernel writes it.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct PackedUnit {
+    /// Zero for an unused list.
+    pub mv: [QpelMv; 2],
+    references: u8,
+    size_and_flags: u8,
+    /// Of an intra unit. Chroma follows it.
+    pub intra_mode: u8,
+    /// The QP that its levels were quantised with.
+    pub qp: u8,
+}
+
+impl PackedUnit {
+    /// The number of a list's reference, counted through both lists. An intra unit has none.
+    pub fn reference(&self, list: usize) -> Option<usize> {
+        usize::from(self.references >> (4 * list) & 15).checked_sub(1)
+    }
+
+    /// log2 of its side.
+    pub fn log2(&self) -> u32 {
+        (self.size_and_flags & 7).into()
+    }
+
+    /// Whether its motion was a merge candidate.
+    pub fn is_merged(&self) -> bool {
+        self.size_and_flags & 8 != 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::offset_of;
+
+    use wgpu::naga::TypeInner;
+
+    use super::super::tables::Tables;
+    use super::*;
+
+    #[test]
+    fn wgsl_lays_out_its_structs_as_the_host_does() {
+        let module = wgpu::naga::front::wgsl::parse_str(&hevc_me_shaders::CODE.kernel("code_diagonals").wgsl).unwrap();
+        let layout = |name: &str| {
+            let (_, found) = module.types.iter().find(|(_, found)| found.name.as_deref() == Some(name)).unwrap();
+            let TypeInner::Struct { members, span } = &found.inner else { panic!("{name} is no struct") };
+            let offsets = members.iter().map(|member| (member.name.clone().unwrap(), member.offset as usize));
+            (offsets.collect::<Vec<_>>(), *span as usize)
+        };
+        macro_rules! check {
+            ($name:ident: $($($path:ident).+),*) => {
+                let field = |path: &str| path.rsplit('.').next().unwrap().trim().to_owned();
+                let offsets = vec![$((field(stringify!($($path).+)), offset_of!($name, $($path).+))),*];
+                assert_eq!(layout(stringify!($name)), (offsets, size_of::<$name>()));
+            };
+        }
+        check!(Launch: width, height, first_picture, step);
+        check!(Tables: matrices, scans, groups, filters, bin_prices, angles, by_qp, chroma_qps, powers);
+        check!(Effort: split_from, nudge_from, intra_from, whole_share, coded_split_share, skipped_split_share,
+            quarter_share, motion_share, intra_share, vector_cost, nudges, luma_weight, chroma_weight,
+            screened_depths, finalist_share, knee, trial_rounding, wave_budget);
+        check!(Picture: diagonals, places.source, places.unfiltered, places.filtered, places.hints, places.wanted_qps,
+            places.blocks, places.motion, places.collocated, places.row_lengths, places.row_states, places.output,
+            places.references, slice.distances, slice.list_lengths, slice.reaches, slice.merge_candidates, slice.slice_qp,
+            slice.excess_qp, slice.chroma_qp_offset, slice.sign_hiding, slice.effort);
+    }
+}

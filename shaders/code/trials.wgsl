@@ -1,0 +1,150 @@
+// The best way to code a square as one unit: waves of candidates, each judged against the best so far.
+
+// Each candidate of the wave, with its levels or without.
+var<workgroup> outcomes: array<vec4u, WAVE_WIDTH>;
+// The lowest cost among the merged candidates and among the others, above three bits for the candidate's number.
+var<workgroup> lowest_costs: array<atomic<u32>, 2>;
+// Costs are capped to this, so that they fit there.
+const HIGHEST_COST = 0xfffffff;
+
+// The first block with levels in the quantisation group that is being decided; the units after it need no QP.
+var<private> first_with_levels: u32;
+// How many waves the CTU has taken.
+var<private> waves_taken: u32;
+
+struct Choice {
+    unit: vec4u,
+    cost: i32,
+}
+
+// The best merged unit so far, and the best whose prediction is written out.
+struct Standing {
+    merged: Choice,
+    written: Choice,
+}
+
+fn cheaper(first: Choice, second: Choice) -> Choice {
+    return Choice(select(first.unit, second.unit, second.cost < first.cost), min(first.cost, second.cost));
+}
+
+// The most promising motion to improve on, priced as if it had to be written out.
+fn leader_of(standing: Standing) -> Choice {
+    return cheaper(standing.written, Choice(standing.merged.unit, standing.merged.cost + picture.effort.vector_cost));
+}
+
+fn share_of(cost: i32, share: i32) -> i32 {
+    return (cost >> 8) * share;
+}
+
+// One of the two winners of screening, unless it is far behind the other.
+fn finalist(standing: Standing, index: u32) -> vec4u {
+    let costs = vec2(standing.merged.cost, standing.written.cost);
+    let own = select(costs, costs.yx, index == 1);
+    let is_near = own.x <= own.y + share_of(own.y, picture.effort.finalist_share);
+    return select(vec4(0u), select(standing.merged.unit, standing.written.unit, index == 1), index < 2 && is_near);
+}
+
+fn make_candidates(square: Square, wave: u32, standing: Standing) {
+    if thread < WAVE_WIDTH {
+        var unit: vec4u;
+        if wave == INTRA_WAVE {
+            unit = intra_candidate(square, thread);
+        } else if wave == FINAL_WAVE {
+            unit = finalist(standing, thread);
+        } else {
+            unit = inter_candidate(square, wave, leader_of(standing).unit, thread);
+        }
+        unit.z |= select(0, square_log2(square) << LOG2_SHIFT, any(unit != vec4(0u)));
+        candidates[thread] = unit;
+        atomicStore(&uncoded_costs[thread], 0);
+    }
+    if thread >= THREADS - WAVE_BLOCKS {
+        atomicStore(&block_gains[THREADS - 1 - thread], 0);
+        atomicStore(&block_endings[THREADS - 1 - thread], 0);
+    }
+    workgroupBarrier();
+    if thread < 2 {
+        atomicStore(&lowest_costs[thread], 0xffffffff);
+    }
+}
+
+// A candidate with its levels or without, whichever is cheaper. One that was only screened has none.
+fn outcome_of(square: Square, number: u32) -> Choice {
+    let bare = candidates[number];
+    let uncoded = atomicLoad(&uncoded_costs[number]);
+    let change = coded_change(square, number);
+    var outcome = Choice(bare, HIGHEST_COST);
+    if !is_intra(bare) {
+        outcome.cost = min(uncoded + header_price(square, bare), HIGHEST_COST - 1);
+    }
+    if is_intra(bare) || change.y > 0 {
+        let coded = vec4(bare.xy, bare.z | HAS_LEVELS, bare.w);
+        let needs_qp = change.y > 0 && (first_with_levels >= square.first_block || first_with_levels < (square.first_block & 48));
+        let cost = uncoded + change.x + header_price(square, coded) + select(0, qp_delta_price(square), needs_qp);
+        outcome = cheaper(outcome, Choice(coded, max(cost, 0)));
+    }
+    return outcome;
+}
+
+fn lowest_outcome(kind: u32) -> Choice {
+    let lowest = atomicLoad(&lowest_costs[kind]);
+    return Choice(outcomes[lowest & 7], i32(lowest >> 3));
+}
+
+fn judge_candidates(square: Square, before: Standing) -> Standing {
+    workgroupBarrier();
+    if thread < WAVE_WIDTH && candidates[thread % WAVE_WIDTH].z != 0 {
+        let outcome = outcome_of(square, thread);
+        outcomes[thread] = outcome.unit;
+        atomicMin(&lowest_costs[u32((outcome.unit.z & MERGED) == 0)], (u32(outcome.cost) << 3) | thread);
+    }
+    workgroupBarrier();
+    return Standing(cheaper(before.merged, lowest_outcome(0)), cheaper(before.written, lowest_outcome(1)));
+}
+
+fn is_worth_a_wave(square: Square, wave: u32, standing: Standing) -> bool {
+    let best = min(standing.merged.cost, standing.written.cost);
+    // What a better motion may save, once it has made up for having to be written out.
+    let prospect = share_of(best, picture.effort.motion_share) - (leader_of(standing).cost - best);
+    switch wave {
+        case NUDGING_WAVE: { return prospect > picture.effort.nudge_from[square.depth]; }
+        case FINAL_WAVE: { return square.depth < picture.effort.screened_depths; }
+        case INTRA_WAVE: {
+            let is_near = hinted_intra_satd(square) <= (hinted_inter_satd(square) * u32(picture.effort.intra_share)) >> 8;
+            return square.depth > 0 && is_near && best > picture.effort.intra_from[square.depth];
+        }
+        default: { return true; }
+    }
+}
+
+fn best_unit(square: Square) -> Choice {
+    predict_vectors(square);
+    let none = Standing(Choice(vec4(0u), HIGHEST_COST), Choice(vec4(0u), HIGHEST_COST));
+    var standing = none;
+    var nudges = 0u;
+    var wave = FIRST_WAVE;
+    while wave <= INTRA_WAVE {
+        let leading_cost = leader_of(standing).cost;
+        if is_worth_a_wave(square, wave, standing) {
+            if wave == INTRA_WAVE {
+                reconstruct_up_to(square.first_block);
+                gather_edges(square);
+            }
+            make_candidates(square, wave, standing);
+            if wave < FINAL_WAVE && square.depth < picture.effort.screened_depths {
+                screen_candidates(square);
+            } else {
+                try_candidates(square);
+            }
+            if wave == FINAL_WAVE {
+                // Screened costs do not compare with those of a trial.
+                standing = none;
+            }
+            standing = judge_candidates(square, standing);
+            waves_taken++;
+        }
+        nudges += u32(wave == NUDGING_WAVE);
+        wave += u32(wave != NUDGING_WAVE || leader_of(standing).cost == leading_cost || nudges >= picture.effort.nudges);
+    }
+    return cheaper(standing.merged, standing.written);
+}
