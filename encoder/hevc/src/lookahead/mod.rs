@@ -74,6 +74,14 @@ pub(crate) struct Lookahead<S> {
     groups: VecDeque<MiniGop>,
 }
 
+/// The latest frame for the next keyframe, and whether that may be an open one.
+fn due_keyframe(keyint: Option<u32>, last_key: u64) -> (u64, bool) {
+    // The picture order count must stay under 2^31 (H.265 8.3.1), and only a closed keyframe resets it.
+    let reset = (last_key + 1).next_multiple_of(1 << 30);
+    let due = keyint.map_or(u64::MAX, |keyint| last_key + u64::from(keyint));
+    (due.min(reset), due < reset)
+}
+
 impl<S: Sample> Lookahead<S> {
     pub fn new(
         sequence: Arc<Sequence>,
@@ -187,7 +195,7 @@ impl<S: Sample> Lookahead<S> {
     fn next_base(&mut self) -> Result<(u64, Role)> {
         let sequence = Arc::clone(&self.sequence);
         let (settings, first) = (&sequence.settings, self.next_frame);
-        let due_key = settings.keyint.map_or(u64::MAX, |keyint| self.last_key + u64::from(keyint));
+        let (due_key, may_be_open) = due_keyframe(settings.keyint, self.last_key);
         let last = (first + sequence.structure.longest).min(self.frame_count()) - 1;
         let is_cut = first == 0 || self.cuts.contains(&first) || self.judge_cut(first)?;
         let may_be_key = first == 0 || first - self.last_key >= settings.min_keyint.into();
@@ -198,7 +206,7 @@ impl<S: Sample> Lookahead<S> {
             return Ok((first, Role::Intra));
         }
         for number in first + 1..=last {
-            if number == due_key && !settings.open_gop {
+            if number == due_key && !(settings.open_gop && may_be_open) {
                 return Ok((number - 1, Role::Anchor));
             }
             if self.judge_cut(number)? {
@@ -291,5 +299,17 @@ impl<S: Sample> Lookahead<S> {
             costs,
             neighbours: neighbours.collect(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::due_keyframe;
+
+    #[test]
+    fn a_closed_keyframe_comes_before_the_order_count_overflows() {
+        assert_eq!(due_keyframe(Some(250), 500), (750, true));
+        assert_eq!(due_keyframe(Some(250), (1 << 30) - 100), (1 << 30, false));
+        assert_eq!(due_keyframe(None, 1 << 30), (1 << 31, false));
     }
 }

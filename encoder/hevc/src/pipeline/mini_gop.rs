@@ -16,7 +16,7 @@ use super::coders::Turn;
 use super::planned::{ByNumber, Planned, Prepared, when_all};
 use crate::decide::gpu::{Decided, MiniGop};
 use crate::model::planes::Decoded;
-use crate::write::access_unit::write_access_unit;
+use crate::write::access_unit::{AccessUnit, write_access_unit};
 use crate::{Coder, Packet};
 
 /// A mini-GOP that has its turn on the GPU.
@@ -105,7 +105,7 @@ impl<S: Sample> Attempt<S> {
     }
 }
 
-/// `None` if the picture is larger than rate control allows.
+/// `None` if the picture is not of a size that rate control and the standard allow.
 fn write_picture<S: Sample>(
     shared: &Shared<S>,
     prepared: &Prepared<S>,
@@ -116,7 +116,11 @@ fn write_picture<S: Sample>(
     let (picture, planes) = (&decided.picture, Some(&decided.decoded.planes));
     shared.clocks.write.add(start.elapsed());
     shared.record_coding_time(picture, Coder::Gpu, start.elapsed());
-    let data =
+    let AccessUnit { data, has_oversized_ctu } =
         shared.clocks.entropy.time(|| write_access_unit(&picture.sequence, &picture.slice, &recordings, &[], planes));
-    Ok(prepared.allowance.rise_for(data.len()).is_none().then(|| prepared.packet(Coder::Gpu, data, planes)))
+    Ok(prepared
+        .allowance
+        .rise_for(data.len(), has_oversized_ctu)
+        .is_none()
+        .then(|| prepared.packet(Coder::Gpu, data, planes)))
 }

@@ -17,7 +17,7 @@ use crate::decide::cpu::{LoopFilter, Row, Scratch};
 use crate::model::blocks::Block;
 use crate::model::geometry::CTU_SIZE;
 use crate::model::planes::{Planes, REFERENCE_PADDING, Stripe};
-use crate::write::access_unit::write_access_unit;
+use crate::write::access_unit::{AccessUnit, LOWEST_SAFE_QP, write_access_unit};
 use crate::write::contexts::Contexts;
 use crate::write::sink::Recording;
 
@@ -216,19 +216,20 @@ impl<S: Sample> Wavefront<S> {
         let publish = || decoded.iter().for_each(|decoded| self.decoded.keep(Arc::clone(decoded)));
         // A picture that may have to be coded again is no reference until its size is known.
         let allowance = self.prepared.allowance;
-        if allowance.limit.is_none() {
+        let may_repeat = allowance.limit.is_some() || picture.qps.values().iter().any(|&qp| qp < LOWEST_SAFE_QP);
+        if !may_repeat {
             publish();
         }
         clocks.code.add(self.coding_time.total());
         self.shared.record_coding_time(picture, Coder::Cpu, self.coding_time.total());
         let planes = decoded.as_ref().map(|decoded| &decoded.planes);
-        let data = clocks.entropy.time(|| {
+        let AccessUnit { data, has_oversized_ctu } = clocks.entropy.time(|| {
             write_access_unit(&picture.sequence, &picture.slice, &finisher.recordings, &sao.unwrap_or_default(), planes)
         });
-        if let Some(rise) = allowance.rise_for(data.len()) {
+        if let Some(rise) = allowance.rise_for(data.len(), has_oversized_ctu && may_repeat) {
             return self.code_again(rise);
         }
-        if allowance.limit.is_some() {
+        if may_repeat {
             publish();
         }
         self.shared.outbox.deliver(picture.slice.plan.coding_index, self.prepared.packet(Coder::Cpu, data, planes));

@@ -32,7 +32,10 @@ impl Allowance {
 
     /// The rise in QP for another attempt, if a picture of `bytes` is too large and can still shrink. For one that is
     /// too small it is negative. Every rise ends above the planned QP, and from there nothing falls, so attempts end.
-    pub fn rise_for(self, bytes: usize) -> Option<f32> {
+    pub fn rise_for(self, bytes: usize, has_oversized_ctu: bool) -> Option<f32> {
+        if has_oversized_ctu {
+            return Some(2.0 + (self.planned_qp - self.base_qp).max(0.0));
+        }
         let octaves_over = |size: usize| (bytes as f32 / size.max(1) as f32).log2();
         let (limit, fallen) = (self.limit?, self.planned_qp - self.base_qp);
         if bytes > limit {
@@ -55,7 +58,7 @@ mod tests {
             let mut allowance = Allowance::between(30.0, 900, 1000, false);
             let bytes = |qp: f32| if qp < edge { 1001 } else { 899 };
             let attempts = std::iter::from_fn(|| {
-                allowance.base_qp += allowance.rise_for(bytes(allowance.base_qp))?;
+                allowance.base_qp += allowance.rise_for(bytes(allowance.base_qp), false)?;
                 Some(())
             });
             assert!(attempts.take(100).count() < 100, "{edge}");

@@ -10,10 +10,20 @@ use super::parameter_sets::parameter_sets;
 use super::sao::write_sao;
 use super::sei;
 use super::sink::Recording;
+use crate::model::geometry::CTU_SIZE;
 use crate::model::planes::Planes;
 use crate::model::sao::CtuSao;
 use crate::model::sequence::Sequence;
 use crate::model::slice::Slice;
+
+/// Below this QP, noise can take more bits than a CTU may have. At 4 it takes a tenth too many.
+pub(crate) const LOWEST_SAFE_QP: f32 = 12.0;
+
+pub(crate) struct AccessUnit {
+    pub data: Vec<u8>,
+    /// Whether some CTU has more than 5/3 of the bits of its raw samples, which A.3.2 forbids.
+    pub has_oversized_ctu: bool,
+}
 
 /// The access unit of a picture whose rows are recorded. `sao` is in raster order, or empty if the slice has none.
 pub(crate) fn write_access_unit<S: Sample>(
@@ -22,7 +32,7 @@ pub(crate) fn write_access_unit<S: Sample>(
     rows: &[Recording],
     sao: &[CtuSao],
     decoded: Option<&Planes<S>>,
-) -> Vec<u8> {
+) -> AccessUnit {
     let (settings, plan) = (&sequence.settings, &slice.plan);
     let mut stream = Vec::new();
     if settings.aud {
@@ -36,24 +46,29 @@ pub(crate) fn write_access_unit<S: Sample>(
     if plan.role.is_key() {
         sei::keyframe_messages(settings).for_each(|message| write_nal(&mut stream, NalType::PrefixSei, &message));
     }
-    write_slice(&mut stream, sequence, slice, rows, sao);
+    let largest_ctu = write_slice(&mut stream, sequence, slice, rows, sao);
     if let Some(planes) = decoded.filter(|_| settings.picture_hash) {
         write_nal(&mut stream, NalType::SuffixSei, &sei::picture_hash(planes.views(planes[0].bounds())));
     }
-    stream
+    // The arithmetic coder holds a few bytes back, so a CTU's length is known only to within those.
+    let most = CTU_SIZE * CTU_SIZE * 3 / 2 * S::DEPTH as usize / 8 * 5 / 3 - 8;
+    AccessUnit { data: stream, has_oversized_ctu: largest_ctu > most }
 }
 
-fn write_slice(stream: &mut Vec<u8>, sequence: &Sequence, slice: &Slice, rows: &[Recording], sao: &[CtuSao]) {
+/// Returns the bytes of the largest CTU.
+fn write_slice(stream: &mut Vec<u8>, sequence: &Sequence, slice: &Slice, rows: &[Recording], sao: &[CtuSao]) -> usize {
     let (size, depth) = (sequence.size, sequence.settings.bit_depth);
     let mut row_contexts = Contexts::new(slice.plan.slice_type, slice.qp);
-    let (mut data, mut sizes, mut bins) = (Vec::new(), Vec::new(), 0);
+    let (mut data, mut sizes, mut bins, mut largest_ctu) = (Vec::new(), Vec::new(), 0, 0);
     for (row, recording) in rows.iter().enumerate() {
         let mut emitter = Emitter::new(row_contexts.clone());
         for column in 0..size.ctu_columns() {
+            let start = emitter.length();
             if let Some(sao) = sao.get(row * size.ctu_columns() + column) {
                 write_sao(&mut emitter, sao, (column, row), depth);
             }
             recording.replay_ctu(column, &mut emitter);
+            largest_ctu = largest_ctu.max(emitter.length() - start);
             if column == 1 {
                 row_contexts = emitter.contexts.clone();
             }
@@ -73,4 +88,5 @@ fn write_slice(stream: &mut Vec<u8>, sequence: &Sequence, slice: &Slice, rows: &
     let free_bins = size.width * size.height * 3 / 2 * depth as usize / 32;
     let missing = (3 * bins.saturating_sub(free_bins)).div_ceil(32).saturating_sub(data.len());
     stream.extend([0, 0, 3].repeat(missing.div_ceil(3)));
+    largest_ctu
 }

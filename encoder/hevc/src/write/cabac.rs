@@ -40,6 +40,11 @@ impl Emitter {
         Self { contexts, bytes: Vec::new(), low: 0, pending: 9, range: 510, bins: 0 }
     }
 
+    /// About how many bytes the bins so far have made.
+    pub fn length(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// A terminating bin of zero.
     pub fn carry_on(&mut self) {
         self.range -= 2;
