@@ -5,6 +5,8 @@ use hevc_me::Frame;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     Noise,
+    /// Noise of only the lowest and the highest value, which no transform compacts.
+    HarshNoise,
     Flat,
     /// Moving black and white squares, which overshoot in every filter.
     Saturated,
@@ -58,6 +60,7 @@ impl Clip {
         let drifting = |scene: u32| texture(across + 0.75 * time, down, 3 * scene + plane);
         match self.content {
             Content::Noise => noise(),
+            Content::HarshNoise => noise().round(),
             Content::Flat => 0.3 + 0.2 * plane as f32,
             Content::Saturated => (((x + 3 * number) / 5 + (y + number) / 3 + plane) % 2) as f32,
             Content::Panning => texture(across - 21.25 * time, down + 13.5 * time, plane),

@@ -80,3 +80,12 @@ fn pictures_that_are_coded_again_to_meet_a_rate_decode_exactly_and_keep_the_buff
     let rate = stream(&packets).len() as f64 * 8e-3 * 25.0 / f64::from(clip.frames);
     assert!((98.0..=102.0).contains(&rate), "{rate} kb/s");
 }
+
+#[test]
+fn no_ctu_takes_more_bits_than_it_may_at_the_lowest_qps() {
+    // With one CTU in a row, the headers give each CTU's size.
+    let clip = Clip::new(Content::HarshNoise, 64, 192, 2);
+    for rate in [RateControl::Qp(0), RateControl::Crf(0.0)] {
+        encode_checked(&clip, settings(&clip).preset(Preset::Ultrafast).rate_control(rate));
+    }
+}
