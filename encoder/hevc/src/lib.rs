@@ -1,4 +1,4 @@
-//! An HEVC encoder whose motion search runs on the GPU.
+//! An HEVC encoder that searches for motion and codes B pictures on the GPU.
 //!
 //! Build [`Settings`], then send [`Frame`]s to an [`Encoder`] and receive [`Packet`]s, which end to end are a `.hevc`
 //! file. [`MotionEstimator`] gives motion vectors with no stream. The library prints nothing and writes no files.
@@ -21,13 +21,11 @@
 //!
 //! # Devices
 //!
-//! By default the search uses a hardware GPU through wgpu if there is one, and else the CPU. The cargo feature `cuda`
+//! By default the encoder uses a hardware GPU through wgpu if there is one, and else the CPU. The cargo feature `cuda`
 //! adds a faster backend for NVIDIA cards; it needs a CUDA toolkit to build, and the driver to start.
 //!
-//! # Reproducibility
-//!
-//! On a GPU the search divides its window by measured times, so two runs differ slightly. With [`Split::Pinned`] or
-//! [`Split::Replay`] the bytes are the same on every backend and thread count. They may change between versions.
+//! [`Coder`] says who codes the B pictures. By default measured times decide that and the search's [`Split`]; for the
+//! same bytes on every run, see "Determinism" in `docs/architecture.md`.
 
 mod api;
 mod decide;
