@@ -11,12 +11,12 @@ use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey, block_at};
 use crate::model::geometry::Square;
 use crate::model::sequence::Sequence;
 
-/// Averaging gains more at full size, where there is more noise.
+/// The factor on a bi-prediction's cost. Averaging gains more at full size than here, since there is more noise.
 const BI_DISCOUNT: f32 = 0.9;
 /// What is left of an error when both references are half as far away.
 const NEARER_DISCOUNT: f32 = 0.7;
 
-/// The way from a frame to one reference.
+/// How a frame is predicted from one reference: the scout's vectors, and the weights of a fade.
 #[derive(Clone)]
 pub(crate) struct Link {
     pub field: Arc<CoarseField>,

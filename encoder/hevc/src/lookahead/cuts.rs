@@ -14,8 +14,8 @@ impl AsRef<Thumbnail> for Survey {
 
 /// Whether a frame opens a new scene.
 ///
-/// `novelties` are those of the frame before and of this one, each against its predecessor. `before` ends with the
-/// frame before, and `after` starts with this one.
+/// A frame's novelty is the share of its texture that its predecessor does not predict. `novelties` are those of the
+/// frame before and of this one. `before` ends with the frame before, and `after` starts with this one.
 pub(super) fn is_cut<T: AsRef<Thumbnail>>(sensitivity: u32, novelties: [f32; 2], before: &[&T], after: &[&T]) -> bool {
     // At the default sensitivity this is 0.51. Busy scenes reach about 0.3, and cuts 0.8.
     let threshold = 0.85 * (1.0 - sensitivity as f32 / 100.0);

@@ -108,7 +108,7 @@ impl<S: Sample> Denoiser<S> {
     ) -> [Blend<'_, S>; 3] {
         let (qp, nominal_qp) = (self.qps.at(square), self.nominal_qp);
         let step = strength * ((qp + 0.4 * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
-        // Where little is predicted from the block, its own likeness to the source is what counts.
+        // A block that little is predicted from has a high QP. It is smoothed less, to stay like its source.
         let reliance = 1.0 - ((qp - nominal_qp) / 6.0).exp2().min(1.0);
         let [y, cb, cr] = [0, 1, 2].map(|plane| self.source.view(plane, square.rect()));
         let mut blends = [Blend::new(y), Blend::new(cb), Blend::new(cr)];

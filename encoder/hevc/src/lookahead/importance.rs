@@ -1,4 +1,6 @@
-//! Importance: how much a block's error counts, given the blocks that are predicted from it. QP follows it.
+//! Importance: how much a block's error counts, given the blocks that are predicted from it.
+//!
+//! An error is copied into all of those blocks, so the more important a block is, the lower its QP.
 
 use super::perception::Perception;
 use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey};
@@ -15,7 +17,7 @@ const INTRA_HEADER_SATD: f32 = 16.0;
 #[derive(Clone)]
 pub(super) struct Inherited(Vec<f32>);
 
-/// A block's importance in its own picture.
+/// A block's importance before it inherits any: 1, or less where texture hides error and so raises its QP.
 fn own_importance(perceptual_offset: f32) -> f32 {
     if perceptual_offset == 0.0 { 1.0 } else { (-perceptual_offset / 3.0).exp2() }
 }
@@ -25,7 +27,7 @@ impl Inherited {
         Self(vec![0.0; grid.columns * grid.rows])
     }
 
-    /// With no lookahead, what a picture usually inherits. Every fourth is made better, for the next three to draw on.
+    /// With no lookahead, a fixed guess. Every fourth picture gets a lower QP, for the next three to be predicted from.
     pub fn assumed(survey: &Survey, number: u64, role: Role) -> Self {
         let multiple = if role.is_intra() { 9.0 } else { [6.0, 1.5, 2.5, 1.5][number as usize % 4] };
         Self(survey.perceptual_offsets.iter().map(|&offset| multiple * own_importance(offset)).collect())
@@ -38,8 +40,8 @@ impl Inherited {
 
     /// Passes a picture's importance on to its reference in `list`, along its vectors.
     ///
-    /// A reference's error lives on where the residual is small: against the block's texture, and against the
-    /// quantiser's step, which is finer the more important the block is.
+    /// A block passes on most if it copies its reference, errors included. It does so when its residual is small next
+    /// to its intra cost, and next to the quantiser's step, which is finer the more important the block is.
     pub fn pass_on(
         &self,
         grid: Grid,
@@ -84,7 +86,7 @@ impl Inherited {
         }
     }
 
-    /// Each quantisation group's QP offset, for the eye and for what it passes on.
+    /// Each quantisation group's QP offset: that of its texture, less an amount for the importance that it inherits.
     pub fn qp_offsets(&self, grid: Grid, sequence: &Sequence, survey: &Survey) -> QpMap {
         let side = (1 << QP_GROUP_LOG2) / (BLOCK << SCOUT_LEVEL);
         let strength = Perception::of(sequence.settings.tune).importance;

@@ -62,7 +62,7 @@ pub(crate) struct Lookahead<S> {
     /// The frames still needed, from number `first_frame`.
     frames: VecDeque<Source<S>>,
     first_frame: u64,
-    /// For the frames that are not yet judged as cuts, each against the one before.
+    /// For each frame that is not yet judged as a cut: how much of it the frame before fails to predict, 0 to 1.
     novelties: VecDeque<Task<f32>>,
     last_novelty: f32,
     /// The first frame that is in no window.
@@ -237,7 +237,7 @@ impl<S: Sample> Lookahead<S> {
         Ok(true)
     }
 
-    /// For the window that starts at frame `start`.
+    /// What starts the measuring jobs of the window that begins at frame `start`.
     fn measurer(&self, start: u64) -> impl Measure {
         move |number, references: &[u64]| {
             let references = references.iter().map(|&number| self.survey(number)).collect();
@@ -262,7 +262,7 @@ impl<S: Sample> Lookahead<S> {
         task
     }
 
-    /// What the waiting mini-GOPs pass, along the chain of base pictures, to the base picture before them.
+    /// The importance that the waiting mini-GOPs pass, along their base pictures, to the base picture before them.
     fn inherited_from_future(&self, nominal_qp: f32) -> Inherited {
         self.groups.iter().rev().fold(Inherited::nothing(self.grid), |later, group| {
             let (base, mut previous) = (&group.members[0], group.to_previous.clone());

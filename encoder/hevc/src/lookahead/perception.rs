@@ -13,9 +13,9 @@ pub(super) struct Perception {
     masking: f32,
     /// log2 of that divisor in a block that gets no offset.
     neutral_texture: f32,
-    /// The QP taken off for each doubling of importance. Lambda halves in 3, which is the most that a metric wants.
+    /// The QP taken off for each doubling of importance. 3 would halve lambda, and no metric gains from more.
     pub importance: f32,
-    /// How large a difference the denoiser smooths away, against the most that a metric wants.
+    /// How large a difference the denoiser smooths away. 1 is the strength that suits the metrics.
     pub denoising: f32,
 }
 
@@ -24,7 +24,7 @@ impl Perception {
         match tune {
             Tune::Psnr => Self { masking: 0.0, neutral_texture: 0.0, importance: 2.8, denoising: 1.0 },
             Tune::Ssim => Self { masking: 2.2, neutral_texture: 8.5, importance: 2.8, denoising: 1.0 },
-            // The eye follows what moves, which is just what little is predicted from.
+            // The eye follows moving things. Little is predicted from those, so full importance would smear them.
             Tune::Visual | Tune::ZeroLatency => {
                 Self { masking: 1.5, neutral_texture: 10.5, importance: 1.8, denoising: 0.5 }
             }

@@ -48,7 +48,7 @@ pub(crate) struct Survey {
     pub(super) thumbnail: Thumbnail,
     /// Measured when first asked for, which for many frames is never.
     intra_costs: OnceLock<Vec<u16>>,
-    /// Each block's QP offset for the eye.
+    /// Each block's QP offset from its texture, which hides error.
     pub(super) perceptual_offsets: Vec<f32>,
 }
 
@@ -68,7 +68,7 @@ pub(crate) struct Source<S> {
 }
 
 impl<S: Sample> Source<S> {
-    /// `homes` give the memory of its planes, and of its pyramid.
+    /// `homes` recycle the memory of its planes, and of its pyramid.
     pub fn new(sequence: &Sequence, frame: &Frame, homes: (&Recycler<S>, &Recycler<u8>)) -> Self {
         let luma_padding = if S::DEPTH == 8 { SearchPicture::PADDING } else { SOURCE_PADDING };
         let paddings = [luma_padding, SOURCE_PADDING / 2, SOURCE_PADDING / 2];

@@ -14,7 +14,8 @@ use crate::model::structure::{Role, Span};
 
 /// A mini-GOP of this length or less is never cut in two.
 const SHORTEST: u64 = 4;
-/// The span of a B picture that is next to both its references. Guessing at longer ones costs over a percent.
+/// The span of a B picture that is next to both its references. Its costs may be guessed rather than measured.
+/// Guessing for longer spans costs over a percent in bits.
 const GUESSED: u64 = 2;
 
 /// Measuring jobs, by the frame and the reference before it.
@@ -27,11 +28,11 @@ impl<F: Fn(u64, &[u64]) -> Task<[Costs; 2]>> Measure for F {}
 /// A window whose costs are being measured.
 pub(super) struct Window {
     pub span: Span,
-    /// Of its last frame.
+    /// The role of its last frame.
     pub role: Role,
-    /// For the middle frame of each span in the pyramid, but those that are guessed.
+    /// The middle frame of each span in the pyramid, as a B picture. Those that are guessed are left out.
     between: Measurements,
-    /// For the last frame of each span that may become a mini-GOP.
+    /// The last frame of each span that may become a mini-GOP, as its base picture.
     anchors: Measurements,
 }
 
@@ -41,14 +42,14 @@ pub(super) struct Member {
     pub role: Role,
     pub survey: Arc<Survey>,
     pub costs: Costs,
-    /// For a base picture, only what its own mini-GOP passes to it.
+    /// Its importance from later pictures. A base picture has only what its own mini-GOP passes to it, so far.
     pub inherited: Inherited,
 }
 
 pub(super) struct MiniGop {
     /// In coding order, so the base picture is first.
     pub members: Vec<Member>,
-    /// What its B pictures pass to the base picture before it.
+    /// The importance that its B pictures pass to the base picture before it.
     pub to_previous: Inherited,
 }
 
@@ -118,7 +119,7 @@ impl Window {
     }
 }
 
-/// Gives each B picture that was not measured the costs that the picture above it suggests.
+/// Gives each B picture that was not measured costs derived from those of its parent in the pyramid.
 fn guess_the_rest(
     window: Span,
     between: &mut BTreeMap<Span, Costs>,
@@ -177,8 +178,8 @@ impl MiniGop {
 }
 
 impl Costs {
-    /// What the B picture counts for, if this is the base picture after it. Once the view has moved on by an eighth
-    /// of its width, that B picture has much that is new, and it is better coded as a base picture.
+    /// The factor on the cost of the middle B picture, given these costs of the base picture. If most blocks have moved
+    /// by an eighth of the width, the B picture shows much that is new, and is better coded as a base picture.
     fn middle_weight(&self) -> f32 {
         let field = &self.links[0].field;
         let eighth = ((field.columns() * BLOCK) << field.level()) as u32 / 8;

@@ -4,22 +4,22 @@ use hevc_me_gpu::code::Effort;
 
 use crate::api::settings::Preset;
 
-/// Which tools are used, and how hard each is tried. Thresholds "a sample" are costs in bits for each luma sample.
+/// Which tools are used, and how hard each is tried. Costs are in bits, and samples are luma samples.
 #[derive(Clone, Debug)]
 pub(crate) struct Tools {
     /// Frames analysed beyond the mini-GOP being coded.
     pub lookahead: u64,
-    /// Whether the lowest B pictures go unscouted, and take their motion and costs from the picture above them.
+    /// Whether the deepest B pictures go unscouted, and take their motion and costs from their parent in the pyramid.
     pub guesses_leaves: bool,
     /// Frames on each side that base pictures are denoised with.
     pub denoise_radius: u64,
-    /// Pyramid layers below this one are denoised.
+    /// How many pyramid layers are denoised, from the base pictures on.
     pub denoise_layers: u32,
     /// The most references in the past and in the future.
     pub references: [usize; 2],
     /// Pictures of this pyramid layer and deeper have one reference on each side.
     pub plain_layer: u32,
-    /// Pyramid layers below this one use SAO.
+    /// How many pyramid layers use SAO, from the base pictures on.
     pub sao_layers: u32,
 
     /// log2 of the bits that a trial must be expected to save in a microsecond.
@@ -31,7 +31,7 @@ pub(crate) struct Tools {
     pub merge_trials: usize,
     /// A motion gets a full trial if its SATD cost is within this factor of the best so far.
     pub trial_margin: f32,
-    /// A whole-pel match dearer than this, a sample, calls for TZ or star search.
+    /// A whole-pel match that costs more than this for each sample calls for TZ or star search.
     pub wide_search_from: f32,
     /// References within this factor of their list's best whole-pel cost are refined.
     pub reference_margin: f32,
@@ -60,7 +60,7 @@ pub(crate) struct Tools {
 
     pub intra_tree_depth: u32,
     pub inter_tree_depth: u32,
-    /// A residual cheaper than this, a sample, is not transformed.
+    /// A residual that costs less than this for each sample is not transformed.
     pub zero_block: f32,
     pub sign_hiding: bool,
 

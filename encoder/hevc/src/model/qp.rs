@@ -6,7 +6,7 @@ use crate::model::geometry::{CodedSize, QP_GROUP_LOG2, Square};
 
 /// Chroma errors count for a little more than their QP says, since the planes are small and cheap.
 const CHROMA_WEIGHT: f32 = 1.2;
-/// A unit of SATD against a unit of root squared error.
+/// What a unit of SATD counts for, if a unit of root squared error counts for 1.
 const SATD_WEIGHT: f32 = 0.65;
 
 pub(crate) const MAX_QP: i32 = 51;
@@ -21,12 +21,12 @@ pub(crate) fn search_lambda(qp: f32, depth: u32) -> u32 {
     (256.0 * lambda(qp, depth).sqrt()) as u32
 }
 
-/// The wanted QP of each quantisation group. Lambda follows its fraction too.
+/// The wanted QP of each quantisation group. The quantiser takes a whole QP near it, and lambda the exact value.
 #[derive(Clone)]
 pub(crate) struct QpMap {
     columns: usize,
     values: Vec<f32>,
-    /// How far the wanted mean lies past the highest QP. Lambda follows it there.
+    /// How far the wanted mean lies past QP 51. The quantiser stops there, but lambda goes on rising by this much.
     pub excess: f32,
 }
 

@@ -6,7 +6,7 @@ pub(super) const HIGHEST_QP: f32 = 78.0;
 const LONGEST_RISE: f32 = 6.0;
 const DEEPEST_FALL: f32 = 10.0;
 
-/// What a picture is coded under.
+/// A picture's QP, and the sizes that it may come out at.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Allowance {
     /// The QP that its blocks' offsets are added to.

@@ -1,4 +1,5 @@
-//! Meets an average bit rate: the one QP at which the frames up to a horizon spend what is left for them.
+//! Meets an average bit rate. Each mini-GOP gets the QP at which it and the frames after it, up to a horizon, would
+//! spend the bits that are left for them. The debt is what has been spent beyond the rate so far.
 
 use std::collections::VecDeque;
 
@@ -6,13 +7,13 @@ use super::governor::lowest_qp;
 use super::model::{Forecast, Model};
 use crate::api::settings::Settings;
 
-/// The most frames over which a debt is repaid, and the fewest, as where the end is not known.
-/// Long clips take longer.
+/// The most frames over which a debt is repaid, and the fewest, which also serves if the clip's length is not known.
+/// Both grow in a long clip.
 const HORIZON: f64 = 250.0;
 const OPEN_HORIZON: f64 = 40.0;
 /// Where the end is not known, the rate is held this near its target from [`HORIZON`] frames on.
 const CORRIDOR: f64 = 0.015;
-/// Where it is, the share by which a whole clip may miss: in one pass, and after a first.
+/// Where the end is known, the share by which a whole clip may miss: in one pass, and after a first.
 const TOLERANCES: [f64; 2] = [0.044, 0.014];
 /// The part of that which may be planned for, to spare the last frames a steep rise in QP.
 const SPARE: f64 = 0.65;
@@ -24,7 +25,7 @@ const MAKE_UP: f64 = 0.3;
 const HISTORY: std::ops::RangeInclusive<usize> = 100..=2000;
 /// An inter picture not yet seen is taken to have this share of an intra one's scale.
 const INTER_SHARE: f64 = 0.04;
-/// The least that later frames cost against the present scene's, so that a black opening does not set the QP of a film.
+/// Later frames are taken to cost at least this share of the present scene's, even after a black opening.
 const SCENE_WEIGHT: f64 = 0.7;
 /// Whatever the debt, frames get this share of the rate.
 const STARVED_SHARE: f64 = 0.2;
@@ -163,7 +164,7 @@ impl Average {
         OPEN_HORIZON.max(self.seen as f64 / 10.0)
     }
 
-    /// What the latest mini-GOP and the pictures in flight may spend to leave no debt.
+    /// The bits that the latest mini-GOP and the pictures in flight may spend and leave no debt.
     fn credit(&self) -> f64 {
         self.seen as f64 * self.frame_bits - self.spent
     }

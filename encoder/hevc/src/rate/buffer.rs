@@ -2,7 +2,7 @@
 
 use crate::api::settings::Vbv;
 
-/// Shares of the buffer: full when decoding starts, as in x265; aimed for after each mini-GOP; never planned away.
+/// How full the buffer is when decoding starts, as in x265; the aim after each mini-GOP; and the least that is planned.
 const INITIAL: f64 = 0.9;
 const TARGET: f64 = 0.75;
 const RESERVE: f64 = 0.25;

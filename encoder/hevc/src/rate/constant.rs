@@ -6,7 +6,7 @@ use crate::model::structure::Role;
 const QP_AT_DEFAULT_CRF: f32 = 38.0;
 const QP_PER_CRF: f32 = 1.1;
 
-/// The QP, at a CRF, of a block that nothing is predicted from. As in x265, a frame that is shown briefly gets less.
+/// The QP, at a CRF, of a block that nothing is predicted from. As in x265, it is higher at a higher frame rate.
 pub(super) fn nominal_qp(crf: f32, fps: f64) -> f32 {
     QP_AT_DEFAULT_CRF + QP_PER_CRF * (crf - 28.0) + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
 }

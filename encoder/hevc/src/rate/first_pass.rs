@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::api::settings::MeasuredFrame;
 
-/// The slope of camera footage, and the bounds of any other.
+/// The [`Correction`]'s slope that is typical of camera footage, and its bounds.
 const USUAL_SLOPE: f64 = 0.88;
 const SLOPES: [f64; 2] = [0.3, 1.6];
 /// How far the logarithm of the gain, and the slope, may be off at the start, and how far they drift in a picture.
@@ -64,7 +64,7 @@ pub(super) struct Correction {
     pub gain: f64,
     /// The factor on every difference from the first pass's QP.
     pub slope: f64,
-    /// Of the gain's logarithm and the slope.
+    /// The filter's uncertainty in the gain's logarithm and in the slope.
     covariance: [[f64; 2]; 2],
     mean_bits: f64,
 }

@@ -35,7 +35,7 @@ struct InFlight {
 pub(super) struct Governor {
     model: Model,
     average: Option<Average>,
-    /// As the pictures that have come back leave it.
+    /// The decoder's buffer, after the pictures whose sizes have come back.
     buffer: Option<Buffer>,
     /// The level's limit on the bits of the first picture and of any other, if the stream is to keep to it.
     largest_pictures: [f64; 2],
@@ -56,7 +56,8 @@ impl Governor {
             _ => None,
         };
         let buffer = settings.vbv.map(|vbv| Buffer::new(vbv, settings.fps()));
-        // Margins tie up the buffer, so a small one allows few pictures in flight. Few pictures take half a bit a sample.
+        // Each picture in flight reserves part of the buffer, so a small buffer allows few of them.
+        // A picture rarely takes more than half a bit a sample.
         let large_picture = (sequence.size.width * sequence.size.height / 2) as f64;
         let affordable = buffer.map_or(f64::MAX, |buffer| buffer.size / (3.0 * buffer.refill).min(large_picture));
         let longest_delay =
@@ -77,7 +78,7 @@ impl Governor {
         })
     }
 
-    /// How many pictures may be in flight once the next is. An average needs early news at the start and at the end.
+    /// How many pictures may be in flight once the next is. A bit rate needs sizes back sooner at both ends of a clip.
     pub fn delay(&self) -> u64 {
         let Some(average) = &self.average else { return self.longest_delay };
         let closing = average.frames_after(self.planned).map_or(u64::MAX, |left| CLOSING_DELAY + left / 3);
@@ -146,7 +147,7 @@ impl Governor {
         let bits = self.model.bits(next, qp);
         let limits = [
             MARGIN * bits + SHARED_MARGIN * buffer.size / self.longest_delay as f64,
-            // What would otherwise overflow is free.
+            // Bits that a full buffer would turn away can be spent at no cost to later pictures.
             certain + buffer.refill - buffer.size,
             if is_base { (bits + certain) / 2.0 } else { 0.0 },
         ];

@@ -56,7 +56,7 @@ impl RateController {
         self.governor.as_ref().map(Governor::delay)
     }
 
-    /// The QP of a block that nothing is predicted from.
+    /// The QP of a block that nothing is predicted from. Importance lowers the QP of other blocks from here.
     pub fn nominal_qp(&self) -> f32 {
         self.nominal_qp
     }

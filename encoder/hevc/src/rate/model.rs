@@ -1,4 +1,6 @@
 //! Predicts a picture's size at any base QP, and learns from the sizes that come back.
+//!
+//! Bits grow with ln(1 + load). The load is the residual over the quantiser's step, to a power, times a learnt gain.
 
 use std::sync::Arc;
 
@@ -25,7 +27,7 @@ const HASH_BITS: f64 = 450.0;
 /// The most that each row of CTUs adds to such a picture.
 const ROW_BITS: f64 = 40.0;
 
-/// Pictures whose sizes err alike.
+/// A kind of picture. Predictions err alike within one, so each has a gain of its own.
 #[derive(Clone, Copy)]
 enum Class {
     Intra,
@@ -113,7 +115,7 @@ impl Model {
             role if role.is_reference() => Class::Reference,
             _ => Class::Leaf,
         };
-        // A reduced picture hides noise and overstates smooth detail, as much in its residual as in itself.
+        // The lookahead's SATD is of a halved picture, which hides noise. The ratio of roughness corrects for that.
         let [full, reduced] = [0, SCOUT_LEVEL].map(|level| roughness(estimate.pyramid.level(level)));
         let scouted_samples = self.samples / f64::from(1 << (2 * SCOUT_LEVEL));
         let satd = estimate.cost as f64 / scouted_samples * full / reduced + LEAST_SATD;
@@ -141,7 +143,7 @@ impl Model {
         self.first_pass.coming().map(|(count, bytes, at)| count * self.bits(self.measured(bytes, at), qp)).sum()
     }
 
-    /// The scale at a base QP, with what has been learnt.
+    /// The load: the forecast's scale at a base QP, corrected by what has been learnt.
     fn load(&self, forecast: Forecast, qp: f32) -> f64 {
         match forecast.basis {
             Basis::Lookahead(class) => self.gains[class as usize].value * forecast.scale * fineness(qp),

@@ -29,6 +29,7 @@ pub(super) struct Parent {
     pub is_skipped: bool,
 }
 
+/// log2 of the bits that a trial must be expected to save in a microsecond, in this picture.
 /// A bit is a larger share of a small stream, so a quiet scene accepts a lower return than a busy one.
 pub(super) fn least_return<S: Sample>(picture: &Picture<S>) -> f32 {
     picture.sequence.tools.least_return + (0.5 * (picture.forecast.activity - USUAL_ACTIVITY)).clamp(-1.5, 1.0)
@@ -38,7 +39,7 @@ impl<S: Sample> CtuCoder<'_, S> {
     #[inline]
     pub(super) fn is_worth(&self, evidence: &Evidence, trial: Trial) -> bool {
         let least = match (trial, evidence.footing) {
-            // Trying the whole square also saves trying its quarters, so haste is no reason to leave it out.
+            // Trying the whole square can save trying its quarters, so a faster preset is no stricter about it.
             (Trial::Whole, _) => self.least_return.min(FITTED_RETURN) - WHOLE_FAVOUR,
             (Trial::OwnMotion, Footing::Hinted) => self.least_return + FITTING_HANDICAP,
             _ => self.least_return,

@@ -101,7 +101,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         let (square, tools, skip_cost) = (node.square, self.tools, best.cost);
         let merge_satd = self.prediction_satd(merges[0].part.motion, target.block);
         let merged = self.priced_part(square, merges[0].part, merge_satd);
-        // A hint is cheap to look at, and may spare the trial of the merge. A search is dear, and that trial may spare it.
+        // Cheap work goes first, since it may make the rest needless: a hint, then the merge's trial, then a search.
         let hinted = node.hint.map(|hint| self.hinted_motion(target, &hint));
         if hinted.is_none_or(|own| merged.cost < own.cost * tools.merge_margin || own.part.motion == merged.part.motion)
         {

@@ -23,7 +23,7 @@ pub(crate) enum Trial {
 
 pub(super) const TRIALS: usize = 7;
 
-/// What the coder has to go on. Each has its own weights.
+/// The situation that the coder is in. Each has other clues to go on, and so its own weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Footing {
     IntraPicture,

@@ -12,12 +12,12 @@ use crate::model::unit::{CodedBlock, Group, descending};
 use crate::standard::residual::{BlockCoding, Coefficients};
 use crate::write::sink::BinCosts;
 
-/// In 512ths of a step. RDOQ only lowers levels, so it starts from nearly the nearest.
+/// The quantiser's rounding, in 512ths of a step. RDOQ only lowers levels, so it starts from about the nearest.
 const ROUNDING: u32 = 225;
 /// No block with a level takes fewer bits, so a smaller error is not worth a transform.
 const CHEAPEST_BLOCK_BITS: f32 = 6.0;
 
-/// What a transform block is worth coding against.
+/// A transform block to try, and the prices that it is judged by.
 #[derive(Clone, Copy)]
 pub(super) struct BlockTrial<'a, S> {
     pub coding: BlockCoding,
@@ -33,9 +33,9 @@ pub(super) struct BlockTrial<'a, S> {
 #[derive(Clone, Copy)]
 pub(super) struct CodedTrial {
     pub block: CodedBlock,
-    /// Of its distortion and levels, but not its flag.
+    /// The cost of its distortion and levels, but not of its coded block flag.
     pub cost: f32,
-    /// Of the prediction's distortion.
+    /// The cost of its distortion if it has no levels.
     pub uncoded_cost: f32,
 }
 

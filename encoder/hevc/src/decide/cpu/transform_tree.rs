@@ -17,9 +17,9 @@ use crate::write::sink::BinCosts;
 /// The cost of a subtree.
 #[derive(Clone, Copy, Default)]
 struct TreeCost {
-    /// Of its distortion and levels.
+    /// The cost of its distortion and levels.
     residual: f32,
-    /// Of its distortion if it has no levels at all.
+    /// The cost of its distortion if it has no levels at all.
     uncoded: f32,
     /// About what its flags take. The unit's are counted exactly once it is whole.
     flags: f32,
