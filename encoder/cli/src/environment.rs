@@ -2,7 +2,6 @@
 
 use std::env::var_os;
 
-const CUDA_QUEUES: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 /// Turns off Mesa's device selection layer. It asks Wayland which GPU drives the screen, and with no `XDG_RUNTIME_DIR`
 /// that prints "error: ..." on stderr, in the middle of a good encode.
 const NO_MESA_LAYER: &str = "NODEVICE_SELECT";
@@ -13,6 +12,5 @@ const SIGNS_TO_LEAVE_IT: [&str; 4] = ["XDG_RUNTIME_DIR", NO_MESA_LAYER, "MESA_VK
 pub fn for_drivers() -> impl Iterator<Item = (&'static str, &'static str)> {
     let is_set = |name: &&str| var_os(name).is_some_and(|value| !value.is_empty());
     let is_headless = cfg!(target_os = "linux") && !SIGNS_TO_LEAVE_IT.iter().any(is_set);
-    let sets_queues = cfg!(feature = "cuda") && var_os(CUDA_QUEUES).is_none();
-    is_headless.then_some((NO_MESA_LAYER, "1")).into_iter().chain(sets_queues.then_some((CUDA_QUEUES, "8")))
+    is_headless.then_some((NO_MESA_LAYER, "1")).into_iter()
 }

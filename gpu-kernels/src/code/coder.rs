@@ -31,8 +31,8 @@ pub struct Coder<G> {
 
 impl<G: MiniGop> Coder<G> {
     /// Returns at once, with the thread that gets the kernel ready. A process must not exit before that thread has ended.
-    /// `longest` is the most pictures to code in one mini-GOP.
-    pub fn start(gpu: Gpu, grid: Grid, longest: usize) -> std::io::Result<(Self, JoinHandle<()>)> {
+    /// `pictures` are the most that one mini-GOP has to code, and the most that can be waiting at once.
+    pub fn start(gpu: Gpu, grid: Grid, pictures: [usize; 2]) -> std::io::Result<(Self, JoinHandle<()>)> {
         let (events, inbox) = mpsc::channel();
         let (opening, returns) = (Arc::<OnceLock<_>>::default(), events.clone());
         let coder = Self { events, opening: Arc::clone(&opening) };
@@ -40,7 +40,7 @@ impl<G: MiniGop> Coder<G> {
             let mut feeder = Feeder { inbox, waiting: VecDeque::new(), residents: Vec::new(), is_closed: false };
             // wgpu answers some faults of a driver with a panic.
             let served = guarded(|| {
-                let (mut engine, lane) = (Engine::new(&gpu, Layout(grid), longest)?, gpu.lane(true)?);
+                let (mut engine, lane) = (Engine::new(&gpu, Layout(grid), pictures)?, gpu.lane(true)?);
                 opening.get_or_init(|| Ok(()));
                 let ((finished, collected), memory) = (mpsc::channel(), engine.memory.clone());
                 thread::scope(|scope| {

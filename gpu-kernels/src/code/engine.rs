@@ -58,11 +58,12 @@ pub(super) struct Engine {
 }
 
 impl Engine {
-    /// `longest` is the most pictures to code in one mini-GOP.
-    pub fn new(gpu: &Gpu, layout: Layout, longest: usize) -> Result<Self> {
+    /// `longest` is the most pictures that one mini-GOP has to code, and `most` the most that can be waiting at once.
+    pub fn new(gpu: &Gpu, layout: Layout, [longest, most]: [usize; 2]) -> Result<Self> {
         let kernel = gpu.kernel(&hevc_me_shaders::CODE.kernel("code_diagonals"))?;
         let least = 4 * layout.most_words(longest);
-        let mut bytes = (4 * layout.most_words(MOST_PICTURES)).min(MOST_BYTES).min(gpu.largest_buffer()).max(least);
+        let mut bytes =
+            (4 * layout.most_words(most.min(MOST_PICTURES))).min(MOST_BYTES).min(gpu.largest_buffer()).max(least);
         let memory = loop {
             match gpu.buffer("the coder's pictures", bytes) {
                 Err(Error::OutOfMemory(_)) if bytes > least => bytes = least.max(bytes / 2),

@@ -17,6 +17,10 @@ use crate::decide::gpu::MiniGop;
 use crate::model::sequence::Sequence;
 use crate::{Backend, Coder, Error, Result, SearchMethod, Split, SplitLog};
 
+/// The luma samples for each thread that take the CPU's coder about two seconds. A driver may need longer than that to
+/// compile the kernel for wgpu, and the process cannot end while it does.
+const LEAST_SAMPLES_FOR_WGPU: u64 = 70_000_000;
+
 /// Who says which mini-GOPs the GPU takes.
 enum Rule {
     Never,
@@ -101,7 +105,13 @@ impl<S: Sample> Coders<S> {
             runs_side_by_side: false,
             has_failed: false,
         };
-        Self { sequence, rule, state: Mutex::new(state), aftermath: Arc::default() }
+        let aftermath = Arc::<Aftermath>::default();
+        if sequence.settings.coder == Coder::Gpu && matches!(rule, Rule::Never) {
+            let notice =
+                "the CPU codes every picture: the GPU coder takes only B pictures, at eight bits and with no VBV";
+            lock(&aftermath.notices).push(notice.to_owned());
+        }
+        Self { sequence, rule, state: Mutex::new(state), aftermath }
     }
 
     /// Whether the encode cannot do without a GPU.
@@ -112,14 +122,24 @@ impl<S: Sample> Coders<S> {
     /// Starts the coder on the device that the search has opened.
     pub fn open(&self, gpu: Gpu) {
         let mut state = lock(&self.state);
-        // A software device would take the cores that the CPU's coder uses better.
-        if matches!(state.device, Device::Sought) && (self.needs_gpu() || !gpu.info().software) {
-            let (size, longest) = (self.sequence.size, self.sequence.structure.longest as usize - 1);
+        if matches!(state.device, Device::Sought) && (self.needs_gpu() || self.may_gain_from(gpu.info())) {
+            let Sequence { size, structure, settings, .. } = &*self.sequence;
+            let pictures =
+                [structure.longest - 1, settings.frame_count.unwrap_or(u64::MAX)].map(|count| count as usize);
             state.runs_side_by_side = gpu.info().backend == gpu::Backend::Cuda;
-            if let Ok((coder, thread)) = code::Coder::start(gpu, Grid::new(size.width, size.height), longest) {
+            if let Ok((coder, thread)) = code::Coder::start(gpu, Grid::new(size.width, size.height), pictures) {
                 (state.device, *lock(&self.aftermath.thread)) = (Device::Open(coder), Some(thread));
             }
         }
+    }
+
+    fn may_gain_from(&self, device: &gpu::DeviceInfo) -> bool {
+        let (size, settings) = (self.sequence.size, &self.sequence.settings);
+        let samples =
+            settings.frame_count.map_or(u64::MAX, |frames| frames.saturating_mul((size.width * size.height) as u64));
+        let repays_compiling = samples / settings.threads as u64 >= LEAST_SAMPLES_FOR_WGPU;
+        // A software device would take the cores that the CPU's coder uses better.
+        !device.software && (device.backend == gpu::Backend::Cuda || repays_compiling)
     }
 
     /// If the encode needs a GPU, sleeps until one is open, and fails if there is none.
@@ -216,6 +236,10 @@ impl<S: Sample> Coders<S> {
         let held_up = device_time.filter(|_| !state.runs_side_by_side);
         state.picture_time = held_up.map_or(state.picture_time, |time| time / turn.pictures as u32);
         state.last_turn = Instant::now();
+    }
+
+    pub fn has_failed(&self) -> bool {
+        lock(&self.state).has_failed
     }
 
     /// Closes the coder for good, and tells the user of the first fault.

@@ -92,14 +92,15 @@ impl<S: Sample> Attempt<S> {
     fn deliver(self, packets: Result<Option<Vec<Packet>>>) {
         let Self { shared, pictures, .. } = self;
         match packets.inspect_err(|fault| shared.coders.give_up(&shared.searcher, fault)) {
-            Ok(Some(packets)) => {
+            // Once one check has failed, passing a sampled one proves too little.
+            Ok(Some(packets)) if !shared.coders.has_failed() => {
                 pictures
                     .iter()
                     .zip(packets)
                     .for_each(|(planned, packet)| shared.outbox.deliver(planned.search.coding_index, packet));
             }
             // Only the CPU codes a picture again at another QP.
-            Ok(None) | Err(_) => pictures.into_iter().for_each(|planned| planned.code_on_cpu(&shared)),
+            _ => pictures.into_iter().for_each(|planned| planned.code_on_cpu(&shared)),
         }
         shared.coders.leave(&shared.searcher);
     }

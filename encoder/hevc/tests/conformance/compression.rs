@@ -1,18 +1,32 @@
 //! Bounds what the sample clip costs, so that a change which loses compression cannot pass unseen.
 
-use hevc_me::{Backend, Frame, Preset, SearchSettings, Settings};
+use hevc_me::{Backend, Coder, Frame, Preset, SearchMethod, SearchSettings, Settings};
 
-use crate::harness::{encode_frames, psnr_of, stream};
+use crate::harness::{encode_frames, psnr_of, search, stream};
 
 const SIZE: (u32, u32) = (416, 240);
 /// On this clip a tenth of a decibel is worth about this share of the bytes.
 const BYTES_FOR_A_TENTH: f64 = 0.021;
 
-#[test]
-fn the_sample_takes_no_more_bytes_for_its_psnr_than_it_did() {
+fn sample() -> Vec<Frame> {
     let samples = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/city_416x240_25.yuv")).unwrap();
     let pictures = samples.chunks((SIZE.0 * SIZE.1 * 3 / 2) as usize);
-    let frames: Vec<_> = pictures.map(|picture| Frame::from_i420(SIZE.0, SIZE.1, picture.to_vec()).unwrap()).collect();
+    pictures.map(|picture| Frame::from_i420(SIZE.0, SIZE.1, picture.to_vec()).unwrap()).collect()
+}
+
+#[test]
+fn the_wgpu_coder_compresses_the_sample_no_worse_than_the_cpu() {
+    let (frames, search) = (&sample()[..9], search(Backend::Wgpu, SearchMethod::Full));
+    let builder = Settings::builder(SIZE.0, SIZE.1).threads(2).keep_reconstruction(true).search(search);
+    let [gpu, cpu] = [Coder::Gpu, Coder::Cpu].map(|coder| encode_frames(frames, builder.clone().coder(coder)));
+    let gain = psnr_of(frames, &gpu) - psnr_of(frames, &cpu);
+    let loss = stream(&gpu).len() as f64 / stream(&cpu).len() as f64 - 1.0 - BYTES_FOR_A_TENTH * 10.0 * gain;
+    assert!(gpu.iter().any(|packet| packet.coder() == Coder::Gpu) && loss < 0.0, "a loss of {:.2}%", 100.0 * loss);
+}
+
+#[test]
+fn the_sample_takes_no_more_bytes_for_its_psnr_than_it_did() {
+    let frames = sample();
     for (preset, known_bytes, known_psnr) in
         [(Preset::Ultrafast, 32_454.0, 32.327), (Preset::Medium, 30_093.0, 32.632), (Preset::Slow, 29_917.0, 32.722)]
     {
