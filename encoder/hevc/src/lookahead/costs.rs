@@ -146,6 +146,14 @@ pub(crate) struct Forecast {
 }
 
 impl Forecast {
+    /// The share of the blocks with any detail that a reference holds all but exactly. Camera noise keeps it low; on a
+    /// screen or in a drawing it is near one.
+    pub fn copied_share(&self) -> f32 {
+        let detailed = self.blocks.iter().filter(|[_, intra]| *intra > 64);
+        let (copied, all) = detailed.fold((0, 0), |(copied, all), [best, _]| (copied + u32::from(*best <= 8), all + 1));
+        copied as f32 / all.max(1) as f32
+    }
+
     /// The SATD of the best prediction and of intra prediction, scaled to a square that is in the picture.
     #[inline]
     pub fn satds(&self, square: Square) -> [u32; 2] {
@@ -169,6 +177,16 @@ mod tests {
     use super::*;
     use crate::lookahead::Source;
     use crate::{Frame, Settings};
+
+    #[test]
+    fn flat_blocks_do_not_count_as_copied() {
+        let share = |blocks: &[[u16; 2]]| {
+            Forecast { grid: Grid { columns: 4, rows: 1 }, blocks: blocks.to_vec(), activity: 0.0 }.copied_share()
+        };
+        let (black_bar, text, noisy) = ([0, 0], [0, 900], [40, 900]);
+        assert_eq!(share(&[black_bar, black_bar, text, noisy]), 0.5);
+        assert_eq!(share(&[black_bar; 4]), 0.0);
+    }
 
     #[test]
     fn guessed_motion_is_the_scouted_motion_of_a_steady_pan() {

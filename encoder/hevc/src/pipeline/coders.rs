@@ -13,6 +13,7 @@ use hevc_me_jobs::lock;
 use hevc_me_motion::Searcher;
 
 use super::turns::{Request, Turns};
+use crate::decide::Picture;
 use crate::decide::gpu::MiniGop;
 use crate::model::sequence::Sequence;
 use crate::{Backend, Coder, Error, Result, SearchMethod, Split, SplitLog};
@@ -20,6 +21,10 @@ use crate::{Backend, Coder, Error, Result, SearchMethod, Split, SplitLog};
 /// The luma samples for each thread that take the CPU's coder about two seconds. A driver may need longer than that to
 /// compile the kernel for wgpu, and the process cannot end while it does.
 const LEAST_SAMPLES_FOR_WGPU: u64 = 70_000_000;
+
+/// Above this share of exactly copied blocks, pictures are taken to show a screen or a drawing. Those gain much from SAO
+/// and 4x4 blocks, which only the CPU's coder has, and take it little time.
+const MOST_COPIED_SHARE: f32 = 0.7;
 
 /// Who says which mini-GOPs the GPU takes.
 enum Rule {
@@ -168,6 +173,16 @@ impl<S: Sample> Coders<S> {
             Device::Open(_) => true,
             Device::Gone => false,
         }
+    }
+
+    /// Whether these B pictures of a mini-GOP should go to the CPU without asking for a turn.
+    pub fn passes_over(&self, pictures: &[&Picture<S>]) -> bool {
+        let copied: f32 = pictures.iter().map(|picture| picture.forecast.copied_share()).sum();
+        let (settings, last) = (&self.sequence.settings, pictures[pictures.len() - 1].slice.plan.coding_index);
+        // Closing the device takes a tenth of a second, which the CPU can spend on the last pictures.
+        let ending = |frames: u64| frames - (3 * settings.threads as u64).min(frames / 8)..frames;
+        let is_ending = settings.frame_count.is_some_and(|frames| ending(frames).contains(&last));
+        matches!(self.rule, Rule::Timed) && (is_ending || copied > MOST_COPIED_SHARE * pictures.len() as f32)
     }
 
     /// Keeps the coder and the search open until a matching [`Coders::leave`].

@@ -28,6 +28,9 @@ struct Attempt<S: Sample> {
 
 /// Chooses a coder once the base pictures are coded, which is the last moment. `in_flight` is the planner's limit.
 pub(super) fn start<S: Sample>(shared: Arc<Shared<S>>, pictures: Vec<Planned<S>>, in_flight: u64) {
+    if shared.coders.passes_over(&pictures.iter().map(|planned| &planned.picture).collect::<Vec<_>>()) {
+        return pictures.into_iter().for_each(|planned| planned.code_on_cpu(&shared));
+    }
     let mut bases: ByNumber<_> = pictures.iter().flat_map(|planned| planned.references.clone()).collect();
     pictures.iter().for_each(|planned| drop(bases.remove(&planned.picture.slice.plan.number)));
     shared.coders.enter();
