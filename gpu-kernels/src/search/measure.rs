@@ -46,7 +46,7 @@ pub fn measure_limits(backend: Backend, options: &Options) -> Result<Limits> {
     // The ceiling is first, because it wakes the device up.
     let sad_ceiling = sad_ceiling(engine, variant)?;
     let (pinned_upload, pageable_upload) = (upload_time(engine, true)?, upload_time(engine, false)?);
-    let empty_launch = median(|| {
+    let empty_launch = median_time(|| {
         let start = Instant::now();
         run_ceiling(engine, variant, 1, 0).map(|_| start.elapsed())
     })?;
@@ -56,7 +56,7 @@ pub fn measure_limits(backend: Backend, options: &Options) -> Result<Limits> {
 fn upload_time(engine: &mut GpuSearch, pinned: bool) -> Result<Duration> {
     const RUN: u32 = 8;
     let samples = noise(FULL_HD, 0);
-    median(|| {
+    median_time(|| {
         let start = Instant::now();
         let mut upload = |id: u32| engine.upload_through(PictureId(id.into()), view(&samples, FULL_HD), pinned);
         (1..RUN).try_for_each(|id| upload(id).map(drop))?;
@@ -72,7 +72,7 @@ fn sad_ceiling(engine: &mut GpuSearch, variant: Variant) -> Result<f64> {
         blocks *= 2;
     }
     warm_up(engine.info().software, || run_ceiling(engine, variant, blocks, rounds))?;
-    let time = median(|| run_ceiling(engine, variant, blocks, rounds))?;
+    let time = median_time(|| run_ceiling(engine, variant, blocks, rounds))?;
     Ok((u64::from(blocks * rounds) * CEILING_ROUND) as f64 / time.as_secs_f64())
 }
 
@@ -154,7 +154,7 @@ fn time_shapes(engine: &mut GpuSearch, shapes: &[Shape], (grid, range): (Grid, i
     // Every shape is compiled first, since the device's clock drops while it waits.
     shapes.iter().try_for_each(|&shape| time(shape).map(drop))?;
     warm_up(software, || time(shapes[0]))?;
-    let times = shapes.iter().map(|&shape| median(|| time(shape))).collect();
+    let times = shapes.iter().map(|&shape| median_time(|| time(shape))).collect();
     ids.into_iter().for_each(|id| engine.release(id));
     times
 }
@@ -168,14 +168,13 @@ fn warm_up(software: bool, mut run: impl FnMut() -> Result<Duration>) -> Result<
 }
 
 /// Of at least three runs, after one to warm up.
-fn median(mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
+fn median_time(mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
     run()?;
     let (start, mut times) = (Instant::now(), Vec::new());
     while times.len() < 3 || start.elapsed() < PATIENCE {
         times.push(run()?);
     }
-    times.sort_unstable();
-    Ok(times[times.len() / 2])
+    Ok(hevc_me_dsp::median(&mut times))
 }
 
 /// Flat pictures draw less power, and can run faster than real ones.

@@ -22,8 +22,8 @@ use crate::{Backend, Coder, Error, Result, SearchMethod, Split, SplitLog};
 /// compile the kernel for wgpu, and the process cannot end while it does.
 const LEAST_SAMPLES_FOR_WGPU: u64 = 70_000_000;
 
-/// Above this share of exactly copied blocks, pictures are taken to show a screen or a drawing. Those gain much from SAO
-/// and 4x4 blocks, which only the CPU's coder has, and take it little time.
+/// Above this share of exactly copied blocks, pictures are taken to show a screen or a drawing. The CPU's coder makes
+/// those smaller, and they take it little time.
 const MOST_COPIED_SHARE: f32 = 0.7;
 
 /// Who says which mini-GOPs the GPU takes.
