@@ -82,6 +82,8 @@ fn the_wgpu_coder_is_counted_in_the_summary_and_marked_in_the_split_log() {
     assert!(scratch.decode("in.hevc") == scratch.decode("recon.y4m"));
     assert_eq!(String::from_utf8(scratch.read("split.log")).unwrap().matches(" gpu\n").count(), 3);
     scratch.encode("in.y4m -o again.hevc --split-replay split.log --backend cpu").exits(2, "needs a GPU");
-    scratch.encode("in.y4m -o deep.hevc --coder gpu -D 10").exits(0, "the CPU codes every picture");
-    scratch.encode("in.y4m -o again.hevc --coder gpu --me tz").exits(2, "the search method is tz");
+    scratch
+        .encode("in.y4m -o deep.hevc --coder gpu --backend wgpu --merange 4 -D 10")
+        .exits(0, "the CPU codes every picture");
+    scratch.encode("in.y4m -o again.hevc --coder gpu --backend wgpu --me tz").exits(2, "the search method is tz");
 }
