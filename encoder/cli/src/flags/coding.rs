@@ -5,7 +5,7 @@ use clap::ValueEnum;
 use hevc_me::{Preset, RateControl, SettingsBuilder, Tune};
 use hevc_me_media::{Usage, pair};
 
-use super::values::{named, one_of};
+use super::values::{named, one_of, parse_kilobits};
 use crate::log;
 
 /// x265's presets, which it also takes by number.
@@ -55,16 +55,18 @@ pub struct CodingFlags {
     #[arg(short, long, conflicts_with = "bitrate", allow_negative_numbers = true, help_heading = QUALITY)]
     qp: Option<u32>,
 
-    /// Average bit rate
-    #[arg(long, value_name = "KB/S", help_heading = QUALITY)]
+    /// Average bit rate, in kb/s or as 800k or 3M
+    #[arg(long, value_name = "KB/S", value_parser = parse_kilobits, help_heading = QUALITY)]
     pub bitrate: Option<u32>,
 
     /// The rate at which the decoder's buffer fills
     #[arg(long, value_name = "KB/S", default_value_t = 0, hide_default_value = true, help_heading = QUALITY)]
+    #[arg(value_parser = parse_kilobits)]
     pub vbv_maxrate: u32,
 
     /// The size of the decoder's buffer
     #[arg(long, value_name = "KBITS", default_value_t = 0, hide_default_value = true, help_heading = QUALITY)]
+    #[arg(value_parser = parse_kilobits)]
     pub vbv_bufsize: u32,
 
     /// Longest distance between keyframes; -1 for no limit
