@@ -19,6 +19,13 @@
 //! # Ok::<(), hevc_me::Error>(())
 //! ```
 //!
+//! # Live video
+//!
+//! A frame may be NV12 or RGB, and may carry [a timestamp](Frame::with_pts), which its packet gives back with a decoding
+//! time. Rate control follows those times. Between frames, an encoder can [force a keyframe](Encoder::force_keyframe),
+//! [change its bit rate](Encoder::set_bitrate) and [flush](Encoder::flush). Encoders in one [`Context`] share their threads
+//! and their GPU. The crate `hevc-me-media` writes packets to MP4 and Matroska; `samples/live.rs` shows all of this.
+//!
 //! # Devices
 //!
 //! By default the encoder uses a hardware GPU through wgpu if there is one, and else the CPU. The cargo feature `cuda`
@@ -28,6 +35,7 @@
 //! same bytes on every run, see "Determinism" in `docs/architecture.md`.
 
 mod api;
+mod context;
 mod decide;
 #[cfg(test)]
 mod device_faults;
@@ -44,8 +52,10 @@ pub use api::estimator::{BlockMotion, MotionEstimator, MotionEstimatorBuilder, V
 pub use api::frame::Frame;
 pub use api::level::LevelMeter;
 pub use api::packet::{Packet, PictureType};
+pub use api::rgb::PixelLayout;
 pub use api::settings::{MasteringDisplay, MeasuredFrame, Preset, RateControl, Settings, SettingsBuilder, Tune};
 pub use api::statistics::Statistics;
+pub use context::Context;
 pub use encoder::Encoder;
 pub use hevc_me_motion::{
     Backend, Coder, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split,

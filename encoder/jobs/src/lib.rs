@@ -5,16 +5,16 @@
 mod clock;
 mod gate;
 mod spread;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
 pub use self::clock::Clock;
 pub use self::gate::{Gate, Promise};
+pub use self::workers::Workers;
 
 /// Why a job gave no result: its panic's message, or that the work was stopped.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,9 +67,9 @@ struct Queue {
     stopped: bool,
 }
 
-/// The queue of jobs, and the workers that take them.
+/// One encode's queue of jobs, and the workers that take them.
 pub struct Jobs {
-    pool: ThreadPool,
+    workers: Arc<Workers>,
     queue: Mutex<Queue>,
     urgent: AtomicUsize,
     on_panic: Box<dyn Fn(Failure) + Send + Sync>,
@@ -79,19 +79,22 @@ impl Jobs {
     /// Starts so many workers, or for 0 one for each core. After a job has panicked, `on_panic` is told and no other
     /// job starts.
     pub fn start(workers: usize, on_panic: impl Fn(Failure) + Send + Sync + 'static) -> Result<Arc<Self>> {
-        let pool = ThreadPoolBuilder::new().num_threads(workers).thread_name(|index| format!("worker-{index}")).build();
-        let pool = pool.map_err(|error| Failure(error.to_string()))?;
-        Ok(Arc::new(Self { pool, queue: Mutex::default(), urgent: AtomicUsize::new(0), on_panic: Box::new(on_panic) }))
+        Ok(Self::on(Workers::start(workers)?, on_panic))
+    }
+
+    /// The same on workers that other queues may have too.
+    pub fn on(workers: Arc<Workers>, on_panic: impl Fn(Failure) + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { workers, queue: Mutex::default(), urgent: AtomicUsize::new(0), on_panic: Box::new(on_panic) })
     }
 
     /// How many workers there are.
     pub fn workers(&self) -> usize {
-        self.pool.current_num_threads()
+        self.workers.count()
     }
 
     /// Whether this thread is one of them, and so must not wait.
     pub fn is_on_worker(&self) -> bool {
-        self.pool.current_thread_index().is_some()
+        self.workers.pool.current_thread_index().is_some()
     }
 
     /// Queues a job.
@@ -137,8 +140,7 @@ impl Jobs {
         queue.waiting_runners += missing;
         drop(queue);
         for _ in 0..missing {
-            let jobs = Arc::clone(self);
-            self.pool.spawn(move || jobs.run_one());
+            self.workers.run_one_of(Arc::clone(self));
         }
     }
 

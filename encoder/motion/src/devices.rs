@@ -5,6 +5,7 @@ use hevc_me_gpu::{self as gpu, Limits};
 pub use hevc_me_gpu::{DeviceInfo, TuningReport, list_devices, open};
 use hevc_me_jobs::guarded;
 
+pub use crate::device_pool::DevicePool;
 use crate::{Backend, Result, SadThreads, SearchError, SearchSettings};
 
 /// A way to open devices, for [`crate::Searcher::start_with`].

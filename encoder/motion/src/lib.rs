@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod balancer;
+mod device_pool;
 pub mod devices;
 mod error;
 pub mod exhaustive;

@@ -257,7 +257,8 @@ impl SearchSettings {
         self.backend
     }
 
-    pub(crate) fn device(&self) -> Option<usize> {
+    #[doc(hidden)]
+    pub fn device(&self) -> Option<usize> {
         self.device
     }
 

@@ -31,7 +31,7 @@ impl Meter {
     }
 
     pub fn measure(&mut self, packet: &Packet) -> Scores {
-        let pair = self.sources.remove(&packet.pts()).zip(packet.reconstruction());
+        let pair = self.sources.remove(&packet.frame_number()).zip(packet.reconstruction());
         let Some(quality) = pair.map(|(source, decoded)| Quality::between(&source, decoded)) else {
             return Scores::new();
         };

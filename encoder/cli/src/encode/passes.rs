@@ -91,7 +91,7 @@ impl Passes {
     }
 
     pub fn add(&mut self, packet: &Packet) {
-        if let Some(frame) = self.current.frames.get_mut(packet.pts() as usize) {
+        if let Some(frame) = self.current.frames.get_mut(packet.frame_number() as usize) {
             let MeasuredFrame { bytes, base_qp, .. } = packet.measured();
             (frame.bytes, frame.qp) = (bytes as u32, base_qp);
         }

@@ -37,7 +37,7 @@ impl RateCheck {
     pub fn add(&mut self, packet: &Packet) {
         let left = self.fullness - 8.0 * packet.data().len() as f64;
         if left < 0.0 && self.size > 0.0 {
-            self.late_frames.push(packet.pts());
+            self.late_frames.push(packet.frame_number());
         }
         self.fullness = (left.max(0.0) + self.refill).min(self.size);
     }

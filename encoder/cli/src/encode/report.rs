@@ -60,7 +60,7 @@ pub fn csv_row(order: u64, packet: &Packet, scores: &Scores) -> String {
     }
     let values: String = scores.iter().map(|(_, value)| format!(",{value:.5}")).collect();
     let split = packet.split().map(|share| share.to_string()).unwrap_or_default();
-    let (frame, kind, keyframe) = (packet.pts(), packet.picture_type(), u8::from(packet.is_keyframe()));
+    let (frame, kind, keyframe) = (packet.frame_number(), packet.picture_type(), u8::from(packet.is_keyframe()));
     let _ = writeln!(
         text,
         "{order},{frame},{kind:?},{keyframe},{:.2},{},{split}{values}",

@@ -1,11 +1,15 @@
-//! One uncompressed 4:2:0 picture, on its way into the encoder or back out as a reconstruction.
+//! One uncompressed picture, on its way into the encoder or back out as a reconstruction.
+
+use std::borrow::Cow;
 
 use hevc_me_dsp::{Sample, View};
 
 use crate::api::error::{Error, Result};
 use crate::api::level::MAX_SIDE;
+use crate::api::rgb::{PixelLayout, to_planar};
+use crate::api::settings::Colour;
 
-/// An uncompressed 4:2:0 picture of 8 or 10 bits.
+/// An uncompressed picture: 4:2:0 of 8 or 10 bits, or RGB.
 ///
 /// ```
 /// let grey = hevc_me::Frame::from_i420(64, 48, vec![128; 64 * 48 * 3 / 2])?;
@@ -17,30 +21,37 @@ pub struct Frame {
     width: u32,
     height: u32,
     samples: Samples,
+    pts: Option<u64>,
+    duration: Option<u64>,
 }
 
-/// Y, Cb and Cr, one after another, with no gaps between rows.
+/// Y, Cb and Cr, one after another, or else pixels. There are no gaps between rows.
 #[derive(Clone, PartialEq, Eq)]
 enum Samples {
     Eight(Vec<u8>),
     Ten(Vec<u16>),
+    Pixels(PixelLayout, Vec<u8>),
 }
 
 impl Frame {
+    fn new(width: u32, height: u32, samples: Samples) -> Self {
+        Self { width, height, samples, pts: None, duration: None }
+    }
+
     /// Takes over a packed 8-bit picture without copying it: Y, then Cb, then Cr, with no gaps between rows.
     pub fn from_i420(width: u32, height: u32, samples: Vec<u8>) -> Result<Self> {
-        check_length(width, height, samples.len())?;
-        Ok(Self { width, height, samples: Samples::Eight(samples) })
+        check_length(width, height, samples.len(), area(width, height)? * 3 / 2)?;
+        Ok(Self::new(width, height, Samples::Eight(samples)))
     }
 
     /// As [`Frame::from_i420`], for 10-bit samples. A sample above 1023 is an error.
     pub fn from_i420_10(width: u32, height: u32, samples: Vec<u16>) -> Result<Self> {
-        check_length(width, height, samples.len())?;
+        check_length(width, height, samples.len(), area(width, height)? * 3 / 2)?;
         let largest = samples.iter().fold(0, |largest, &sample| sample.max(largest));
         if i32::from(largest) > <u16 as Sample>::MAX {
             return Err(Error::InvalidFrame(format!("a sample is {largest}, but 10 bits hold at most 1023")));
         }
-        Ok(Self { width, height, samples: Samples::Ten(samples) })
+        Ok(Self::new(width, height, Samples::Ten(samples)))
     }
 
     /// Copies an 8-bit picture from its Y, Cb and Cr planes. A stride counts the samples from one row to the next.
@@ -51,6 +62,59 @@ impl Frame {
     /// As [`Frame::from_planes`], for 10-bit samples. A sample above 1023 is an error.
     pub fn from_planes_10(width: u32, height: u32, planes: [&[u16]; 3], strides: [usize; 3]) -> Result<Self> {
         Self::from_i420_10(width, height, pack(width, height, planes, strides)?)
+    }
+
+    /// Copies an 8-bit picture from its Y plane and a plane in which Cb and Cr alternate, as cameras and decoders give it.
+    pub fn from_nv12(width: u32, height: u32, planes: [&[u8]; 2], strides: [usize; 2]) -> Result<Self> {
+        let (mut samples, [columns, lines]) =
+            (Vec::with_capacity(area(width, height)? * 3 / 2), [width, height].map(|side| side as usize));
+        rows(0, planes[0], strides[0], (columns, lines))?.for_each(|row| samples.extend_from_slice(row));
+        for component in 0..2 {
+            for row in rows(1, planes[1], strides[1], (columns, lines / 2))? {
+                samples.extend(row.as_chunks::<2>().0.iter().map(|pair| pair[component]));
+            }
+        }
+        Self::from_i420(width, height, samples)
+    }
+
+    /// Takes over RGB pixels of three bytes each, with no gaps between rows, without copying them.
+    ///
+    /// The encoder converts them on its own threads, to the matrix, range, chroma location and depth of its settings. If
+    /// those name no matrix and the first frame is RGB, the stream is BT.709 and says so.
+    pub fn from_rgb(width: u32, height: u32, pixels: Vec<u8>) -> Result<Self> {
+        check_length(width, height, pixels.len(), area(width, height)? * 3)?;
+        Ok(Self::new(width, height, Samples::Pixels(PixelLayout::Rgb, pixels)))
+    }
+
+    /// Copies pixels that are converted as those of [`Frame::from_rgb`] are. The stride counts bytes.
+    pub fn from_pixels(width: u32, height: u32, layout: PixelLayout, pixels: &[u8], stride: usize) -> Result<Self> {
+        let mut packed = Vec::with_capacity(area(width, height)? * layout.bytes());
+        let rows = rows(0, pixels, stride, (width as usize * layout.bytes(), height as usize))?;
+        rows.for_each(|row| packed.extend_from_slice(row));
+        Ok(Self::new(width, height, Samples::Pixels(layout, packed)))
+    }
+
+    /// Says when the frame is shown, in ticks of the [time base](crate::SettingsBuilder::time_base). Each frame must be
+    /// later than the one before. Without this, it follows that one at the frame rate.
+    #[must_use]
+    pub fn with_pts(self, pts: u64) -> Self {
+        Self { pts: Some(pts), ..self }
+    }
+
+    /// Says for how many ticks the frame is shown if none follows. Without this, it lasts one frame at the frame rate.
+    #[must_use]
+    pub fn with_duration(self, ticks: u64) -> Self {
+        Self { duration: Some(ticks), ..self }
+    }
+
+    /// What [`Frame::with_pts`] was given.
+    pub fn pts(&self) -> Option<u64> {
+        self.pts
+    }
+
+    /// What [`Frame::with_duration`] was given.
+    pub fn duration(&self) -> Option<u64> {
+        self.duration
     }
 
     /// Luma columns.
@@ -66,25 +130,39 @@ impl Frame {
     /// Bits in a sample: 8 or 10.
     pub fn bit_depth(&self) -> u32 {
         match self.samples {
-            Samples::Eight(_) => 8,
+            Samples::Eight(_) | Samples::Pixels(..) => 8,
             Samples::Ten(_) => 10,
         }
     }
 
-    /// The samples of an 8-bit frame, laid out as for [`Frame::from_i420`].
+    /// The samples of an 8-bit 4:2:0 frame, laid out as for [`Frame::from_i420`].
     pub fn as_i420(&self) -> Option<&[u8]> {
         match &self.samples {
             Samples::Eight(samples) => Some(samples),
-            Samples::Ten(_) => None,
+            _ => None,
         }
     }
 
     /// The samples of a 10-bit frame, laid out as for [`Frame::from_i420`].
     pub fn as_i420_10(&self) -> Option<&[u16]> {
         match &self.samples {
-            Samples::Eight(_) => None,
             Samples::Ten(samples) => Some(samples),
+            _ => None,
         }
+    }
+
+    pub(crate) fn is_rgb(&self) -> bool {
+        matches!(self.samples, Samples::Pixels(..))
+    }
+
+    /// The frame as 4:2:0. Only RGB is converted, to `depth` bits.
+    pub(crate) fn planar(&self, colour: Colour, depth: u32) -> Cow<'_, Self> {
+        let Samples::Pixels(layout, pixels) = &self.samples else { return Cow::Borrowed(self) };
+        let samples = match depth {
+            8 => Samples::Eight(to_planar(pixels, *layout, self.width as usize, colour)),
+            _ => Samples::Ten(to_planar(pixels, *layout, self.width as usize, colour)),
+        };
+        Cow::Owned(Self { samples, ..*self })
     }
 
     /// Copies Y, Cb and Cr, already cropped to the displayed size.
@@ -97,15 +175,16 @@ impl Frame {
             samples
         }
         let samples = if S::DEPTH == 8 { Samples::Eight(packed(planes)) } else { Samples::Ten(packed(planes)) };
-        Self { width: planes[0].width() as u32, height: planes[0].height() as u32, samples }
+        Self::new(planes[0].width() as u32, planes[0].height() as u32, samples)
     }
 
-    /// Y, Cb and Cr. `S` must be the frame's sample type, as `Settings::check_frame` ensures.
+    /// Y, Cb and Cr of a [planar](Self::planar) frame. `S` must be its sample type, as `Settings::check_frame` ensures.
     pub(crate) fn views<S: Sample>(&self) -> [View<'_, S>; 3] {
         assert_eq!(S::DEPTH, self.bit_depth());
         let mut rest: &[S] = match &self.samples {
             Samples::Eight(samples) => bytemuck::cast_slice(samples),
             Samples::Ten(samples) => bytemuck::cast_slice(samples),
+            Samples::Pixels(..) => unreachable!("RGB is converted first"),
         };
         plane_sizes(self.width, self.height).map(|(width, height)| {
             let view = View::new(rest, width, width, height);
@@ -125,33 +204,41 @@ fn plane_sizes(width: u32, height: u32) -> [(usize, usize); 3] {
     [0, 1, 1].map(|shift| (width as usize >> shift, height as usize >> shift))
 }
 
-/// The samples in a picture of a legal size.
-fn sample_count(width: u32, height: u32) -> Result<usize> {
+/// The luma samples in a picture of a legal size.
+fn area(width: u32, height: u32) -> Result<usize> {
     if [width, height].iter().any(|side| side % 2 == 1 || !(2..=MAX_SIDE).contains(side)) {
         return Err(Error::InvalidFrame(format!("it is {width}x{height}, but sides must be even and 2 to {MAX_SIDE}")));
     }
-    Ok(width as usize * height as usize * 3 / 2)
+    Ok(width as usize * height as usize)
 }
 
-fn check_length(width: u32, height: u32, length: usize) -> Result<()> {
-    let expected = sample_count(width, height)?;
+fn check_length(width: u32, height: u32, length: usize, expected: usize) -> Result<()> {
     if length != expected {
         return Err(Error::InvalidFrame(format!("it has {length} samples, but {width}x{height} takes {expected}")));
     }
     Ok(())
 }
 
+/// The rows of the plane with this index, which must hold them all.
+fn rows<S>(
+    index: usize,
+    plane: &[S],
+    stride: usize,
+    (width, height): (usize, usize),
+) -> Result<impl Iterator<Item = &[S]>> {
+    if stride < width || stride.saturating_mul(height - 1).saturating_add(width) > plane.len() {
+        return Err(Error::InvalidFrame(format!(
+            "plane {index} has {} samples at a stride of {stride}, which do not hold {width}x{height}",
+            plane.len()
+        )));
+    }
+    Ok(plane.chunks(stride).take(height).map(move |row| &row[..width]))
+}
+
 fn pack<S: Copy>(width: u32, height: u32, planes: [&[S]; 3], strides: [usize; 3]) -> Result<Vec<S>> {
-    let mut samples = Vec::with_capacity(sample_count(width, height)?);
-    for (index, (width, height)) in plane_sizes(width, height).into_iter().enumerate() {
-        let (plane, stride) = (planes[index], strides[index]);
-        if stride < width || stride.saturating_mul(height - 1).saturating_add(width) > plane.len() {
-            return Err(Error::InvalidFrame(format!(
-                "plane {index} has {} samples at a stride of {stride}, which do not hold {width}x{height}",
-                plane.len()
-            )));
-        }
-        plane.chunks(stride).take(height).for_each(|row| samples.extend_from_slice(&row[..width]));
+    let mut samples = Vec::with_capacity(area(width, height)? * 3 / 2);
+    for (index, size) in plane_sizes(width, height).into_iter().enumerate() {
+        rows(index, planes[index], strides[index], size)?.for_each(|row| samples.extend_from_slice(row));
     }
     Ok(samples)
 }
@@ -168,10 +255,22 @@ mod tests {
     }
 
     #[test]
+    fn nv12_and_strided_pixels_are_packed() {
+        let frame = Frame::from_nv12(4, 2, [&[1, 2, 3, 4, 0, 5, 6, 7, 8], &[10, 20, 11, 21]], [5, 4]).unwrap();
+        assert_eq!(frame.as_i420().unwrap(), [1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 20, 21]);
+        let strided = [[1; 6].as_slice(), &[0; 2], &[2; 6]].concat();
+        let packed = Frame::from_rgb(2, 2, [[1; 6], [2; 6]].concat()).unwrap();
+        assert_eq!(Frame::from_pixels(2, 2, PixelLayout::Rgb, &strided, 8).unwrap(), packed);
+    }
+
+    #[test]
     fn malformed_frames_are_refused() {
         assert!(Frame::from_i420(2, 2, vec![0; 5]).is_err());
         assert!(Frame::from_i420(3, 2, vec![0; 9]).is_err());
         assert!(Frame::from_i420_10(2, 2, vec![1024; 6]).is_err());
         assert!(Frame::from_planes(2, 2, [&[0; 4], &[0], &[0]], [usize::MAX, 1, 1]).is_err());
+        assert!(Frame::from_nv12(2, 2, [&[0; 4], &[0]], [2, 2]).is_err());
+        assert!(Frame::from_rgb(2, 2, vec![0; 16]).is_err());
+        assert!(Frame::from_pixels(2, 2, PixelLayout::Bgra, &[0; 16], 6).is_err());
     }
 }

@@ -71,6 +71,11 @@ impl TierAndLevel {
         outcome.expect("there is a candidate")
     }
 
+    /// The lowest that is no lower than either.
+    pub fn at_least(self, other: Self) -> Self {
+        Self { idc: self.idc.max(other.idc), high_tier: self.high_tier || other.high_tier }
+    }
+
     /// The most bytes of the first access unit, and of any later one.
     pub fn largest_pictures(self, settings: &Settings) -> [f64; 2] {
         let limits = find(self.idc / 3).expect("it was chosen from the table");

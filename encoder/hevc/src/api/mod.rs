@@ -5,5 +5,7 @@ pub(crate) mod estimator;
 pub(crate) mod frame;
 pub(crate) mod level;
 pub(crate) mod packet;
+pub(crate) mod rgb;
 pub(crate) mod settings;
 pub(crate) mod statistics;
+pub(crate) mod timeline;

@@ -18,8 +18,11 @@ pub enum PictureType {
 #[derive(Clone, Debug)]
 pub struct Packet {
     pub(crate) data: Vec<u8>,
+    pub(crate) number: u64,
     pub(crate) pts: u64,
     pub(crate) dts: i64,
+    pub(crate) duration: u64,
+    pub(crate) time_base: (u32, u32),
     pub(crate) keyframe: bool,
     pub(crate) picture_type: PictureType,
     pub(crate) qp: f32,
@@ -40,14 +43,29 @@ impl Packet {
         self.data
     }
 
-    /// When the picture is shown: the number of its frame, from 0.
+    /// The number of its frame, from 0.
+    pub fn frame_number(&self) -> u64 {
+        self.number
+    }
+
+    /// When the picture is shown: [its frame's timestamp](Frame::with_pts). By default that is the frame's number.
     pub fn pts(&self) -> u64 {
         self.pts
     }
 
-    /// When the picture is decoded, in frames. It rises by one each packet, never passes `pts`, and may start below 0.
+    /// When the picture is decoded, in the same ticks. It rises with each packet, never passes `pts`, and may start below 0.
     pub fn dts(&self) -> i64 {
         self.dts
+    }
+
+    /// For how many ticks the picture is shown [if none follows](Frame::with_duration).
+    pub fn duration(&self) -> u64 {
+        self.duration
+    }
+
+    /// The seconds in a tick, as a numerator and a denominator.
+    pub fn time_base(&self) -> (u32, u32) {
+        self.time_base
     }
 
     /// Whether decoding can start here.

@@ -8,6 +8,7 @@ use hevc_me_motion::SearchPicture;
 use super::cuts::{FLASH, is_cut};
 use super::likeness::Thumbnail;
 use crate::api::frame::Frame;
+use crate::api::settings::Colour;
 use crate::model::geometry::CodedSize;
 use crate::model::planes::SourcePlanes;
 
@@ -41,7 +42,7 @@ impl CutFinder {
     /// Takes the next frame. All must have one size.
     pub fn send(&mut self, frame: &Frame) {
         let shrink = if frame.bit_depth() == 8 { thumbnail::<u8> } else { thumbnail::<u16> };
-        self.after.push_back(Box::new(shrink(frame)));
+        self.after.push_back(Box::new(shrink(&frame.planar(Colour::default().for_rgb(), 8))));
         self.judge(SPAN - 1);
     }
 

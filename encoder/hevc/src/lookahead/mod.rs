@@ -29,15 +29,24 @@ pub(crate) use self::survey::{SCOUT_LEVEL, Source, Survey};
 use self::window::{Measure, Member, MiniGop, Window};
 use crate::api::error::Result;
 use crate::api::statistics::Clocks;
+use crate::model::cue::Cue;
 use crate::model::qp::QpMap;
 use crate::model::sequence::Sequence;
 use crate::model::structure::{Role, Span};
+
+/// What the lookahead is given.
+pub(crate) enum Arrival<S> {
+    Frame(Task<Source<S>>, Cue),
+    /// The frames so far are to be coded as if none followed.
+    Flush,
+}
 
 /// A picture that is ready to be planned.
 pub(crate) struct Analysed<S> {
     pub number: u64,
     pub role: Role,
     pub source: Source<S>,
+    pub cue: Cue,
     pub costs: Costs,
     pub qp_offsets: QpMap,
     pub forecast: Forecast,
@@ -58,9 +67,11 @@ pub(crate) struct Lookahead<S> {
     searcher: Arc<Searcher>,
     clocks: Arc<Clocks>,
     grid: Grid,
-    input: Receiver<Task<Source<S>>>,
+    input: Receiver<Arrival<S>>,
+    is_flushing: bool,
     /// The frames still needed, from number `first_frame`.
     frames: VecDeque<Source<S>>,
+    cues: VecDeque<Cue>,
     first_frame: u64,
     /// For each frame that is not yet judged as a cut: how much of it the frame before fails to predict, 0 to 1.
     novelties: VecDeque<Task<f32>>,
@@ -88,7 +99,7 @@ impl<S: Sample> Lookahead<S> {
         jobs: Arc<Jobs>,
         searcher: Arc<Searcher>,
         clocks: Arc<Clocks>,
-        input: Receiver<Task<Source<S>>>,
+        input: Receiver<Arrival<S>>,
     ) -> Self {
         Self {
             grid: Grid::of(&sequence),
@@ -97,7 +108,9 @@ impl<S: Sample> Lookahead<S> {
             searcher,
             clocks,
             input,
+            is_flushing: false,
             frames: VecDeque::new(),
+            cues: VecDeque::new(),
             first_frame: 0,
             novelties: VecDeque::new(),
             // Nothing yet says that the scene is usually easier to predict.
@@ -118,7 +131,12 @@ impl<S: Sample> Lookahead<S> {
         {
             // One window is measured while the one before it is used.
             while self.windows.len() < 1 + usize::from(depth > 0) && self.open_window()? {}
-            let Some(window) = self.windows.pop_front() else { break };
+            let Some(window) = self.windows.pop_front() else {
+                if self.groups.is_empty() && std::mem::take(&mut self.is_flushing) {
+                    continue;
+                }
+                break;
+            };
             let window_start = window.span.start;
             let groups = window.finish(&self.sequence, |number| self.survey(number), self.measurer(window_start))?;
             let grid = self.grid;
@@ -137,6 +155,7 @@ impl<S: Sample> Lookahead<S> {
         let pictures = group.members.into_iter().map(|member| self.analysed(member, activity)).collect();
         while self.first_frame + cuts::FLASH.max(self.sequence.tools.denoise_radius) < base {
             self.frames.pop_front();
+            self.cues.pop_front();
             self.cuts.remove(&self.first_frame);
             self.first_frame += 1;
         }
@@ -145,6 +164,10 @@ impl<S: Sample> Lookahead<S> {
 
     fn frame(&self, number: u64) -> &Source<S> {
         &self.frames[(number - self.first_frame) as usize]
+    }
+
+    fn cue(&self, number: u64) -> &Cue {
+        &self.cues[(number - self.first_frame) as usize]
     }
 
     fn survey(&self, number: u64) -> Arc<Survey> {
@@ -160,11 +183,16 @@ impl<S: Sample> Lookahead<S> {
         self.jobs.task(Priority::Lookahead(number), move || clocks.scout.time(job))
     }
 
-    /// Takes frames until there are `count`, or no more come.
+    /// Takes frames until there are `count`, or no more come for now.
     fn receive(&mut self, count: u64) -> Result<()> {
         while self.frame_count() < count
-            && let Ok(task) = self.input.recv()
+            && !self.is_flushing
+            && let Ok(arrival) = self.input.recv()
         {
+            let Arrival::Frame(task, cue) = arrival else {
+                self.is_flushing = true;
+                break;
+            };
             let source = task.wait()?;
             if let Some(previous) = self.frames.back() {
                 let (current, previous) = (Arc::clone(&source.survey), Arc::clone(&previous.survey));
@@ -173,6 +201,7 @@ impl<S: Sample> Lookahead<S> {
                 );
             }
             self.frames.push_back(source);
+            self.cues.push_back(cue);
         }
         Ok(())
     }
@@ -199,14 +228,15 @@ impl<S: Sample> Lookahead<S> {
         let last = (first + sequence.structure.longest).min(self.frame_count()) - 1;
         let is_cut = first == 0 || self.cuts.contains(&first) || self.judge_cut(first)?;
         let may_be_key = first == 0 || first - self.last_key >= settings.min_keyint.into();
-        if first == due_key || (is_cut && may_be_key) {
+        if first == due_key || self.cue(first).is_entry_point || (is_cut && may_be_key) {
             return Ok((first, Role::ClosedKey));
         }
         if is_cut {
             return Ok((first, Role::Intra));
         }
         for number in first + 1..=last {
-            if number == due_key && !(settings.open_gop && may_be_open) {
+            let Cue { is_entry_point, starts_mini_gop, .. } = *self.cue(number);
+            if is_entry_point || starts_mini_gop || (number == due_key && !(settings.open_gop && may_be_open)) {
                 return Ok((number - 1, Role::Anchor));
             }
             if self.judge_cut(number)? {
@@ -294,6 +324,7 @@ impl<S: Sample> Lookahead<S> {
             number,
             role,
             source: self.frame(number).clone(),
+            cue: self.cue(number).clone(),
             qp_offsets: inherited.qp_offsets(self.grid, &self.sequence, &survey),
             forecast: Forecast { grid: self.grid, blocks: satds.collect(), activity },
             costs,

@@ -1,6 +1,7 @@
 //! The values that the stages hand to one another: geometry, the picture structure, and what is decided for a picture.
 
 pub(crate) mod blocks;
+pub(crate) mod cue;
 pub(crate) mod geometry;
 pub(crate) mod planes;
 pub(crate) mod preset;

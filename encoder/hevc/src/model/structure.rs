@@ -1,5 +1,7 @@
 //! The reference structure: coding order within a mini-GOP, and what each picture refers to and keeps (H.265 8.3.2).
 
+use std::sync::Arc;
+
 use arrayvec::ArrayVec;
 
 /// Every level holds six pictures, the current one included.
@@ -122,6 +124,8 @@ pub(crate) struct PicturePlan {
     /// The reference picture set, in display order.
     pub stored: Numbers,
     pub lists: [Numbers; 2],
+    /// The parameter sets that its access unit opens with.
+    pub headers: Option<Arc<[u8]>>,
 }
 
 impl PicturePlan {
@@ -181,6 +185,7 @@ impl ReferencePlanner {
             slice_type,
             stored,
             lists,
+            headers: None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! The GPU's coder through an encode: when it may be used, opening it, its turns, its faults, and closing it.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -12,7 +13,8 @@ use hevc_me_gpu::{self as gpu, Gpu};
 use hevc_me_jobs::lock;
 use hevc_me_motion::Searcher;
 
-use super::turns::{Request, Turns};
+use super::coder_pool::{CoderPool, Station};
+use super::turns::Request;
 use crate::decide::Picture;
 use crate::decide::gpu::MiniGop;
 use crate::model::sequence::Sequence;
@@ -25,6 +27,9 @@ const LEAST_SAMPLES_FOR_WGPU: u64 = 70_000_000;
 /// Above this share of exactly copied blocks, pictures are taken to show a screen or a drawing. The CPU's coder makes
 /// those smaller, and they take it little time.
 const MOST_COPIED_SHARE: f32 = 0.7;
+
+/// The most pictures that an encode is taken to have ready for the CPU while another waits for the GPU.
+const MOST_BACKLOG: u64 = 48;
 
 /// Who says which mini-GOPs the GPU takes.
 enum Rule {
@@ -75,7 +80,7 @@ impl Aftermath {
 enum Device<S: Sample> {
     /// The search is still looking for one.
     Sought,
-    Open(code::Coder<MiniGop<S>>),
+    Open(Arc<code::Coder<MiniGop<S>>>),
     Gone,
 }
 
@@ -83,7 +88,9 @@ struct State<S: Sample> {
     device: Device<S>,
     /// The planner, and each mini-GOP that may yet be searched or coded. The device closes when none is left.
     users: usize,
-    turns: Turns,
+    /// What this encode has added to its station: the pictures that have their turn, and its backlog.
+    load: u64,
+    backlog: u64,
     last_turn: Instant,
     /// How long a picture's coding keeps the search waiting, as last measured.
     picture_time: Duration,
@@ -94,17 +101,26 @@ struct State<S: Sample> {
 pub(super) struct Coders<S: Sample> {
     sequence: Arc<Sequence>,
     rule: Rule,
+    pool: Option<Arc<CoderPool>>,
+    station: Arc<Station>,
+    /// The frames that must make up for starting a coder.
+    frames_to_repay: Option<u64>,
     state: Mutex<State<S>>,
     pub aftermath: Arc<Aftermath>,
 }
 
 impl<S: Sample> Coders<S> {
-    pub fn new(sequence: Arc<Sequence>) -> Self {
+    pub fn new(sequence: Arc<Sequence>, pool: Option<Arc<CoderPool>>, frames_to_repay: Option<u64>) -> Self {
         let rule = Rule::of(&sequence);
+        let pool = pool.filter(|_| !matches!(rule, Rule::Never));
+        let station = pool.as_ref().map_or_else(Arc::default, |pool| pool.station(&sequence));
+        let backlog = sequence.settings.frame_count.unwrap_or(u64::MAX).min(MOST_BACKLOG);
+        station.backlog.fetch_add(backlog, Relaxed);
         let state = State {
             device: if matches!(rule, Rule::Never) { Device::Gone } else { Device::Sought },
             users: 1,
-            turns: Turns::default(),
+            load: 0,
+            backlog,
             last_turn: Instant::now(),
             picture_time: Duration::ZERO,
             runs_side_by_side: false,
@@ -116,7 +132,7 @@ impl<S: Sample> Coders<S> {
                 "the CPU codes every picture: the GPU coder takes only B pictures, at eight bits and with no VBV";
             lock(&aftermath.notices).push(notice.to_owned());
         }
-        Self { sequence, rule, state: Mutex::new(state), aftermath }
+        Self { sequence, rule, pool, station, frames_to_repay, state: Mutex::new(state), aftermath }
     }
 
     /// Whether the encode cannot do without a GPU.
@@ -124,24 +140,35 @@ impl<S: Sample> Coders<S> {
         matches!(self.rule, Rule::Always | Rule::Replayed(_))
     }
 
-    /// Starts the coder on the device that the search has opened.
+    /// Starts the coder on the device that the search has opened, or joins the pool's.
     pub fn open(&self, gpu: Gpu) {
         let mut state = lock(&self.state);
-        if matches!(state.device, Device::Sought) && (self.needs_gpu() || self.may_gain_from(gpu.info())) {
-            let Sequence { size, structure, settings, .. } = &*self.sequence;
-            let pictures =
-                [structure.longest - 1, settings.frame_count.unwrap_or(u64::MAX)].map(|count| count as usize);
-            state.runs_side_by_side = gpu.info().backend == gpu::Backend::Cuda;
-            if let Ok((coder, thread)) = code::Coder::start(gpu, Grid::new(size.width, size.height), pictures) {
-                (state.device, *lock(&self.aftermath.thread)) = (Device::Open(coder), Some(thread));
-            }
+        if !matches!(state.device, Device::Sought) {
+            return;
+        }
+        state.runs_side_by_side = gpu.info().backend == gpu::Backend::Cuda;
+        let Sequence { size, structure, settings, .. } = &*self.sequence;
+        let most_waiting = settings.frame_count.filter(|_| self.pool.is_none()).unwrap_or(u64::MAX);
+        let pictures = [structure.longest - 1, most_waiting].map(|count| count as usize);
+        let is_wanted = self.needs_gpu() || self.may_gain_from(gpu.info());
+        let start = || code::Coder::start(gpu, Grid::new(size.width, size.height), pictures).ok();
+        let coder = match &self.pool {
+            _ if !is_wanted => None,
+            Some(pool) => pool.coder(&self.station, start),
+            None => start().map(|(coder, thread)| {
+                *lock(&self.aftermath.thread) = Some(thread);
+                Arc::new(coder)
+            }),
+        };
+        if let Some(coder) = coder {
+            state.device = Device::Open(coder);
         }
     }
 
     fn may_gain_from(&self, device: &gpu::DeviceInfo) -> bool {
         let (size, settings) = (self.sequence.size, &self.sequence.settings);
         let samples =
-            settings.frame_count.map_or(u64::MAX, |frames| frames.saturating_mul((size.width * size.height) as u64));
+            self.frames_to_repay.map_or(u64::MAX, |frames| frames.saturating_mul((size.width * size.height) as u64));
         let repays_compiling = samples / settings.threads as u64 >= LEAST_SAMPLES_FOR_WGPU;
         // A software device would take the cores that the CPU's coder uses better.
         !device.software && (device.backend == gpu::Backend::Cuda || repays_compiling)
@@ -181,7 +208,8 @@ impl<S: Sample> Coders<S> {
         let (settings, last) = (&self.sequence.settings, pictures[pictures.len() - 1].slice.plan.coding_index);
         // Closing the device takes a tenth of a second, which the CPU can spend on the last pictures.
         let ending = |frames: u64| frames - (3 * settings.threads as u64).min(frames / 8)..frames;
-        let is_ending = settings.frame_count.is_some_and(|frames| ending(frames).contains(&last));
+        let is_ending =
+            self.pool.is_none() && settings.frame_count.is_some_and(|frames| ending(frames).contains(&last));
         matches!(self.rule, Rule::Timed) && (is_ending || copied > MOST_COPIED_SHARE * pictures.len() as f32)
     }
 
@@ -201,35 +229,43 @@ impl<S: Sample> Coders<S> {
     }
 
     pub fn close(&self) {
-        lock(&self.state).device = Device::Gone;
+        let mut state = lock(&self.state);
+        state.device = Device::Gone;
+        // An encode that is abandoned may never end its turns.
+        lock(&self.station.turns).end(std::mem::take(&mut state.load), 0, None);
+        self.station.backlog.fetch_sub(std::mem::take(&mut state.backlog), Relaxed);
     }
 
     /// Learns what the workers together spent on a picture.
     pub fn record_cpu_time(&self, time: Duration, is_own_b_picture: bool) {
-        lock(&self.state).turns.record_cpu_time(time / self.sequence.settings.threads as u32, is_own_b_picture);
+        lock(&self.station.turns).record_cpu_time(time / self.sequence.settings.threads as u32, is_own_b_picture);
     }
 
     /// Whether the GPU takes the B pictures with these coding indices.
     pub fn ask_for_turn(&self, searcher: &Searcher, indices: Range<u64>, in_flight: u64) -> Option<Turn> {
         let (has_gpu, pictures) = (self.has_gpu(), indices.end - indices.start);
-        let mut state = lock(&self.state);
-        let remaining = self.sequence.settings.frame_count.and_then(|frames| frames.checked_sub(indices.end));
+        let (mut state, frames) = (lock(&self.state), self.sequence.settings.frame_count);
+        let mut turns = lock(&self.station.turns);
+        // While this encode waits for the GPU, the CPU has the others' pictures too.
+        let others = self.station.backlog.load(Relaxed).saturating_sub(state.backlog);
+        let remaining = frames.and_then(|frames| frames.checked_sub(indices.end)).map(|own| own.saturating_add(others));
         let is_taken = has_gpu
             && match &self.rule {
                 Rule::Never | Rule::Always => true,
                 Rule::Replayed(log) => {
                     log.lines().get(indices.start as usize).is_some_and(|&(_, coder)| coder == Coder::Gpu)
                 }
-                Rule::Timed => state.turns.is_worthwhile(Request {
+                Rule::Timed => turns.is_worthwhile(Request {
                     pictures,
-                    in_flight,
+                    in_flight: in_flight + others,
                     remaining,
                     idle_time: state.last_turn.elapsed(),
                 }),
             };
-        let turn = is_taken.then(|| Turn { pictures, load: state.turns.begin(pictures), start: Instant::now() });
-        let picture_time = (!state.turns.is_idle()).then_some(state.picture_time);
-        drop(state);
+        let turn = is_taken.then(|| Turn { pictures, load: turns.begin(pictures), start: Instant::now() });
+        state.load += if is_taken { pictures } else { 0 };
+        let picture_time = (!turns.is_idle()).then_some(state.picture_time);
+        drop((turns, state));
         searcher.set_device_coding(picture_time);
         turn
     }
@@ -246,7 +282,9 @@ impl<S: Sample> Coders<S> {
     /// There is a `device_time` if the GPU coded the pictures.
     pub fn end_turn(&self, turn: &Turn, device_time: Option<Duration>) {
         let mut state = lock(&self.state);
-        state.turns.end(turn.pictures, turn.load, device_time.map(|_| turn.start.elapsed()));
+        let pictures = turn.pictures.min(state.load);
+        state.load -= pictures;
+        lock(&self.station.turns).end(pictures, turn.load, device_time.map(|_| turn.start.elapsed()));
         // CUDA runs the search beside the coder, so the search's own times already show what the coder costs it.
         let held_up = device_time.filter(|_| !state.runs_side_by_side);
         state.picture_time = held_up.map_or(state.picture_time, |time| time / turn.pictures as u32);
@@ -265,6 +303,7 @@ impl<S: Sample> Coders<S> {
         }
         state.device = Device::Gone;
         drop(state);
+        self.pool.iter().for_each(|pool| pool.forget(&self.station));
         searcher.set_device_coding(None);
     }
 }

@@ -3,6 +3,7 @@
 //! The caller's thread hands frames in. A planning thread drives the lookahead and releases pictures in coding order.
 //! The workers do everything else.
 
+mod coder_pool;
 mod coders;
 mod denoising;
 mod mini_gop;
@@ -19,20 +20,23 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use hevc_me_dsp::{Recycler, Sample};
-use hevc_me_jobs::{Jobs, Priority, Task, guarded, lock};
+use hevc_me_jobs::{Jobs, Priority, Workers, guarded, lock};
 use hevc_me_motion::devices::Opener;
 use hevc_me_motion::{Searcher, Workload};
 
+pub(crate) use self::coder_pool::CoderPool;
 use self::coders::{Aftermath, Coders};
 pub(crate) use self::outbox::Outbox;
 use self::planner::Planner;
 use crate::Coder;
 use crate::api::error::{Error, Result};
 use crate::api::frame::Frame;
+use crate::api::settings::{Colour, Settings};
 use crate::api::statistics::Clocks;
 use crate::decide::Picture;
 use crate::decide::cpu::Scratch;
-use crate::lookahead::{Lookahead, Source};
+use crate::lookahead::{Arrival, Lookahead, Source};
+use crate::model::cue::Cue;
 use crate::model::planes::Planes;
 use crate::model::sequence::Sequence;
 
@@ -79,8 +83,39 @@ impl<S: Sample> Shared<S> {
     }
 }
 
-/// Starts the survey of a frame and queues it for the planner. Fails if the planner has stopped.
-type Inlet = Box<dyn FnMut(u64, Frame) -> Result<(), ()> + Send>;
+/// What an encode runs on.
+pub(crate) struct Resources {
+    pub workers: Arc<Workers>,
+    pub open: Opener,
+    /// Without this, the encode has a GPU coder of its own.
+    pub coders: Option<Arc<CoderPool>>,
+    /// The frames that must make up for opening a GPU, and for starting its coder. `None` is enough.
+    pub frames_to_repay_search: Option<u64>,
+    pub frames_to_repay_coder: Option<u64>,
+}
+
+impl Resources {
+    /// For an encode that shares nothing.
+    pub fn own(settings: &Settings, open: Opener) -> Result<Self> {
+        let (workers, frames) = (Workers::start(settings.threads)?, settings.frame_count);
+        Ok(Self { workers, open, coders: None, frames_to_repay_search: frames, frames_to_repay_coder: frames })
+    }
+}
+
+/// What the caller hands in.
+pub(crate) enum Order {
+    /// `colour` is what RGB is converted to.
+    Code {
+        number: u64,
+        frame: Frame,
+        colour: Colour,
+        cue: Cue,
+    },
+    Flush,
+}
+
+/// Queues an order for the planner, and starts a frame's survey. Fails if the planner has stopped.
+type Inlet = Box<dyn FnMut(Order) -> Result<(), ()> + Send>;
 
 /// A running encode. Dropping it stops the work.
 pub(crate) struct Pipeline {
@@ -95,17 +130,18 @@ pub(crate) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn start<S: Sample>(sequence: Arc<Sequence>, open: Opener) -> Result<Self> {
+    pub fn start<S: Sample>(sequence: Arc<Sequence>, resources: Resources) -> Result<Self> {
+        let Resources { workers, open, coders, frames_to_repay_search, frames_to_repay_coder } = resources;
         let (settings, size) = (&sequence.settings, sequence.size);
         let (outbox, clocks) = (Arc::<Outbox>::default(), Arc::<Clocks>::default());
         let failures = Arc::clone(&outbox);
-        let jobs = Jobs::start(settings.threads, move |error| failures.fail(error.into()))?;
-        let coders = Arc::new(Coders::new(Arc::clone(&sequence)));
+        let jobs = Jobs::on(workers, move |error| failures.fail(error.into()));
+        let coders = Arc::new(Coders::new(Arc::clone(&sequence), coders, frames_to_repay_coder));
         // Told the length, the search would open no GPU for a short clip.
         let workload = Workload {
             width: size.width,
             height: size.height,
-            frames: settings.frame_count.filter(|_| !coders.needs_gpu()),
+            frames: frames_to_repay_search.filter(|_| !coders.needs_gpu()),
         };
         let (aftermath, opening, closing) = (Arc::clone(&coders.aftermath), Arc::clone(&coders), Arc::clone(&coders));
         let open = move |backend, options: &_| {
@@ -147,8 +183,8 @@ impl Pipeline {
     }
 
     /// Blocks while the pipeline is full.
-    pub fn send(&mut self, number: u64, frame: Frame) -> Result<()> {
-        if self.inlet.as_mut().ok_or(Error::Finished)?(number, frame).is_err() {
+    pub fn send(&mut self, order: Order) -> Result<()> {
+        if self.inlet.as_mut().ok_or(Error::Finished)?(order).is_err() {
             self.join_planner();
         }
         self.outbox.failure().map_or(Ok(()), Err)
@@ -191,34 +227,43 @@ impl Drop for Pipeline {
     }
 }
 
-fn inlet<S: Sample>(shared: &Arc<Shared<S>>, sender: SyncSender<Task<Source<S>>>) -> Inlet {
+fn inlet<S: Sample>(shared: &Arc<Shared<S>>, sender: SyncSender<Arrival<S>>) -> Inlet {
     let shared = Arc::clone(shared);
-    Box::new(move |number, frame| {
+    Box::new(move |order| {
+        let Order::Code { number, frame, colour, cue } = order else {
+            return sender.send(Arrival::Flush).map_err(drop);
+        };
         shared.clocks.frames.fetch_add(1, Ordering::Relaxed);
         let own = Arc::clone(&shared);
         let survey = shared.jobs.task(Priority::Lookahead(number), move || {
-            own.clocks.scout.time(|| Source::new(&own.sequence, &frame, (&own.planes, &own.pyramids)))
+            let homes = (&own.planes, &own.pyramids);
+            own.clocks.scout.time(|| Source::new(&own.sequence, &frame.planar(colour, S::DEPTH), homes))
         });
-        sender.send(survey).map_err(drop)
+        sender.send(Arrival::Frame(survey, cue)).map_err(drop)
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Backend, SearchSettings, Settings};
+    use crate::{Backend, SearchSettings};
 
     #[test]
     fn a_worker_that_panics_ends_the_encode_with_its_message() {
         let search = SearchSettings::default().with_backend(Backend::Cpu);
         let sequence = Sequence::new(Settings::builder(64, 64).threads(2).search(search).build().unwrap()).unwrap();
         let open = Box::new(|_, _: &_| unreachable!("the CPU needs no device"));
-        let mut pipeline = Pipeline::start::<u8>(Arc::new(sequence), open).unwrap();
+        let (resources, settings) = (Resources::own(&sequence.settings, open).unwrap(), sequence.settings.clone());
+        let mut pipeline = Pipeline::start::<u8>(Arc::new(sequence), resources).unwrap();
+        let Settings { colour, rate_control, vbv, .. } = settings;
+        let cue =
+            Cue { is_entry_point: false, starts_mini_gop: false, headers: [].into(), interval: 1.0, rate_control, vbv };
         let outcome = (0..).try_for_each(|number| {
             if number == 40 {
                 pipeline.jobs.spawn(Priority::Base(0), || panic!("a slip"));
             }
-            pipeline.send(number, Frame::from_i420(64, 64, vec![number as u8; 64 * 96])?)
+            let frame = Frame::from_i420(64, 64, vec![number as u8; 64 * 96])?;
+            pipeline.send(Order::Code { number, frame, colour, cue: cue.clone() })
         });
         assert!(matches!(outcome, Err(Error::Worker(message)) if message == "a slip"));
         let last =

@@ -111,8 +111,12 @@ impl<S: Sample> Prepared<S> {
         let shown = Rect::new(0, 0, sequence.settings.width as usize, sequence.settings.height as usize);
         Packet {
             data,
-            pts: plan.number,
-            dts: plan.coding_index as i64 - i64::from(sequence.structure.reordering()),
+            number: plan.number,
+            // The encoder's timeline fills these in.
+            pts: 0,
+            dts: 0,
+            duration: 0,
+            time_base: (0, 0),
             keyframe: plan.role.is_key(),
             picture_type: match plan.slice_type {
                 SliceType::I => PictureType::I,

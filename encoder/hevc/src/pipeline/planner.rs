@@ -81,7 +81,10 @@ impl<S: Sample> Planner<S> {
             self.rate.preview(&group);
             for picture in group {
                 self.make_room()?;
-                let plan = self.references.plan(picture.number, picture.role);
+                let mut plan = self.references.plan(picture.number, picture.role);
+                let repeats_headers = picture.role.is_key() && self.shared.sequence.settings.repeat_headers;
+                plan.headers =
+                    (picture.cue.is_entry_point || repeats_headers).then(|| Arc::clone(&picture.cue.headers));
                 let planned = self.plan(plan, picture);
                 self.unreported += 1;
                 self.release(planned);

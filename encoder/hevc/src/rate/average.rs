@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 
 use super::governor::lowest_qp;
 use super::model::{Forecast, Model};
-use crate::api::settings::Settings;
+use crate::api::settings::{RateControl, Settings};
+use crate::model::cue::Cue;
 
 /// The most frames over which a debt is repaid, and the fewest, which also serves if the clip's length is not known.
 /// Both grow in a long clip.
@@ -37,14 +38,16 @@ const STEADY_RISE: f32 = 2.0;
 const LAST_FRAMES: u64 = 16;
 
 pub(super) struct Average {
-    /// The target, for each frame.
+    fps: f64,
+    kilobit_rate: u32,
+    /// The target, for each frame to come.
     frame_bits: f64,
     /// What a buffer lets through for each frame, in the long run.
     most_frame_bits: f64,
     frame_count: Option<u64>,
     /// The frames whose mini-GOPs have been given a QP.
     seen: u64,
-    /// The bits of the pictures that have come back.
+    /// The bits of the pictures that have come back, less what the frames seen have earned beyond `frame_bits` each.
     spent: f64,
     history: VecDeque<Forecast>,
     tolerance: f64,
@@ -57,22 +60,47 @@ pub(super) struct Average {
 
 impl Average {
     pub fn new(kilobit_rate: u32, settings: &Settings) -> Self {
-        let measured = Some(settings.first_pass.len() as u64).filter(|&count| count > 0);
         let rates = [kilobit_rate, settings.vbv.map_or(u32::MAX, |vbv| vbv.max_rate)];
         let [frame_bits, most_frame_bits] = rates.map(|rate| 1000.0 * f64::from(rate) / settings.fps());
         let inter_share = INTER_SHARE.max(settings.keyint.map_or(0.0, |keyint| f64::from(keyint).recip()));
         Self {
+            fps: settings.fps(),
+            kilobit_rate,
             frame_bits,
             most_frame_bits,
-            frame_count: measured.or(settings.frame_count),
+            frame_count: settings.expected_frames(),
             seen: 0,
             spent: 0.0,
             history: VecDeque::new(),
-            tolerance: TOLERANCES[usize::from(measured.is_some())],
+            tolerance: TOLERANCES[usize::from(!settings.first_pass.is_empty())],
             inter_share,
             last_qp: None,
             is_spared: false,
         }
+    }
+
+    /// Takes the next mini-GOP's frames in display order, each with the time whose bits it earns, and the time that later
+    /// ones are expected to last. Returns the weight that earlier pictures' bits now have: what was saved or owed at a
+    /// higher rate would swamp a lower one.
+    pub fn follow(&mut self, frames: &[(&Cue, f64)], coming: f64) -> f64 {
+        let (fps, earlier_rate, mut earned) = (self.fps, self.kilobit_rate, 0.0);
+        let bits = |kilobit_rate: u32, time: f64| 1000.0 * f64::from(kilobit_rate) / fps * time;
+        for &(cue, time) in frames {
+            if let RateControl::Bitrate(rate) = cue.rate_control {
+                self.kilobit_rate = rate;
+            }
+            self.last_qp = self.last_qp.filter(|_| !cue.starts_mini_gop);
+            earned += bits(self.kilobit_rate, time) - self.frame_bits;
+            self.most_frame_bits = bits(cue.vbv.map_or(u32::MAX, |vbv| vbv.max_rate), coming);
+        }
+        // Only a steep fall counts, or a rate that wavers would wear every debt away.
+        let fall = (f64::from(self.kilobit_rate) / f64::from(earlier_rate)).min(1.0);
+        let weight = if self.last_qp.is_none() { fall } else { 1.0 };
+        self.spent += (1.0 - weight) * self.credit();
+        let frame_bits = bits(self.kilobit_rate, coming);
+        self.spent += (self.seen + frames.len() as u64) as f64 * (frame_bits - self.frame_bits) - earned;
+        self.frame_bits = frame_bits;
+        weight
     }
 
     /// The frames expected after the first `frames`.
@@ -118,8 +146,8 @@ impl Average {
             .map(|qp| model.total_bits(rest, qp) + model.coming_bits(qp).min(left * self.most_frame_bits))
     }
 
-    pub fn record(&mut self, bytes: usize) {
-        self.spent += 8.0 * bytes as f64;
+    pub fn record(&mut self, bits: f64) {
+        self.spent += bits;
     }
 
     /// The QP of the next mini-GOP. `in_flight` is the bits expected of earlier pictures that have not come back.

@@ -9,9 +9,11 @@ use std::collections::VecDeque;
 use super::Estimate;
 use super::allowance::{Allowance, HIGHEST_QP};
 use super::average::Average;
-use super::buffer::Buffer;
+use super::buffer::{Buffer, Inflow};
 use super::model::{Forecast, Model};
+use super::pace::Pace;
 use crate::api::settings::{MeasuredFrame, RateControl, Tune};
+use crate::model::cue::Cue;
 use crate::model::sequence::Sequence;
 
 /// The most pictures in flight, and the fewest near the start and at the end.
@@ -30,6 +32,8 @@ struct InFlight {
     forecast: Forecast,
     qp: f32,
     limit: f64,
+    /// What its bits count for in the average: less than 1 once the rate has fallen.
+    weight: f64,
 }
 
 pub(super) struct Governor {
@@ -37,6 +41,11 @@ pub(super) struct Governor {
     average: Option<Average>,
     /// The decoder's buffer, after the pictures whose sizes have come back.
     buffer: Option<Buffer>,
+    /// With a buffer: what enters it before each picture in flight, and then before each upcoming one.
+    inflows: Vec<Inflow>,
+    /// The time before the decoding of each picture after those, which frames shown earlier have decided.
+    decoding_intervals: VecDeque<f64>,
+    fps: f64,
     /// The level's limit on the bits of the first picture and of any other, if the stream is to keep to it.
     largest_pictures: [f64; 2],
     has_whole_qps: bool,
@@ -69,6 +78,9 @@ impl Governor {
             model,
             average,
             buffer,
+            inflows: Vec::new(),
+            decoding_intervals: vec![1.0; sequence.structure.reordering() as usize].into(),
+            fps: settings.fps(),
             largest_pictures: largest_bytes.map(|bytes| 8.0 * bytes),
             has_whole_qps: !sequence.varies_qp,
             longest_delay,
@@ -85,11 +97,25 @@ impl Governor {
         self.longest_delay.min(if self.planned < 2 { 1 } else { OPENING_DELAY + self.planned / 3 }).min(closing)
     }
 
+    /// Takes the frames of the next mini-GOP in display order, each with the time whose bits it earns.
+    pub fn follow(&mut self, frames: &[(&Cue, f64)], pace: &Pace) {
+        for (cue, vbv) in frames.iter().filter_map(|(cue, _)| Some((cue, cue.vbv?))) {
+            self.decoding_intervals.push_back(cue.interval);
+            let is_first = self.planned == 0 && self.inflows.is_empty();
+            let interval = self.decoding_intervals.pop_front().filter(|_| !is_first).unwrap_or(0.0);
+            self.inflows.push(Inflow::new(vbv, self.fps, interval, self.fps / pace.fps()));
+        }
+        if let Some(average) = &mut self.average {
+            let weight = average.follow(frames, pace.coming());
+            self.in_flight.iter_mut().for_each(|picture| picture.weight *= weight);
+        }
+    }
+
     /// Takes in the next mini-GOP, and returns its QP if that follows a bit rate.
     pub fn preview<'a>(&mut self, group: impl Iterator<Item = Estimate<'a>>) -> Option<f32> {
         self.upcoming = group.map(|estimate| self.model.forecast(&estimate)).collect();
         self.model.first_pass.pass(self.upcoming.len());
-        let in_flight = self.expected_in_flight().sum();
+        let in_flight = self.owed_in_flight();
         let was_inter = self.in_flight.back().is_some_and(|picture| !picture.forecast.is_intra());
         if was_inter && self.upcoming.len() == 1 && self.upcoming[0].is_intra() {
             self.model.doubt();
@@ -99,7 +125,7 @@ impl Governor {
 
     /// Plans the next picture of the mini-GOP, at the `wanted` QP or as near above it as the buffer allows.
     pub fn plan(&mut self, wanted: f32, is_base: bool) -> Allowance {
-        let in_flight = self.expected_in_flight().sum();
+        let in_flight = self.owed_in_flight();
         let wanted = self
             .average
             .as_ref()
@@ -114,7 +140,7 @@ impl Governor {
             let bounds = average.bounds(forecast, bits, is_base, in_flight, rest);
             (least, limit) = (bounds[0], limit.min(bounds[1]));
         }
-        self.in_flight.push_back(InFlight { forecast, qp, limit });
+        self.in_flight.push_back(InFlight { forecast, qp, limit, weight: 1.0 });
         self.planned += 1;
         let [least, limit] = [least.min(0.9 * limit), limit - FRAMING_BITS].map(|bits| (bits / 8.0) as usize);
         Allowance::between(qp, least, limit, self.has_whole_qps)
@@ -124,9 +150,9 @@ impl Governor {
     pub fn record(&mut self, MeasuredFrame { bytes, base_qp }: MeasuredFrame) {
         let picture = self.in_flight.pop_front().expect("the picture was planned");
         self.model.learn(picture.forecast, base_qp, bytes);
-        self.buffer = self.buffer.map(|buffer| buffer.after(8.0 * bytes as f64));
+        self.buffer = self.buffer.map(|buffer| buffer.after((self.inflows.remove(0), 8.0 * bytes as f64)));
         if let Some(average) = &mut self.average {
-            average.record(bytes);
+            average.record(picture.weight * 8.0 * bytes as f64);
         }
     }
 
@@ -134,14 +160,22 @@ impl Governor {
         self.in_flight.iter().map(|picture| self.model.bits(picture.forecast, picture.qp).min(picture.limit))
     }
 
+    /// What those are expected to take from the average.
+    fn owed_in_flight(&self) -> f64 {
+        self.expected_in_flight().zip(&self.in_flight).map(|(bits, picture)| picture.weight * bits).sum()
+    }
+
     /// The next picture's QP and its limit in bits.
     fn fit(&self, buffer: Buffer, wanted: f32, is_base: bool) -> (f32, f64) {
-        let expected = self.expected_in_flight().fold(buffer, Buffer::after);
-        let certain = self.in_flight.iter().map(|picture| picture.limit).fold(buffer, Buffer::after).fullness;
+        let (earlier, coming) = self.inflows.split_at(self.in_flight.len());
+        let expected = earlier.iter().copied().zip(self.expected_in_flight()).fold(buffer, Buffer::after);
+        let limits = self.in_flight.iter().map(|picture| picture.limit);
+        let buffer = earlier.iter().copied().zip(limits).fold(buffer, Buffer::after).filled(coming[0]);
+        let certain = buffer.fullness;
         let next = self.upcoming[0];
         let fits = |qp| {
             let sizes = self.upcoming.iter().map(|&picture| self.model.bits(picture, qp));
-            self.model.bits(next, qp) * MARGIN.sqrt() <= certain && expected.sustains(sizes, next.is_intra())
+            self.model.bits(next, qp) * MARGIN.sqrt() <= certain && expected.sustains(coming, sizes, next.is_intra())
         };
         let qp = if fits(wanted) { wanted } else { lowest_qp(fits) };
         let bits = self.model.bits(next, qp);

@@ -7,13 +7,16 @@ mod constant;
 mod first_pass;
 mod governor;
 mod model;
+mod pace;
 
 use hevc_me_motion::SearchPicture;
 
 pub(crate) use self::allowance::Allowance;
 use self::governor::Governor;
+use self::pace::Pace;
 use crate::api::settings::{MeasuredFrame, RateControl};
 use crate::lookahead::Analysed;
+use crate::model::cue::Cue;
 use crate::model::geometry::CodedSize;
 use crate::model::qp::{MAX_QP, QpMap};
 use crate::model::sequence::Sequence;
@@ -37,6 +40,7 @@ pub(crate) struct RateController {
     is_fixed: bool,
     size: CodedSize,
     nominal_qp: f32,
+    pace: Pace,
     governor: Option<Governor>,
 }
 
@@ -47,7 +51,13 @@ impl RateController {
             RateControl::Qp(qp) => qp as f32,
             RateControl::Bitrate(_) => OPENING_QP,
         };
-        Self { is_fixed: !sequence.varies_qp, size: sequence.size, nominal_qp, governor: Governor::new(sequence) }
+        Self {
+            is_fixed: !sequence.varies_qp,
+            size: sequence.size,
+            nominal_qp,
+            pace: Pace::new(&sequence.settings),
+            governor: Governor::new(sequence),
+        }
     }
 
     /// If sizes are fed back: how many pictures may be in flight. Picture n is then planned with the sizes of the
@@ -63,7 +73,15 @@ impl RateController {
 
     /// Looks at a mini-GOP before its pictures are planned.
     pub fn preview<S>(&mut self, group: &[Analysed<S>]) {
+        let mut shown: Vec<_> = group.iter().collect();
+        shown.sort_by_key(|picture| picture.number);
+        let frames: Vec<(&Cue, f64)> =
+            shown.iter().map(|picture| (&picture.cue, self.pace.add(picture.cue.interval))).collect();
+        if let RateControl::Crf(crf) = group[0].cue.rate_control {
+            self.nominal_qp = constant::nominal_qp(crf, self.pace.fps());
+        }
         let Some(governor) = &mut self.governor else { return };
+        governor.follow(&frames, &self.pace);
         let estimates = group.iter().map(|picture| Estimate {
             number: picture.number,
             role: picture.role,

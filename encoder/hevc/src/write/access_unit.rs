@@ -6,7 +6,6 @@ use super::bits::BitWriter;
 use super::cabac::Emitter;
 use super::contexts::Contexts;
 use super::nal::{NalType, escape, write_nal};
-use super::parameter_sets::parameter_sets;
 use super::sao::write_sao;
 use super::sei;
 use super::sink::Recording;
@@ -40,9 +39,7 @@ pub(crate) fn write_access_unit<S: Sample>(
         delimiter.bits(2 - plan.slice_type as u32, 3);
         write_nal(&mut stream, NalType::Delimiter, &delimiter.finish());
     }
-    if plan.coding_index == 0 || (plan.role.is_key() && settings.repeat_headers) {
-        stream.extend(parameter_sets(sequence));
-    }
+    stream.extend(plan.headers.as_deref().unwrap_or_default());
     if plan.role.is_key() {
         sei::keyframe_messages(settings).for_each(|message| write_nal(&mut stream, NalType::PrefixSei, &message));
     }

@@ -8,6 +8,7 @@ mod gpu_coder;
 mod harness;
 mod headers;
 mod limits;
+mod live;
 mod matrix;
 mod rules;
 mod structure;

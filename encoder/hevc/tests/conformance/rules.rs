@@ -49,7 +49,7 @@ pub fn assert_keeps_the_rules(packets: &[Packet], case: &str) {
         decoder.decode(&sps, picture, index);
     }
     decoder.flush();
-    let shown = decoder.output.iter().map(|&index| packets[index].pts());
+    let shown = decoder.output.iter().map(|&index| packets[index].frame_number());
     assert!(shown.eq(0..packets.len() as u64), "C.5.2: the pictures leave the buffer as {:?}", decoder.output);
 }
 

@@ -35,12 +35,12 @@ impl ReconWriter {
     pub fn add(&mut self, packet: &Packet) -> Result<()> {
         let frame = packet.reconstruction().context("the encoder kept no reconstruction")?;
         let mut bytes = match &self.header {
-            Some(header) if packet.pts() == 0 => [header.as_bytes(), y4m::FRAME_LINE].concat(),
+            Some(header) if packet.frame_number() == 0 => [header.as_bytes(), y4m::FRAME_LINE].concat(),
             Some(_) => y4m::FRAME_LINE.into(),
             None => Vec::new(),
         };
         bytes.extend(y4m::raw_bytes(frame));
-        self.waiting.insert(packet.pts(), bytes);
+        self.waiting.insert(packet.frame_number(), bytes);
         while let Some(bytes) = self.waiting.remove(&self.next) {
             self.file.append(&bytes)?;
             self.next += 1;

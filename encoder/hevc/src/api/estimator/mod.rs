@@ -13,7 +13,7 @@ use hevc_me_motion::{SearchChoice, SearchError, SearchPicture, SearchSettings, W
 
 use crate::Frame;
 use crate::api::error::{Error, Result};
-use crate::api::settings::{check_sides, check_threads};
+use crate::api::settings::{Colour, check_sides, check_threads};
 
 const BLOCK_SIZES: [u32; 4] = [8, 16, 32, 64];
 /// Pairs of frames searched at once, before `receive` waits for the oldest.
@@ -153,6 +153,7 @@ impl MotionEstimator {
         } else if size != expected {
             return Err(Error::InvalidFrame(format!("it is {}x{}, not {}x{}", size.0, size.1, expected.0, expected.1)));
         }
+        let frame = frame.planar(Colour::default().for_rgb(), 8);
         let picture = Arc::new(match frame.bit_depth() {
             8 => SearchPicture::new(self.settings.simd, frame.views::<u8>()[0]),
             _ => SearchPicture::new(self.settings.simd, frame.views::<u16>()[0]),

@@ -1,5 +1,7 @@
 //! Collects what a user asks for. Nothing is checked until `build`.
 
+use std::time::Duration;
+
 use hevc_me_dsp::Simd;
 use hevc_me_motion::{Coder, SearchSettings};
 
@@ -20,7 +22,9 @@ impl SettingsBuilder {
             width,
             height,
             frame_rate: Ratio { numerator: 25, denominator: 1 },
+            time_base: None,
             frame_count: None,
+            duration: None,
             bit_depth: 8,
             preset: Preset::default(),
             tune: Tune::default(),
@@ -53,9 +57,17 @@ impl SettingsBuilder {
         Self { asked, min_keyint: None, level: None }
     }
 
-    /// Frames a second, as a fraction. The default is 25.
+    /// Frames a second, as a fraction. The default is 25. Where timestamps are uneven, give their mean rate: the level
+    /// follows this, while rate control follows the timestamps.
     pub fn frame_rate(mut self, numerator: u32, denominator: u32) -> Self {
         self.asked.frame_rate = Ratio { numerator, denominator };
+        self
+    }
+
+    /// The seconds in one tick of a [timestamp](crate::Frame::with_pts), as a fraction: (1, 90000) for RTP's clock. By
+    /// default a tick is one frame.
+    pub fn time_base(mut self, numerator: u32, denominator: u32) -> Self {
+        self.asked.time_base = Some(Ratio { numerator, denominator });
         self
     }
 
@@ -63,6 +75,12 @@ impl SettingsBuilder {
     /// rate to be met.
     pub fn frame_count(mut self, frames: u64) -> Self {
         self.asked.frame_count = Some(frames);
+        self
+    }
+
+    /// How long those frames last. It too is advice: it helps a bit rate to be met where timestamps are uneven.
+    pub fn duration(mut self, duration: Duration) -> Self {
+        self.asked.duration = Some(duration);
         self
     }
 
@@ -139,7 +157,7 @@ impl SettingsBuilder {
         self
     }
 
-    /// Worker threads. The default, 0, is one for each core.
+    /// Worker threads. The default, 0, is one for each core. In a [`Context`](crate::Context) the workers are its own.
     pub fn threads(mut self, count: usize) -> Self {
         self.asked.threads = count;
         self

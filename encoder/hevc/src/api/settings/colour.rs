@@ -13,6 +13,14 @@ pub(crate) struct Colour {
 impl Colour {
     /// The code point that says nothing, in all three tables.
     const UNSPECIFIED: u8 = 2;
+    const BT709: u8 = 1;
+
+    /// What RGB is converted to. If no matrix is named, all that is unspecified becomes BT.709.
+    pub fn for_rgb(self) -> Self {
+        let named =
+            |code| if code == Self::UNSPECIFIED && self.matrix == Self::UNSPECIFIED { Self::BT709 } else { code };
+        Self { primaries: named(self.primaries), transfer: named(self.transfer), matrix: named(self.matrix), ..self }
+    }
 
     pub fn is_described(&self) -> bool {
         [self.primaries, self.transfer, self.matrix] != [Self::UNSPECIFIED; 3]

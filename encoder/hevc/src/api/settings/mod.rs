@@ -6,6 +6,7 @@ mod modes;
 mod validate;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use builder::SettingsBuilder;
 pub use colour::MasteringDisplay;
@@ -17,6 +18,7 @@ pub(crate) use validate::{check_sides, check_threads};
 
 use crate::Frame;
 use crate::api::error::{Error, Result};
+use crate::api::rgb::luma_shares;
 
 /// A fraction in lowest terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,8 +71,11 @@ pub struct Settings {
     pub(crate) width: u32,
     pub(crate) height: u32,
     pub(crate) frame_rate: Ratio,
-    /// The frames expected, which is only advice.
+    /// The seconds in a tick of the timestamps, if it is not one frame.
+    pub(crate) time_base: Option<Ratio>,
+    /// The frames expected and how long they last, which is only advice.
     pub(crate) frame_count: Option<u64>,
+    pub(crate) duration: Option<Duration>,
     /// 8 or 10.
     pub(crate) bit_depth: u32,
     pub(crate) preset: Preset,
@@ -125,11 +130,29 @@ impl Settings {
         f64::from(self.frame_rate.numerator) / f64::from(self.frame_rate.denominator)
     }
 
-    /// Refuses a frame of another size or depth.
-    pub(crate) fn check_frame(&self, frame: &Frame) -> Result<()> {
+    /// The seconds in a tick of the timestamps.
+    pub(crate) fn time_base(&self) -> Ratio {
+        self.time_base
+            .unwrap_or(Ratio { numerator: self.frame_rate.denominator, denominator: self.frame_rate.numerator })
+    }
+
+    /// The ticks in a frame at the frame rate.
+    pub(crate) fn frame_ticks(&self) -> f64 {
+        let (tick, rate) = (self.time_base(), self.frame_rate);
+        f64::from(tick.denominator) * f64::from(rate.denominator)
+            / (f64::from(tick.numerator) * f64::from(rate.numerator))
+    }
+
+    /// The frames that a first pass counted, or else those that the caller expects.
+    pub(crate) fn expected_frames(&self) -> Option<u64> {
+        Some(self.first_pass.len() as u64).filter(|&count| count > 0).or(self.frame_count)
+    }
+
+    /// Refuses a frame of another size or depth, and RGB that cannot be converted to `colour`.
+    pub(crate) fn check_frame(&self, frame: &Frame, colour: Colour) -> Result<()> {
         let (width, height, depth) = (frame.width(), frame.height(), frame.bit_depth());
-        if (width, height, depth) == (self.width, self.height, self.bit_depth) {
-            return Ok(());
+        if (width, height) == (self.width, self.height) && (depth == self.bit_depth || frame.is_rgb()) {
+            return if frame.is_rgb() { luma_shares(colour.matrix).map(drop) } else { Ok(()) };
         }
         Err(Error::InvalidFrame(format!(
             "it is {width}x{height} at {depth} bits, but the settings say {}x{} at {} bits",

@@ -50,6 +50,7 @@ impl Settings {
             return Err(Error::invalid("the bit depth", self.bit_depth, "8 or 10"));
         }
         self.frame_rate = self.frame_rate.reduced("the frame rate", u32::MAX)?;
+        self.time_base = self.time_base.map(|tick| tick.reduced("the time base", u32::MAX)).transpose()?;
         self.sample_aspect_ratio =
             self.sample_aspect_ratio.map(|ratio| ratio.reduced("the sample aspect ratio", 65_535)).transpose()?;
         Ok(())
@@ -72,7 +73,7 @@ impl Settings {
         Ok(())
     }
 
-    fn check_rate(&self) -> Result<()> {
+    pub(crate) fn check_rate(&self) -> Result<()> {
         match self.rate_control {
             RateControl::Crf(quality) => check_range("the CRF", quality, 0.0..=51.0)?,
             RateControl::Qp(qp) => check_range("the QP", qp, 0..=51)?,
@@ -191,6 +192,7 @@ mod tests {
             (Settings::builder(64, 63), "the height is 63, but must be even"),
             (Settings::builder(16_000, 16_000), "level 6.2 allows at most 35651584"),
             (base().frame_rate(0, 0), "the frame rate is 0/0"),
+            (base().time_base(1, 0), "the time base is 1/0"),
             (base().rate_control(RateControl::Crf(f32::NAN)), "the CRF is NaN"),
             (base().rate_control(RateControl::Qp(20)).vbv(100, 100), "fixed QP"),
             (base().tune(Tune::ZeroLatency).bframes(2), "no B pictures"),
