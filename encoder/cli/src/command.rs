@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 use crate::log::{self, print};
 use crate::x265;
@@ -25,7 +26,7 @@ enum Command {
     Tune(crate::tune::Arguments),
     /// Print, as JSON, frame ranges to encode apart: they start at scene cuts and take about equal work
     Chunks(crate::chunks::ChunksFlags),
-    /// Join encoded chunks into one .hevc, .mp4 or .mkv file
+    /// Join encoded chunks into one file
     Join(crate::join::JoinFlags),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -51,7 +52,10 @@ pub fn run() -> Result<()> {
             flags.is_x265_call = is_x265_call;
             log::set_level(flags.reports.log_level);
             matches.subcommand_matches("encode").map_or(Ok(()), x265::check_flags)?;
-            crate::encode::run(&flags)
+            match &flags.out_dir {
+                Some(folder) => crate::batch::run(&flags, folder, given_settings(&matches)),
+                None => crate::encode::run(&flags),
+            }
         }
         Command::Chunks(flags) => crate::chunks::run(&flags),
         Command::Join(flags) => crate::join::run(&flags),
@@ -69,6 +73,25 @@ pub fn run() -> Result<()> {
         }
         Command::Man => print(&man_page()?),
     }
+}
+
+/// The flags that were given to `encode` and shape its output, as text that does not depend on their order.
+fn given_settings(matches: &ArgMatches) -> String {
+    const OTHERS: &str =
+        "paths input out_dir out_format log_level no_progress psnr ssim threads no_asm backend device sad_threads";
+    let (command, Some(matches)) = (Command::command(), matches.subcommand_matches("encode")) else {
+        return String::new();
+    };
+    let ids = command
+        .find_subcommand("encode")
+        .into_iter()
+        .flat_map(clap::Command::get_arguments)
+        .map(|flag| flag.get_id().as_str());
+    let given = ids.filter(|&id| {
+        matches.value_source(id) == Some(ValueSource::CommandLine) && !OTHERS.split(' ').any(|other| other == id)
+    });
+    let values = |id| matches.get_raw(id).into_iter().flatten().map(move |value| format!("{id}={}", value.display()));
+    given.flat_map(values).collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" ")
 }
 
 fn full_help() -> String {

@@ -14,7 +14,7 @@ pub struct JoinFlags {
     #[arg(required = true, value_name = "CHUNK")]
     chunks: Vec<PathBuf>,
 
-    /// A .hevc, .mp4 or .mkv file, or - for stdout
+    /// A .hevc, .mp4, .mkv, .ts or .m3u8 file, or - for stdout
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 }

@@ -1,5 +1,6 @@
 //! What the user reads: results on stdout, messages on stderr, and the progress line that they must not run into.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -26,10 +27,13 @@ struct Log {
     bar: Option<ProgressBar>,
     /// Whether the last thing written ended in a carriage return.
     line_open: bool,
+    /// What has been said that is not to be said again.
+    said: BTreeSet<String>,
 }
 
 fn log() -> MutexGuard<'static, Log> {
-    static LOG: Mutex<Log> = Mutex::new(Log { level: Verbosity::Info, bar: None, line_open: false });
+    static LOG: Mutex<Log> =
+        Mutex::new(Log { level: Verbosity::Info, bar: None, line_open: false, said: BTreeSet::new() });
     LOG.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -65,9 +69,18 @@ pub fn info(message: impl Display) {
     say(Verbosity::Info, "", message);
 }
 
-/// Says that the result may not be what the user wants.
+/// The same, unless it has been said already.
+pub fn info_once(message: impl Display) {
+    if log().said.insert(message.to_string()) {
+        info(message);
+    }
+}
+
+/// Says that the result may not be what the user wants. A batch would repeat what its flags call for, so it is said once.
 pub fn warning(message: impl Display) {
-    say(Verbosity::Warning, "warning: ", message);
+    if log().said.insert(message.to_string()) {
+        say(Verbosity::Warning, "warning: ", message);
+    }
 }
 
 /// Says why the command failed.
@@ -75,7 +88,7 @@ pub fn error(message: impl Display) {
     say(Verbosity::Error, "error: ", message);
 }
 
-/// Writes a line that the next one replaces, whatever the level.
+/// Writes a line that the next one replaces.
 pub fn progress_line(line: impl Display) {
     let mut log = log();
     log.line_open = true;

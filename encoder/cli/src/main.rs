@@ -1,5 +1,6 @@
 //! The `hevc-me` command.
 
+mod batch;
 mod bench;
 mod chunks;
 mod command;
@@ -12,6 +13,7 @@ mod join;
 mod log;
 mod memory;
 mod motion;
+mod progress;
 mod signals;
 mod text;
 mod tune;

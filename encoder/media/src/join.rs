@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::bitstream::{AccessUnit, Description, Nal, NalReader, PictureOrder, SignalledLevel, nal_units};
 use crate::front_end::FrontEnd;
-use crate::output::{Outputs, StreamWriter};
+use crate::output::{Outputs, StreamOptions, StreamWriter};
 
 /// Chunks that have been found whole and alike.
 pub struct Join<'a> {
@@ -46,21 +46,23 @@ impl<'a> Join<'a> {
     /// Writes the joined stream. An error from `go_on`, which is asked before each picture, ends it early but playable.
     pub fn write(self, output: &Path, go_on: impl Fn() -> Result<()>) -> Result<()> {
         let (Self { chunks, level, frames, front_end }, mut outputs) = (self, Outputs::default());
-        // Protection holds a file open, and there may be more chunks than a process may open.
-        if let Some(chunk) = chunks.iter().find(|path| same_file::is_same_file(path, output).unwrap_or(false)) {
-            outputs.protect(chunk, "a chunk");
-        }
-        let mut stream = StreamWriter::open(&mut outputs, output)?;
+        chunks.iter().for_each(|chunk| outputs.protect(chunk, "a chunk"));
+        let mut stream = StreamWriter::open(&mut outputs, output, StreamOptions::default())?;
         let copied = chunks.iter().try_fold(0, |start, path| {
             let copy = |picture: AccessUnit| {
                 go_on()?;
                 let mut data = picture.data.to_vec();
                 level.put_in_stream(&mut data);
-                stream.write(AccessUnit { data: &data, pts: start + picture.pts, ..picture })
+                stream.write(AccessUnit {
+                    data: &data,
+                    pts: start + picture.pts,
+                    dts: start as i64 + picture.dts,
+                    ..picture
+                })
             };
             read_chunk(path, copy).map(|(_, count)| start + count)
         });
-        let finished = stream.finish(copied.is_ok());
+        let finished = if copied.is_ok() { stream.finish() } else { stream.finish_early() };
         copied.and(finished)?;
         front_end.info(format!("joined {} chunks: {frames} frames, {} bytes, {level}", chunks.len(), stream.length()));
         Ok(())
@@ -98,7 +100,8 @@ fn read_pictures(
             |nal: Nal| nal.is_parameter_set() && !description.parameter_sets.iter().any(|set| set == nal.0);
         ensure!(!nal_units(&data).any(is_new_set), "its parameters change");
         let pts = order.frame_number(slice).context("it is truncated or damaged")?;
-        take(AccessUnit { data: &data, pts, is_keyframe: slice.is_keyframe() })?;
+        let dts = (frames.len() as i64 - i64::from(description.sps.reordering)).min(pts as i64);
+        take(AccessUnit { data: &data, pts, dts, duration: 1, is_keyframe: slice.is_keyframe() })?;
         frames.push(pts);
         has_ended = nal_units(&data).last().is_some_and(|nal| nal.ends_sequence());
         data = units.read()?;

@@ -6,6 +6,8 @@
 
 mod bitstream;
 pub mod colour;
+mod ffmpeg;
+mod film;
 mod front_end;
 mod input;
 mod join;
@@ -13,12 +15,13 @@ mod output;
 mod quality;
 mod video;
 
+pub use film::Film;
 pub use front_end::{FrontEnd, Usage};
-pub use input::{Input, InputOptions, Layout, OddSize};
+pub use input::{Input, InputOptions, Layout, OddSize, common_stem};
 pub use join::Join;
-pub use output::{Format, LevelCheck, OutputFile, Outputs, ReconWriter, StreamWriter, remove_unwritten_files, y4m};
+pub use output::{Format, OutputFile, Outputs, ReconWriter, StreamOptions, StreamWriter, remove_unwritten_files, y4m};
 pub use quality::Quality;
-pub use video::{Ratio, Size, Tags, Video, pair, parse_frame_rate};
+pub use video::{Ratio, Size, Tags, Timing, Video, pair, parse_frame_rate};
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use hevc_me::MasteringDisplay;
 
@@ -17,6 +18,10 @@ pub struct Tags {
     pub sample_aspect_ratio: Option<Ratio>,
     /// Whether black is 0, rather than 16 at 8 bits.
     pub full_range: bool,
+    /// Whether the input says which range it has.
+    pub states_range: bool,
+    /// Whether the input is RGB, so that the matrix and the range are those of its conversion.
+    pub is_from_rgb: bool,
     /// As in H.265 Figure E.1.
     pub chroma_location: Option<u8>,
     /// A code of [`crate::colour::PRIMARIES`].
@@ -38,7 +43,7 @@ pub struct Video {
     pub size: Size,
     /// 8 or 10.
     pub depth: u32,
-    /// Frames in a second.
+    /// Frames in a second: the mean, where their times are uneven.
     pub frame_rate: Ratio,
     /// How many to expect, where that is known. It is an estimate: only reading tells.
     pub frames: Option<u64>,
@@ -46,6 +51,15 @@ pub struct Video {
     pub exact_frames: Option<u64>,
     /// What the samples mean.
     pub tags: Tags,
+}
+
+/// The clock of frames that have times of their own.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// The seconds in a tick.
+    pub time_base: Ratio,
+    /// How long the frames last, if their times are uneven and that is known.
+    pub duration: Option<Duration>,
 }
 
 /// A picture's size, within the encoder's limits.
@@ -103,6 +117,12 @@ impl Ratio {
     /// `None` if either term is zero, which is how formats say "unknown".
     pub fn new(numerator: u32, denominator: u32) -> Option<Self> {
         (numerator != 0 && denominator != 0).then_some(Self { numerator, denominator })
+    }
+
+    /// One with six digits of `value`.
+    pub(crate) fn near(value: f64) -> Option<Self> {
+        let denominator = 10_f64.powi((5.0 - value.log10().floor()).clamp(0.0, 9.0) as i32);
+        Self::new((value * denominator).round() as u32, denominator as u32).filter(|_| value < 1e6)
     }
 
     /// The quotient.

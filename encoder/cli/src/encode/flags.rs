@@ -7,27 +7,36 @@ use hevc_me::Coder;
 use hevc_me_media::{Format, Usage};
 
 use crate::flags::{CodingFlags, ColourFlags, InputFlags, QUALITY, SearchFlags, one_of};
-use crate::log;
+use crate::log::{self, Verbosity};
 
 const DEFAULT_STATS: &str = "hevc-me_2pass.log";
 
 #[derive(Debug, clap::Args)]
 pub struct EncodeFlags {
-    /// Raw .yuv, .y4m, compressed video (through ffmpeg), or - for stdin
+    /// Raw .yuv, .y4m, compressed video or images such as take_%04d.png (through ffmpeg), or - for stdin
     #[arg(value_name = "INPUT", required_unless_present_any = ["input", "fullhelp"])]
-    first_path: Option<PathBuf>,
-
-    /// x265 also takes the output without its flag.
-    #[arg(hide = true, conflicts_with_all = ["input", "output"], value_name = "OUTPUT")]
-    second_path: Option<PathBuf>,
+    paths: Vec<PathBuf>,
 
     /// The input, as x265 names it
     #[arg(long, value_name = "INPUT")]
     input: Option<PathBuf>,
 
-    /// A .hevc, .mp4 or .mkv file, or - for stdout [default: INPUT with .hevc]
+    /// A .mp4, .mkv, .mov, .ts, .m3u8 or .hevc file, or - for stdout [default: INPUT with .hevc]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    /// Encode every INPUT into this folder, skipping those that an earlier run has finished
+    #[arg(long, value_name = "DIR")]
+    #[arg(conflicts_with_all = ["output", "pass", "recon", "csv", "summary", "split_log", "split_replay"])]
+    pub out_dir: Option<PathBuf>,
+
+    /// The format of the files in --out-dir [default: mkv for Matroska and WebM, else mp4]
+    #[arg(long, value_name = "FORMAT", requires = "out_dir", value_parser = ["mp4", "mkv", "mov", "ts", "m3u8", "hevc"])]
+    pub out_format: Option<String>,
+
+    /// Leave out the input's sound, subtitles, chapters and tags
+    #[arg(long)]
+    pub video_only: bool,
 
     /// Print this help and every x265 flag that is taken
     #[arg(long)]
@@ -99,20 +108,33 @@ pub struct ReportFlags {
 
     /// How much to say
     #[arg(long, value_name = "LEVEL", default_value = "info", allow_negative_numbers = true)]
-    pub log_level: log::Verbosity,
+    pub log_level: Verbosity,
 }
 
 impl EncodeFlags {
-    /// The input and the output.
+    /// The inputs of a batch.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.input.iter().chain(&self.paths)
+    }
+
+    /// x265 shows its progress at any level, and its front ends ask for errors alone.
+    pub fn shows_progress(&self) -> bool {
+        let least = if self.is_x265_call { Verbosity::Error } else { Verbosity::Info };
+        !self.reports.no_progress && self.reports.log_level >= least
+    }
+
+    /// The input and the output. x265 also takes the output without its flag.
     pub fn paths(&self) -> Result<(&Path, PathBuf)> {
-        let mut paths = [&self.input, &self.first_path, &self.second_path, &self.output].into_iter().flatten();
+        let mut paths = self.inputs().chain(&self.output);
         match (paths.next(), paths.next(), paths.next()) {
             (Some(input), Some(output), None) => {
                 self.check_unflagged(input, output).map(|()| (input.as_path(), output.clone()))
             }
             (Some(input), None, _) if input != Path::new("-") => Ok((input, input.with_extension("hevc"))),
             (_, None, _) => bail!(Usage("standard input has no name to give the output: add -o FILE".into())),
-            _ => bail!(Usage("too many paths: give one input and one output".into())),
+            _ => bail!(Usage(
+                "too many paths: give one input and one output, or --out-dir DIR for several inputs".into()
+            )),
         }
     }
 
@@ -122,15 +144,14 @@ impl EncodeFlags {
         let is_stream = |path| Format::of(path) == Some(Format::AnnexB);
         let is_x265_output = self.is_x265_call && is_stream(output) && !is_stream(input);
         let is_safe = self.output.is_some() || is_x265_output || output == "-" || !has_content(output);
-        let advice = "give one input at a time, or name the output with -o to replace it";
+        let advice = "give --out-dir DIR for several inputs, or name the output with -o to replace it";
         ensure!(is_safe, Usage(format!("the second path, {}, exists: {advice}", output.display())));
         Ok(())
     }
 
     /// Names the outputs that the command line does not, and says which of them replace a file.
     pub fn announce_default_outputs(&self, output: &Path) {
-        let is_named =
-            [&self.first_path, &self.second_path, &self.output].iter().any(|path| path.as_deref() == Some(output));
+        let is_named = self.paths.iter().chain(&self.output).any(|path| path == output);
         let has_default_stats = self.pass == Some(1) && self.stats == Path::new(DEFAULT_STATS);
         for (path, flag, is_default) in [(output, "-o", !is_named), (&self.stats, "--stats", has_default_stats)] {
             match (is_default, has_content(path)) {
@@ -142,6 +163,6 @@ impl EncodeFlags {
     }
 }
 
-fn has_content(path: &Path) -> bool {
+pub fn has_content(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0)
 }

@@ -17,16 +17,19 @@ pub struct Tally {
     started: Instant,
     bytes: u64,
     qp_sum: f64,
+    /// How long the pictures last.
+    video_seconds: f64,
     /// Each picture's split and coder.
     pub choices: Vec<(Option<f32>, Coder)>,
 }
 
 impl Tally {
     pub fn new(video: Video, started: Instant) -> Self {
-        Self { video, started, bytes: 0, qp_sum: 0.0, choices: Vec::new() }
+        Self { video, started, bytes: 0, qp_sum: 0.0, video_seconds: 0.0, choices: Vec::new() }
     }
 
-    pub fn add(&mut self, packet: &Packet) {
+    pub fn add(&mut self, packet: &Packet, video_seconds: f64) {
+        self.video_seconds = video_seconds;
         self.bytes += packet.data().len() as u64;
         self.qp_sum += f64::from(packet.qp());
         self.choices.push((packet.split(), packet.coder()));
@@ -47,7 +50,7 @@ impl Tally {
 
     /// Kilobits in a second of video, without the container's.
     pub fn kilobit_rate(&self) -> f64 {
-        self.bytes as f64 * 8e-3 * self.video.frame_rate.value() / self.frames().max(1) as f64
+        self.bytes as f64 * 8e-3 / self.video_seconds.max(f64::MIN_POSITIVE)
     }
 }
 

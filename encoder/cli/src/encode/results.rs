@@ -6,15 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use hevc_me::{Encoder, Frame, Packet, SplitLog};
-use hevc_me_media::{LevelCheck, OutputFile, Outputs, ReconWriter, StreamWriter, Usage};
+use hevc_me_media::{FrontEnd, OutputFile, Outputs, ReconWriter, StreamOptions, StreamWriter, Usage};
 
 use super::EncodeFlags;
 use super::measure::Meter;
 use super::passes::Passes;
-use super::progress::Progress;
 use super::rate_check::RateCheck;
 use super::report::{Summary, Tally, csv_row};
-use crate::log::{self, Stderr};
+use crate::log;
 
 pub struct Results {
     stream: StreamWriter,
@@ -23,20 +22,26 @@ pub struct Results {
     summary: Option<OutputFile>,
     split_log: Option<OutputFile>,
     meter: Meter,
-    tally: Tally,
-    progress: Progress,
+    pub tally: Tally,
     passes: Passes,
     rate_check: RateCheck,
-    level: LevelCheck,
+    front_end: &'static dyn FrontEnd,
     has_announced_search: bool,
 }
 
 impl Results {
     /// Opens every output, and writes nothing yet.
-    pub fn open(outputs: &mut Outputs, path: &Path, flags: &EncodeFlags, passes: Passes, tally: Tally) -> Result<Self> {
+    pub fn open(
+        outputs: &mut Outputs,
+        (path, options): (&Path, StreamOptions),
+        flags: &EncodeFlags,
+        passes: Passes,
+        tally: Tally,
+    ) -> Result<Self> {
         let (reports, video) = (&flags.reports, tally.video);
         reports.csv.as_deref().map_or(Ok(()), refuse_x265_log)?;
-        let stream = StreamWriter::open(outputs, path)?;
+        let front_end = options.front_end;
+        let stream = StreamWriter::open(outputs, path, options)?;
         let recon =
             reports.recon.as_ref().map(|path| ReconWriter::open(outputs, path, "--recon", video)).transpose()?;
         let csv = reports.csv.as_ref().map(|path| outputs.open(path, "--csv")).transpose()?;
@@ -51,9 +56,8 @@ impl Results {
             meter: Meter::new(reports.psnr, reports.ssim),
             tally,
             passes,
-            progress: Progress::new(video.frames, !reports.no_progress),
-            rate_check: RateCheck::new(flags, video),
-            level: LevelCheck::new(flags.coding.level().is_none(), !flags.coding.no_high_tier),
+            rate_check: RateCheck::new(flags),
+            front_end,
             has_announced_search: false,
         })
     }
@@ -70,7 +74,7 @@ impl Results {
             && let Some(choice) = encoder.search_choice()
         {
             self.has_announced_search = true;
-            log::info(choice);
+            log::info_once(choice);
         }
         encoder.notices().into_iter().for_each(log::warning);
     }
@@ -79,11 +83,9 @@ impl Results {
     pub fn add(&mut self, packet: &Packet, encoder: &Encoder) -> Result<()> {
         self.stream.add(packet)?;
         let (order, scores) = (self.tally.frames(), self.meter.measure(packet));
-        self.tally.add(packet);
+        self.tally.add(packet, self.stream.seconds());
         self.rate_check.add(packet);
-        self.level.add(packet)?;
         self.passes.add(packet);
-        self.progress.show(&self.tally);
         // If the process is killed, no earlier summary may call this stream complete.
         if order == 0
             && let Some(file) = self.summary.as_mut().filter(|file| file.is_regular())
@@ -99,8 +101,7 @@ impl Results {
 
     /// Finishes the stream, then reports on what it holds. `is_complete` says that no frame is missing.
     pub fn finish(mut self, encoder: &Encoder, is_complete: bool) -> Result<()> {
-        self.progress.finish(&self.tally);
-        let finished = self.level.settle(&mut self.stream, &Stderr).and(self.stream.finish(is_complete));
+        let finished = if is_complete { self.stream.finish() } else { self.stream.finish_early() };
         if self.tally.frames() == 0 {
             return finished;
         }
@@ -110,8 +111,8 @@ impl Results {
         }));
         let is_complete = is_complete && finished.is_ok();
         let summary = Summary::new(&self.tally, self.stream.length(), encoder, self.meter.means(), is_complete);
-        log::info(&summary);
-        self.rate_check.warn_of_misses(is_complete.then_some(self.tally.kilobit_rate()));
+        self.front_end.info(summary.to_string());
+        self.rate_check.warn_of_misses(is_complete.then_some(self.tally.kilobit_rate()), self.front_end);
         finished.and(self.summary.map_or(Ok(()), |mut file| file.replace(summary.to_json()?.as_bytes())))
     }
 }

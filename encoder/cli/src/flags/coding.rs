@@ -132,7 +132,7 @@ pub struct CodingFlags {
     /// Worker threads [default: one for each core]
     #[arg(long, visible_alias = "pools", alias = "numa-pools", value_name = "N", value_parser = parse_threads)]
     #[arg(allow_hyphen_values = true, help_heading = PROCESSOR)]
-    threads: Option<usize>,
+    pub threads: Option<usize>,
 
     /// Use no vector instructions; the stream is the same
     #[arg(long, help_heading = PROCESSOR)]

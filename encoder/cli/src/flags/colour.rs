@@ -1,7 +1,7 @@
 //! The flags that say what the samples mean, in x265's syntax: colour, sample shape and HDR metadata.
 
 use hevc_me::{MasteringDisplay, SettingsBuilder};
-use hevc_me_media::colour::{ASPECT_RATIOS, MATRICES, PQ, PRIMARIES, TRANSFERS, code_point};
+use hevc_me_media::colour::{ASPECT_RATIOS, MATRICES, Names, PQ, PRIMARIES, TRANSFERS, code_point};
 use hevc_me_media::{Ratio, Tags, pair};
 
 use super::values::named;
@@ -58,13 +58,8 @@ impl ColourFlags {
 
     /// The input's tags, with each flag in the place of its own.
     pub fn overrule(&self, tags: Tags) -> Tags {
-        let carries_over = tags.transfer == Some(PQ) && self.transfer.is_none_or(|transfer| transfer == PQ);
+        let carries_over = self.transfer.is_none() || self.transfer == tags.transfer;
         let mastering_display = self.master_display.or(tags.mastering_display.filter(|_| carries_over));
-        if carries_over && mastering_display.is_none() {
-            log::warning(
-                "HDR10 metadata is not carried over, since the input has no mastering display: give --master-display",
-            );
-        }
         Tags {
             sample_aspect_ratio: self.sar.or(tags.sample_aspect_ratio.map(within_16_bits)),
             full_range: self.range.unwrap_or(tags.full_range),
@@ -74,7 +69,47 @@ impl ColourFlags {
             matrix: self.colormatrix.or(tags.matrix),
             mastering_display,
             light_levels: self.max_cll.or(tags.light_levels.filter(|_| carries_over)).or(self.hdr10.then_some((0, 0))),
+            ..tags
         }
+    }
+
+    /// What a stream with the overruled `tags` signals, and where each part of that comes from.
+    pub fn describe(&self, tags: Tags) -> String {
+        const INPUT: &str = "from the input";
+        let converted = if tags.is_from_rgb { "from the conversion of RGB" } else { INPUT };
+        let part = |what: String, flag: Option<&str>, origin: &str| match flag {
+            Some(flag) => format!("{what} (from --{flag})"),
+            None => format!("{what} ({origin})"),
+        };
+        let code = |kind: &str, names: Names, code: Option<u8>, flag: Option<&str>, origin| {
+            let name = names.iter().find(|(_, other)| Some(*other) == code && *other != UNSPECIFIED);
+            name.map_or(format!("{kind} unspecified"), |(name, _)| part(format!("{kind} {name}"), flag, origin))
+        };
+        let range = format!("{} range", if tags.full_range { "full" } else { "limited" });
+        let mut parts = vec![
+            code("primaries", PRIMARIES, tags.primaries, self.colorprim.and(Some("colorprim")), INPUT),
+            code("transfer", TRANSFERS, tags.transfer, self.transfer.and(Some("transfer")), INPUT),
+            code("matrix", MATRICES, tags.matrix, self.colormatrix.and(Some("colormatrix")), converted),
+            part(
+                range,
+                self.range.and(Some("range")),
+                if tags.states_range || tags.is_from_rgb { converted } else { "assumed" },
+            ),
+        ];
+        let siting =
+            |location| part(format!("chroma location {location}"), self.chromaloc.and(Some("chromaloc")), INPUT);
+        parts.extend(tags.chroma_location.map(siting));
+        match tags.mastering_display {
+            Some(_) => {
+                parts.push(part("mastering display".into(), self.master_display.and(Some("master-display")), INPUT))
+            }
+            None if tags.transfer == Some(PQ) => parts.push("no mastering display (see --master-display)".into()),
+            None => {}
+        }
+        let flag =
+            self.max_cll.and(Some("max-cll")).or((self.hdr10 && tags.light_levels == Some((0, 0))).then_some("hdr10"));
+        parts.extend(tags.light_levels.map(|(peak, mean)| part(format!("light levels {peak},{mean}"), flag, INPUT)));
+        format!("colour: {}", parts.join(", "))
     }
 
     /// Adds the overruled `tags`.

@@ -114,8 +114,8 @@ fn the_level_is_the_lowest_or_the_one_asked_for() {
 #[test]
 fn no_output_is_written_under_the_name_of_another_format() {
     let scratch = Scratch::with_clip(1);
-    for name in ["o.m3u8", "o.mpd", "o.m4s", "o.MTS", "o.mxf", "o.mpg", "o.3gp", "o.gif", "o.ts", "o.h264", "o.yuv"] {
-        scratch.encode(&format!("in.y4m -o {name}")).exits(2, "name the output .hevc, .mp4 or .mkv");
+    for name in ["o.m3u", "o.mpd", "o.m4s", "o.MTS", "o.mxf", "o.mpg", "o.3gp", "o.gif", "o.h264", "o.yuv"] {
+        scratch.encode(&format!("in.y4m -o {name}")).exits(2, "name the output .hevc, .mp4, .mkv, .ts or .m3u8");
         assert!(!scratch.path(name).exists());
     }
     scratch.encode("in.y4m --recon recon.mp4").exits(2, "name it .yuv or .y4m");
@@ -173,8 +173,8 @@ fn levels(scratch: &Scratch, name: &str) -> Vec<u8> {
 
 #[test]
 fn a_file_that_passes_its_level_signals_one_that_holds_it() {
-    let scratch = Scratch::with_clip(50);
-    for name in ["out.hevc", "out.mp4", "out.mkv"] {
+    let scratch = Scratch::with_clip(55);
+    for name in ["out.hevc", "out.mp4", "out.mkv", "out.ts", "out.m3u8"] {
         let done = scratch.encode(&format!("in.y4m -o {name} {PAST_LEVEL_1} --recon recon.yuv"));
         assert!(!done.exits(0, "passes level 1.0, so level 2.0 is signalled").stderr.contains("warning"));
         assert_eq!(levels(&scratch, name), [60]);

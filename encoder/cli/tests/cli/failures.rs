@@ -7,7 +7,7 @@ use crate::common::{
     BINARY, FRAME, QUICK, Run, Scratch, assert_fields, clip, run, signal, wait_for_stderr, y4m, y4m_clip,
 };
 
-const NAMES: [&str; 3] = ["out.hevc", "out.mp4", "out.mkv"];
+const NAMES: [&str; 5] = ["out.hevc", "out.mp4", "out.mkv", "out.ts", "out.m3u8"];
 
 #[test]
 fn a_failed_start_leaves_every_file_as_it_was() {
@@ -63,7 +63,7 @@ fn a_truncated_last_frame_keeps_the_whole_ones() {
     let scratch = Scratch::new();
     scratch.write("cut.y4m", &y4m_clip(6)[..5 * FRAME + 999]);
     scratch.write("cut_64x48.yuv", &clip(6).concat()[..5 * FRAME + 999]);
-    for (input, name) in ["cut.y4m", "cut_64x48.yuv", "cut.y4m"].into_iter().zip(NAMES) {
+    for (input, name) in ["cut.y4m", "cut_64x48.yuv"].into_iter().cycle().zip(NAMES) {
         scratch.encode(&format!("{input} -o {name}")).exits(1, &format!("frame 5 of {input}: it is truncated"));
         assert_eq!(scratch.decode(name).len(), 5 * FRAME);
     }
@@ -79,7 +79,8 @@ fn a_full_disk_keeps_the_whole_frames() {
         scratch.encode_piped(&flags, &scratch.read("in.y4m")).succeeds();
         let whole = scratch.decode(name);
         let mut limited = after(&scratch, "ulimit -f 12", &format!("encode {QUICK} {flags}"));
-        run(&mut limited, &scratch.read("in.y4m")).exits(1, &format!("cannot write {name}: File too large"));
+        run(&mut limited, &scratch.read("in.y4m"))
+            .exits(1, &format!("{}: File too large", name.replace(".m3u8", "_00000.ts")));
         let kept = scratch.decode(name);
         assert!(!kept.is_empty() && kept.len() < whole.len() && whole.starts_with(&kept), "{name}");
     }
@@ -96,7 +97,7 @@ fn a_closed_pipe_is_an_error() {
 #[test]
 fn a_signal_finishes_a_playable_file_while_the_input_stalls() {
     let scratch = Scratch::new();
-    for (name, (signal_name, status)) in NAMES.into_iter().zip([("INT", 130), ("TERM", 143), ("INT", 130)]) {
+    for (name, (signal_name, status)) in NAMES.into_iter().zip([("INT", 130), ("TERM", 143)].repeat(3)) {
         let mut child = scratch.encoder(&format!("- -o {name} --recon recon.yuv")).spawn().unwrap();
         let mut stdin = child.stdin.take().unwrap();
         // More than a pipe holds, so that some frames have reached the encoder.
@@ -136,13 +137,6 @@ fn start_live(command: &mut Command) -> (Child, ChildStdin) {
     stdin.write_all(&y4m_clip(1)).unwrap();
     wait_for_stderr(&mut child, "1 frames: ");
     (child, stdin)
-}
-
-fn file_names(scratch: &Scratch) -> Vec<String> {
-    let entries = std::fs::read_dir(scratch.path(".")).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
 }
 
 #[test]
@@ -231,10 +225,10 @@ fn a_failed_write_keeps_the_earlier_stats_and_reports() {
         ("motion in.y4m -f 2 --backend cpu -o m.flo".into(), "", "m-000001.flo"),
     ] {
         scratch.run(&first).succeeds();
-        let (content, names) = (scratch.read(name), file_names(&scratch));
+        let (content, names) = (scratch.read(name), scratch.list("."));
         let mut limited = after(&scratch, "trap '' XFSZ && ulimit -f 0", &format!("{first} {second}"));
         run(&mut limited, &[]).exits(1, &format!("cannot write {name}: File too large"));
-        assert_eq!((scratch.read(name), file_names(&scratch)), (content, names));
+        assert_eq!((scratch.read(name), scratch.list(".")), (content, names));
     }
 }
 
@@ -248,7 +242,7 @@ fn a_replaced_file_keeps_its_symbolic_link_and_its_permissions() {
     scratch.encode("in.y4m -o link.mp4").succeeds();
     assert_fields(&scratch.probe("real.mp4", "stream"), "nb_frames=2");
     assert_eq!(scratch.path("real.mp4").metadata().unwrap().permissions().mode() & 0o777, 0o640);
-    assert_eq!(file_names(&scratch), ["in.y4m", "link.mp4", "real.mp4"]);
+    assert_eq!(scratch.list("."), ["in.y4m", "link.mp4", "real.mp4"]);
 }
 
 #[test]
@@ -268,6 +262,6 @@ fn running_out_of_memory_is_an_error_that_says_so() {
     for kilobytes in [3_000, 5_000, 7_000, 9_000, 12_000, 20_000, 30_000] {
         let setup = format!("export RUST_BACKTRACE=1 && ulimit -d {kilobytes}");
         run(&mut after(&scratch, &setup, &format!("encode {QUICK} big.y4m")), &[]).exits(1, "memory ran out");
-        assert_eq!(file_names(&scratch), ["big.y4m"]);
+        assert_eq!(scratch.list("."), ["big.y4m"]);
     }
 }

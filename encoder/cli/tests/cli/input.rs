@@ -194,10 +194,10 @@ fn rgb_becomes_tagged_bt709() {
 }
 
 #[test]
-fn hdr_keeps_its_chroma_siting_and_the_loss_of_its_metadata_is_named() {
+fn hdr_keeps_its_chroma_siting_and_the_lack_of_its_metadata_is_named() {
     let scratch = Scratch::with_clip(2);
     scratch.encode("in.y4m -o hdr.mp4 -D 10 --transfer smpte2084 --chromaloc 2").succeeds();
-    scratch.encode("hdr.mp4 -o again.mp4").exits(0, "HDR10 metadata is not carried over");
+    scratch.encode("hdr.mp4 -o again.mp4").exits(0, "no mastering display (see --master-display)");
     assert_fields(&scratch.probe("again.mp4", "stream"), "color_transfer=smpte2084 chroma_location=topleft");
 }
 

@@ -1,5 +1,6 @@
 //! Tests of the real binary. ffmpeg, ffprobe and MediaInfo are the judges.
 
+mod batch;
 mod bench;
 mod chunks;
 mod common;
@@ -7,6 +8,7 @@ mod containers;
 mod damage;
 #[cfg(unix)]
 mod failures;
+mod film;
 mod input;
 mod motion;
 mod rate;

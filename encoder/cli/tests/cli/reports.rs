@@ -87,3 +87,32 @@ fn the_wgpu_coder_is_counted_in_the_summary_and_marked_in_the_split_log() {
         .exits(0, "the CPU codes every picture");
     scratch.encode("in.y4m -o again.hevc --coder gpu --backend wgpu --me tz").exits(2, "the search method is tz");
 }
+
+#[test]
+fn the_log_level_bounds_all_that_is_said() {
+    let scratch = Scratch::with_clip(2);
+    let said = |flags: &str| scratch.encode(&format!("in.y4m --tune grain --log-level {flags}")).stderr;
+    assert_eq!([said("none"), said("error"), said("none --crf 99"), said("none --out-dir all")], [""; 4]);
+    assert_eq!(said("warning"), "hevc-me: warning: --tune grain is ignored: hevc-me has no such tuning\n");
+    assert!(said("info").contains("2 frames: "));
+}
+
+#[test]
+fn the_opening_lines_say_where_each_colour_tag_comes_from() {
+    let scratch = Scratch::with_clip(1);
+    let untagged = "colour: primaries unspecified, transfer unspecified, matrix bt709 (from --colormatrix), limited range (assumed)\n";
+    scratch.encode("in.y4m --colormatrix 1 -o tagged.mp4").exits(0, untagged);
+    let tagged = "transfer linear (from --transfer), matrix bt709 (from the input), limited range (from the input)";
+    scratch.encode("tagged.mp4 --transfer linear").exits(0, tagged);
+}
+
+#[test]
+fn a_rate_may_have_a_unit() {
+    let scratch = Scratch::with_clip(9);
+    let stream = |flags: &str| scratch.encode(&format!("in.y4m -o - {flags}")).succeeds().stdout;
+    assert!(
+        stream("--bitrate 80k --vbv-maxrate 0.1M --vbv-bufsize 1M")
+            == stream("--bitrate 80 --vbv-maxrate 100 --vbv-bufsize 1000")
+    );
+    scratch.encode("in.y4m --bitrate 2.5").exits(2, "add k or M");
+}

@@ -20,8 +20,10 @@ pub use sps::Sps;
 pub struct AccessUnit<'a> {
     /// In Annex B form.
     pub data: &'a [u8],
-    /// The number of its frame.
+    /// In the stream's ticks, from the first picture's showing. The duration counts only if no picture follows.
     pub pts: u64,
+    pub dts: i64,
+    pub duration: u64,
     pub is_keyframe: bool,
 }
 

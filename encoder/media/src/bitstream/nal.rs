@@ -15,6 +15,7 @@ impl Nal<'_> {
     pub const VPS: u8 = 32;
     pub const SPS: u8 = 33;
     pub const PPS: u8 = 34;
+    pub const DELIMITER: u8 = 35;
     pub const PREFIX_SEI: u8 = 39;
 
     /// nal_unit_type

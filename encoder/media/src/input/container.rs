@@ -6,8 +6,8 @@
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-/// The first bytes of Matroska, MPEG-PS and NUT. The rest are known by their [`Framing`].
-const MAGICS: [&[u8]; 3] = [b"\x1a\x45\xdf\xa3", b"\0\0\x01\xba", b"nut/multimedia"];
+/// The first bytes of HLS, Matroska, MPEG-PS and NUT. The rest are known by their [`Framing`].
+const MAGICS: [&[u8]; 4] = [super::playlist::MAGIC, b"\x1a\x45\xdf\xa3", b"\0\0\x01\xba", b"nut/multimedia"];
 /// Formats whose first bytes could be samples, and those that a damaged start must not turn into raw video.
 const EXTENSIONS: [&str; 16] = [
     "mp4", "mkv", "mov", "webm", "ts", "m2ts", "mts", "m2v", "264", "h264", "265", "h265", "hevc", "obu", "jpg", "jpeg",

@@ -1,36 +1,42 @@
 //! Reads frames from raw files, Y4M and, through ffmpeg, compressed video: from a file or a pipe, as a stream.
 
 mod ahead;
-mod complaints;
+mod cadence;
 mod container;
 mod content;
 mod convert;
-mod ffmpeg;
+mod decoder;
 mod format;
-mod hdr10;
+mod images;
+mod meaning;
 mod name;
-mod probe;
+pub mod playlist;
 #[cfg(test)]
 mod properties;
 mod raw;
 mod source;
+mod stream;
+mod times;
 mod y4m;
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use hevc_me::Frame;
 
 pub use self::convert::OddSize;
 use self::convert::{Converter, Stored};
+use self::decoder::Showing;
 pub use self::format::Layout;
-use self::{format::Format, probe::Probe, source::Source};
+pub use self::images::common_stem;
+use self::{format::Format, images::Images, stream::Stream};
+use crate::film::Film;
 use crate::front_end::FrontEnd;
-use crate::output::y4m::FRAME_LINE;
-use crate::video::{Ratio, Size, Tags, Video};
+use crate::video::{Ratio, Size, Tags, Timing, Video};
 
 const DEFAULT_FRAME_RATE: Ratio = Ratio { numerator: 25, denominator: 1 };
-const NOT_Y4M: &str = "it is not Y4M, which starts with YUV4MPEG2";
 /// The end of an ffmpeg command that feeds the encoder.
 const INTO_PIPE: &str = "-f yuv4mpegpipe -strict -1 - | hevc-me encode - -o OUTPUT";
 
@@ -76,26 +82,45 @@ pub struct Input {
     wanted: std::ops::Range<u64>,
     /// The number of the next frame in the input.
     position: u64,
+    /// Whether the frame rate was overruled, so that the input's own times mean nothing.
+    is_retimed: bool,
+    times: TimesUse,
     front_end: &'static dyn FrontEnd,
 }
 
-/// Stored frames, one after another.
-struct Stream {
-    /// Dropped before its pipe is, so that it has no broken pipe to complain of.
-    decoder: Option<ffmpeg::Decoder>,
-    source: Source,
-    format: Format,
-    is_y4m: bool,
-    /// The frames that a Y4M header promises.
-    announced: Option<u64>,
+/// What becomes of the times of a compressed input's pictures.
+#[derive(Clone, Copy, PartialEq)]
+enum TimesUse {
+    Ignored,
+    Kept,
+    /// The output has a constant rate. The user is told if that moves a picture.
+    Evened,
 }
 
+/// A frame before it is converted.
+type Unconverted = (Stored, Option<Showing>);
+
 impl Input {
-    /// Opens a file, or stdin for `-`. Frames come at `depth` bits, by default the nearer of 8 and 10 to the input's.
+    /// Opens a file, numbered images such as `take_%06d.png`, or stdin for `-`. Frames come at `depth` bits, by default
+    /// the nearer of 8 and 10 to the input's.
     pub fn open(path: &Path, options: &InputOptions, depth: Option<u32>) -> Result<Self> {
         let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
-        let open = || Self::new(name.clone(), Stream::open(path, Source::open(path)?, options)?, options, depth);
+        let open = || Self::new(name.clone(), Stream::open(path, options)?, options, depth);
         open().with_context(|| format!("cannot read {name}"))
+    }
+
+    /// Every file that [`Input::open`] would read.
+    pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
+        let list = || {
+            let mut files = BTreeSet::new();
+            match Images::find(path)? {
+                Some(images) => return Ok(images.paths().collect()),
+                None if path.is_file() => playlist::add_files(path, true, &mut files)?,
+                None => {}
+            }
+            anyhow::Ok([path.to_owned()].into_iter().chain(files).collect())
+        };
+        list().with_context(|| format!("cannot read {}", path.display()))
     }
 
     fn new(name: String, opened: (Stream, Description), options: &InputOptions, depth: Option<u32>) -> Result<Self> {
@@ -105,6 +130,8 @@ impl Input {
             front_end
                 .warning("the input is interlaced, and is coded as progressive frames; deinterlace it first".into());
         }
+        let is_other = |(asked, own): (Ratio, Ratio)| (asked.value() / own.value() - 1.0).abs() > 1e-5;
+        let is_retimed = options.fps.zip(frame_rate).is_some_and(is_other);
         let frame_rate = options.fps.or(frame_rate).unwrap_or_else(|| {
             let fps = front_end.option("fps");
             front_end.info(format!("the input gives no frame rate: assuming {DEFAULT_FRAME_RATE} fps (see {fps})"));
@@ -118,7 +145,17 @@ impl Input {
         let exact_frames = frames.filter(|_| is_exact);
         let video = Video { size: converter.size(), depth, frame_rate, frames, exact_frames, tags };
         let wanted = options.seek..options.seek.saturating_add(limit.unwrap_or(u64::MAX));
-        Ok(Self { name, video, stream, converter, wanted, position: 0, front_end })
+        Ok(Self {
+            name,
+            video,
+            stream,
+            converter,
+            wanted,
+            position: 0,
+            is_retimed,
+            times: TimesUse::Ignored,
+            front_end,
+        })
     }
 
     /// What the frames are like.
@@ -132,7 +169,57 @@ impl Input {
         self.converter.full_range = tags.full_range;
     }
 
-    fn read(&mut self) -> Result<Option<Stored>> {
+    /// Has each frame carry its time in the source from now on, if it has one. Give the encoder this time base.
+    pub fn keep_times(&mut self) -> Option<Timing> {
+        let decoder = self.stream.decoder.as_ref()?;
+        let (cadence, clock) = decoder.timing.as_ref().filter(|_| !self.is_retimed)?;
+        let frames = cadence.frames.filter(|&frames| !cadence.is_even && self.video.frames == Some(frames));
+        let seconds =
+            frames.map(|frames| decoder.probe.stated_seconds().unwrap_or(frames as f64 / cadence.rate.value()));
+        let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        self.times = TimesUse::Kept;
+        Some(Timing { time_base: Ratio::new(1, clock.timescale)?, duration })
+    }
+
+    /// Says instead that the frames go where their times cannot, so that uneven ones get a warning.
+    pub fn lose_times(&mut self) {
+        self.times = if self.is_retimed { TimesUse::Ignored } else { TimesUse::Evened };
+    }
+
+    /// All that a compressed input holds besides its samples. Ask before reading, and [keep the times](Self::keep_times).
+    pub fn film(&self) -> Option<Film> {
+        let decoder = self.stream.decoder.as_ref()?;
+        let timing = decoder.timing.as_ref().filter(|_| !self.is_retimed);
+        let frames = timing.and_then(|(cadence, _)| cadence.frames);
+        Some(Film {
+            probe: decoder.probe.clone(),
+            picture_losses: decoder.losses.clone(),
+            first_seconds: timing.map(|(_, clock)| clock.first_seconds()),
+            starts_late: self.wanted.start > 0,
+            ends_early: self.wanted.end < frames.unwrap_or(u64::MAX),
+        })
+    }
+
+    /// The time that the frame just read is to carry.
+    fn showing(&mut self) -> Result<Option<Showing>> {
+        let Some(decoder) = &mut self.stream.decoder else { return Ok(None) };
+        let wanted = self.wanted.contains(&self.position).then_some((self.position, self.stream.format.size));
+        let showing = decoder.pass_picture(wanted, self.front_end)?;
+        if let (TimesUse::Evened, Some(Showing { pts, .. }), Some((_, clock))) = (self.times, showing, &decoder.timing)
+            && wanted.is_some()
+            && (pts as f64 / clock.frame_ticks - self.position as f64).abs() > 0.75
+        {
+            self.times = TimesUse::Ignored;
+            self.front_end.warning(format!(
+                "the input's variable frame rate is lost: a bare stream shows each picture once, at {:.3} fps; \
+                 .mp4, .mkv and .ts keep their times",
+                self.video.frame_rate.value()
+            ));
+        }
+        Ok(showing.filter(|_| self.times == TimesUse::Kept))
+    }
+
+    fn read(&mut self) -> Result<Option<Unconverted>> {
         if self.position >= self.wanted.end {
             return Ok(None);
         }
@@ -142,9 +229,10 @@ impl Input {
                 false if self.stream.format.depth == 8 => Some(Stored::Bytes(self.stream.samples()?)),
                 false => Some(Stored::Words(self.stream.samples()?)),
             };
+            let showing = self.showing()?;
             self.position += 1;
-            if stored.is_some() {
-                return Ok(stored);
+            if let Some(stored) = stored {
+                return Ok(Some((stored, showing)));
             }
         }
         self.stream.check_end(self.position)?;
@@ -155,7 +243,7 @@ impl Input {
     }
 
     /// The next frame before it is converted, and its number.
-    fn next_stored(&mut self) -> Option<(u64, Result<Stored>)> {
+    fn next_stored(&mut self) -> Option<(u64, Result<Unconverted>)> {
         let stored = match self.read() {
             Ok(None) => self.stream.close(self.front_end).err().map(Err),
             read => read.transpose(),
@@ -177,108 +265,12 @@ impl Iterator for Input {
     }
 }
 
-fn convert(converter: &mut Converter, name: &str, (number, stored): (u64, Result<Stored>)) -> Result<Frame> {
-    stored.and_then(|stored| converter.convert(stored)).with_context(|| format!("cannot read frame {number} of {name}"))
-}
-
-impl Stream {
-    fn open(
-        path: &Path,
-        (mut source, magic): (Source, Vec<u8>),
-        options: &InputOptions,
-    ) -> Result<(Self, Description)> {
-        ensure!(!magic.is_empty(), "it is empty");
-        let mut decoder = None;
-        ensure!(!options.y4m || magic.starts_with(y4m::MAGIC), NOT_Y4M);
-        if let Some(probe) = probe_if_compressed(path, &source, &magic)? {
-            let started = ffmpeg::Decoder::start(path, probe)?;
-            (decoder, source) = (Some(started.0), started.1);
-        }
-        let is_y4m = decoder.is_some() || magic.starts_with(y4m::MAGIC);
-        ensure!(is_y4m || !path.extension().unwrap_or_default().eq_ignore_ascii_case("y4m"), NOT_Y4M);
-        let mut description =
-            if is_y4m { y4m::read_header(source.reader())? } else { raw::describe(path, &mut source, options)? };
-        let announced = description.frames;
-        if let Some(decoder) = &mut decoder {
-            decoder.complete(&mut description)?;
-        }
-        let format = description.format;
-        warn_of_overruled_options(format, options);
-        let mut stream = Self { source, format, is_y4m, decoder, announced };
-        description.frames = stream.source.remaining()?.map(|bytes| bytes / stream.stride()).or(description.frames);
-        Ok((stream, description))
-    }
-
-    /// The bytes from one frame to the next, unless frames have parameters.
-    fn stride(&self) -> u64 {
-        self.format.frame_bytes() + if self.is_y4m { FRAME_LINE.len() as u64 } else { 0 }
-    }
-
-    /// Moves to the samples of the next frame. Returns false at the end.
-    fn start_frame(&mut self) -> Result<bool> {
-        let reader = self.source.reader();
-        if self.is_y4m { y4m::read_frame_line(reader) } else { Ok(!reader.fill_buf()?.is_empty()) }
-    }
-
-    /// Fails unless the input was meant to end after so many frames.
-    fn check_end(&mut self, frames: u64) -> Result<()> {
-        if let Some(announced) = self.announced.filter(|&announced| announced > frames) {
-            bail!("it is truncated: it ends after {frames} of the {announced} frames that its header announces");
-        }
-        self.decoder.as_mut().map_or(Ok(()), |decoder| decoder.check_end(frames))
-    }
-
-    /// Follows the last frame that is wanted, which need not be the input's last.
-    fn close(&mut self, front_end: &dyn FrontEnd) -> Result<()> {
-        if let Some(complaint) = self.decoder.take().map_or(Ok(None), ffmpeg::Decoder::damage)? {
-            front_end.warning(format!("the input is damaged in places; ffmpeg said: {complaint}"));
-        }
-        Ok(())
-    }
-
-    fn samples<S: bytemuck::Pod>(&mut self) -> Result<Vec<S>> {
-        let mut samples =
-            bytemuck::try_zeroed_vec(self.format.frame_samples()).map_err(|()| anyhow!("memory ran out"))?;
-        let count = self.source.fill(bytemuck::cast_slice_mut(&mut samples))?;
-        self.check_whole(count as u64).map(|()| samples)
-    }
-
-    fn skip_samples(&mut self) -> Result<()> {
-        let count = self.source.skip(self.format.frame_bytes())?;
-        self.check_whole(count)
-    }
-
-    fn check_whole(&self, bytes: u64) -> Result<()> {
-        let expected = self.format.frame_bytes();
-        ensure!(bytes == expected, "it is truncated: the input ends after {bytes} of the frame's {expected} bytes");
-        Ok(())
-    }
-}
-
-/// What ffprobe says of compressed video; `None` for Y4M and raw frames, which need no other program.
-fn probe_if_compressed(path: &Path, source: &Source, magic: &[u8]) -> Result<Option<Probe>> {
-    match (source, container::is_well_known(path, magic)) {
-        _ if magic.starts_with(y4m::MAGIC) => Ok(None),
-        (Source::File { .. }, true) => Probe::of(path).map(Some),
-        (Source::File { .. }, false) if !name::has_raw_extension(path) => {
-            Ok(Probe::of(path).ok().filter(Probe::is_convincing))
-        }
-        (Source::Pipe(_), true) => bail!(
-            "it is compressed video, which is decoded only from a file. Decode it into a pipe:\n  \
-             ffmpeg -i INPUT {INTO_PIPE}"
-        ),
-        _ => Ok(None),
-    }
-}
-
-fn warn_of_overruled_options(format: Format, options: &InputOptions) {
-    let differences = [
-        ("input_res", options.input_res.is_some_and(|size| size != format.size)),
-        ("input_depth", options.input_depth.is_some_and(|depth| depth != format.depth)),
-        ("input_csp", options.input_csp.is_some_and(|layout| layout != format.layout)),
-    ];
-    for (field, _) in differences.iter().filter(|(_, differs)| *differs) {
-        let option = options.front_end.option(field);
-        options.front_end.warning(format!("{option} is ignored: the input's header says {format}"));
-    }
+fn convert(converter: &mut Converter, name: &str, (number, stored): (u64, Result<Unconverted>)) -> Result<Frame> {
+    let timed = |(stored, showing): Unconverted| {
+        let frame = converter.convert(stored)?;
+        Ok(showing
+            .into_iter()
+            .fold(frame, |frame, showing| frame.with_pts(showing.pts).with_duration(showing.duration)))
+    };
+    stored.and_then(timed).with_context(|| format!("cannot read frame {number} of {name}"))
 }

@@ -6,12 +6,14 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
+use super::source::Source;
 use super::*;
 use crate::seeded;
+use crate::y4m::FRAME_LINE;
 
 fn read_all(bytes: Vec<u8>, options: &InputOptions) -> Result<Vec<Frame>> {
     let open = || {
-        let opened = Stream::open(Path::new("-"), Source::pipe(Cursor::new(bytes.clone()))?, options)?;
+        let opened = Stream::of_source(Path::new("-"), Source::pipe(Cursor::new(bytes.clone()))?, options)?;
         Input::new(String::new(), opened, options, None)
     };
     let frames: Result<Vec<_>> = open()?.collect();

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::content::{Content, Storage};
-use super::ffmpeg::RGB_TO_BT709;
+use super::decoder::RGB_TO_BT709;
 use super::format::{Format, Layout};
 use super::name::{NameHints, NamedLayout};
 use super::source::Source;
@@ -42,7 +42,7 @@ pub fn describe(path: &Path, source: &mut Source, options: &InputOptions) -> Res
         reader.rewind()?;
     }
     report(format, options, &hints);
-    let tags = Tags { full_range: hints.full_range, ..Tags::default() };
+    let tags = Tags { full_range: hints.full_range, states_range: hints.full_range, ..Tags::default() };
     Ok(Description { format, frame_rate: hints.frame_rate, interlaced: false, frames: None, tags })
 }
 

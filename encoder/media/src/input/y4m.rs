@@ -34,6 +34,7 @@ pub fn read_header(reader: &mut dyn BufRead) -> Result<Description> {
     let tags = Tags {
         sample_aspect_ratio: ratio("A")?,
         full_range: tag("XCOLORRANGE=").is_some_and(|range| range.eq_ignore_ascii_case("full")),
+        states_range: tag("XCOLORRANGE=").is_some(),
         chroma_location: chroma_location(&colour_space),
         ..Tags::default()
     };

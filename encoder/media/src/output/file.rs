@@ -1,69 +1,18 @@
-//! Output files that harm nothing until there is something to write, and never an input, one another, or a
-//! file that another process is writing.
+//! Output files that harm nothing until there is something to write, and never one that another process is writing.
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use same_file::Handle;
 use tempfile::NamedTempFile;
-
-use crate::front_end::Usage;
 
 /// Names for what a process already has open, which is written to as a pipe is.
 const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
 
-/// Opens the outputs of one command, and keeps them apart from its inputs and from each other.
-#[derive(Default)]
-pub struct Outputs {
-    /// Every regular file in use, with the role that it has.
-    taken: Vec<(Handle, String)>,
-    stdout_role: Option<String>,
-}
-
-impl Outputs {
-    /// Refuses `path` as an output from now on, by any name or link. `-` is stdin.
-    pub fn protect(&mut self, path: &Path, role: &str) {
-        let handle = if path == "-" { Handle::stdin().ok() } else { Self::regular(path) };
-        self.taken.extend(handle.map(|handle| (handle, role.to_owned())));
-    }
-
-    /// Opens `path`, or stdout for `-`. What a file holds stays until the first write.
-    pub fn open(&mut self, path: &Path, role: &str) -> Result<OutputFile> {
-        if path == "-"
-            && let Some(other) = self.stdout_role.replace(role.to_owned())
-        {
-            bail!(Usage(format!("{role} and {other} cannot both go to standard output")));
-        }
-        let name = if path == "-" { "standard output".into() } else { path.display().to_string() };
-        let existing = if path == "-" { Handle::stdout().ok() } else { Self::regular(path) };
-        let is_file = |handle: &Handle| handle.as_file().metadata().is_ok_and(|metadata| metadata.is_file());
-        if let Some((_, other)) =
-            self.taken.iter().find(|(handle, _)| Some(handle) == existing.as_ref() && is_file(handle))
-        {
-            bail!(Usage(format!("{role} would overwrite {other}: both are {name}")));
-        }
-        let file = OutputFile::open(path, name.clone()).with_context(|| format!("cannot write {name}"))?;
-        self.taken.extend(existing.or_else(|| Self::regular(path)).map(|handle| (handle, role.to_owned())));
-        Ok(file)
-    }
-
-    /// Opens an output that will be [replaced](OutputFile::replace), and finds out now if its folder forbids that.
-    pub fn open_replaceable(&mut self, path: &Path, role: &str) -> Result<OutputFile> {
-        let file = self.open(path, role)?;
-        file.path.as_deref().map(|path| file.successor(path)).transpose()?;
-        Ok(file)
-    }
-
-    /// Only files can be overwritten, and opening a pipe a second time could block.
-    fn regular(path: &Path) -> Option<Handle> {
-        path.is_file().then(|| Handle::from_path(path).ok()).flatten()
-    }
-}
-
-/// The files that were created for outputs, and hold nothing yet.
+/// The files that were created for outputs, and hold nothing to keep yet.
 static UNWRITTEN: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 fn unwritten() -> MutexGuard<'static, Vec<PathBuf>> {
@@ -89,7 +38,7 @@ pub struct OutputFile {
 }
 
 impl OutputFile {
-    fn open(path: &Path, name: String) -> io::Result<Self> {
+    pub(super) fn open(path: &Path, name: String) -> io::Result<Self> {
         // Whoever holds a descriptor would not see a file that replaced its own.
         let is_descriptor = path == "-" || DESCRIPTORS.iter().any(|start| path.starts_with(start));
         let is_new = !path.exists();
@@ -103,6 +52,34 @@ impl OutputFile {
             unwritten().extend(is_new.then(|| path.clone()));
         }
         Ok(Self { name, file, path, has_started: false, length: 0 })
+    }
+
+    /// Opens a file under a name that nothing has. `None` if something does.
+    pub(super) fn create_new(path: &Path) -> Result<Option<Self>> {
+        let (name, created) =
+            (path.display().to_string(), File::options().read(true).write(true).create_new(true).open(path));
+        if created.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists) {
+            return Ok(None);
+        }
+        let file = created.with_context(|| format!("cannot write {name}"))?;
+        unwritten().push(path.into());
+        Ok(Some(Self { name, file, path: Some(path.into()), has_started: false, length: 0 }))
+    }
+
+    /// Fails if the folder of a regular file takes no new one.
+    pub(super) fn check_replaceable(&self) -> Result<()> {
+        self.path.as_deref().map_or(Ok(()), |path| self.successor(path).map(drop))
+    }
+
+    /// Where a regular file is.
+    pub(super) fn path(&self) -> Result<&Path> {
+        self.path.as_deref().with_context(|| format!("{} is not a file", self.name))
+    }
+
+    /// Learns the length of a file that another program has written.
+    pub(super) fn measure(&mut self) -> Result<()> {
+        let length = self.file.seek(SeekFrom::End(0)).map(|length| self.length = length);
+        self.named(length)
     }
 
     /// Whether what was written can be changed, as it cannot in a pipe or a device.
@@ -137,12 +114,17 @@ impl OutputFile {
 
     /// Has `write` fill a new file, given this regular one and the new one, which then takes this one's name.
     pub fn replace_with(&mut self, write: impl FnOnce(&mut Self, &mut Self) -> Result<()>) -> Result<()> {
-        let path = self.path.clone().with_context(|| format!("{} is not a file", self.name))?;
+        let path = self.path()?.to_owned();
         let (file, temporary) = self.successor(&path)?.into_parts();
-        let mut new = Self { name: self.name.clone(), file, path: Some(path.clone()), has_started: true, length: 0 };
-        write(self, &mut new)?;
-        self.named(std::fs::rename(&temporary, path))?;
+        let mut new =
+            Self { name: self.name.clone(), file, path: Some(temporary.to_path_buf()), has_started: true, length: 0 };
+        unwritten().push(temporary.to_path_buf());
+        let written = write(self, &mut new);
+        new.start();
+        written?;
+        self.named(std::fs::rename(&temporary, &path))?;
         self.start();
+        new.path = Some(path);
         *self = new;
         Ok(())
     }
@@ -170,13 +152,21 @@ impl OutputFile {
         self.at(offset, |file| file.write_all(bytes))
     }
 
+    /// Replaces the end of a regular file. If the disk has no room for more, it is as it was.
+    pub(super) fn rewrite_from(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let (over, beyond) = bytes.split_at(((self.length - offset) as usize).min(bytes.len()));
+        self.append(beyond)?;
+        self.write_at(offset, over)?;
+        self.truncate(offset + bytes.len() as u64)
+    }
+
     /// Reads back bytes of a regular file.
     pub fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<()> {
         self.at(offset, |file| file.read_exact(bytes))
     }
 
     /// Cuts a regular file to `length` bytes.
-    fn truncate(&mut self, length: u64) -> Result<()> {
+    pub(super) fn truncate(&mut self, length: u64) -> Result<()> {
         if !self.is_regular() {
             return Ok(());
         }

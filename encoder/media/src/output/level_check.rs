@@ -3,7 +3,6 @@
 use anyhow::Result;
 use hevc_me::{LevelMeter, Packet};
 
-use super::StreamWriter;
 use crate::bitstream::{Description, SignalledLevel};
 use crate::front_end::FrontEnd;
 
@@ -31,21 +30,21 @@ impl LevelCheck {
         Ok(())
     }
 
-    /// Comes after the last packet, and before the stream is finished.
-    pub fn settle(&self, stream: &mut StreamWriter, front_end: &dyn FrontEnd) -> Result<()> {
-        let Some((level, meter)) = &self.measured else { return Ok(()) };
+    /// Follows the last packet. Returns the level to signal instead, if one is needed and the output `can_change`.
+    pub fn settle(&self, can_change: bool, front_end: &dyn FrontEnd) -> Option<SignalledLevel> {
+        let (level, meter) = self.measured.as_ref()?;
         let is_allowed = |needed: SignalledLevel| self.may_raise && (self.may_take_high_tier || !needed.high_tier);
         match level.raised_for(meter) {
             Some(needed) if needed == *level => {}
-            Some(needed) if is_allowed(needed) && stream.can_change() => {
-                stream.signal_level(needed)?;
+            Some(needed) if is_allowed(needed) && can_change => {
                 front_end.info(format!("the stream passes {level}, so {needed} is signalled"));
+                return Some(needed);
             }
             Some(needed) => {
                 front_end.warning(format!("the stream passes {level}, which it signals: it needs {needed}"))
             }
             None => front_end.warning(format!("the stream passes {level}, which it signals, and every other level")),
         }
-        Ok(())
+        None
     }
 }

@@ -1,18 +1,19 @@
 //! Everything that is written to a file.
 
+mod annex_b;
 mod file;
 mod format;
 mod level_check;
 mod matroska;
 mod mp4;
-mod mp4_clock;
-mod mp4_index;
+mod outputs;
 mod recon;
 mod stream;
+mod transport;
 pub mod y4m;
 
-pub use file::{OutputFile, Outputs, remove_unwritten_files};
+pub use file::{OutputFile, remove_unwritten_files};
 pub use format::Format;
-pub use level_check::LevelCheck;
+pub use outputs::Outputs;
 pub use recon::ReconWriter;
-pub use stream::StreamWriter;
+pub use stream::{StreamOptions, StreamWriter};

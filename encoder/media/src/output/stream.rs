@@ -3,17 +3,22 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use hevc_me::Packet;
 
+use super::annex_b::AnnexB;
+use super::level_check::LevelCheck;
 use super::matroska::Matroska;
 use super::mp4::Mp4;
+use super::transport::{Playlist, Transport};
 use super::{Format, OutputFile, Outputs};
-use crate::bitstream::{AccessUnit, Description, END_OF_SEQUENCE, SignalledLevel, nal_units};
-use crate::front_end::Usage;
+use crate::bitstream::{AccessUnit, Description, SignalledLevel};
+use crate::film::{Cargo, Film, Span};
+use crate::front_end::{FrontEnd, Usage};
+use crate::video::Ratio;
 
 /// Lays pictures out in a file. After a failed `write`, `finish` still makes a playable file of what came before.
-pub(super) trait Container {
+pub(super) trait Container: Send {
     fn write(&mut self, file: &mut OutputFile, picture: AccessUnit) -> Result<()>;
 
     /// Changes the level in a regular file, by the time that it is finished.
@@ -21,103 +26,226 @@ pub(super) trait Container {
 
     /// `is_complete` says that no frame is missing.
     fn finish(&mut self, file: &mut OutputFile, is_complete: bool) -> Result<()>;
+
+    /// Follows up on a finished file that ffmpeg has written anew, with `cargo`. It does not have its name yet.
+    fn adopt(&mut self, _file: &mut OutputFile, _cargo: &Cargo) -> Result<()> {
+        Ok(())
+    }
+
+    fn bytes_in_other_files(&self) -> u64 {
+        0
+    }
 }
 
-/// Writes a stream. Its file is left as it was until the first picture.
+/// What is known of a stream once it has a picture.
+pub(super) struct Opening {
+    pub description: Description,
+    /// The seconds in a tick of the stream.
+    pub time_base: Ratio,
+    /// The first picture's timestamp, from which the file counts.
+    pub first_seconds: f64,
+}
+
+/// Changes the level in the parameter sets that some bytes of a file hold.
+pub(super) fn put_level_at(file: &mut OutputFile, place: u64, length: usize, level: SignalledLevel) -> Result<()> {
+    let mut headers = vec![0; length];
+    file.read_at(place, &mut headers)?;
+    level.put_in_stream(&mut headers);
+    file.write_at(place, &headers)
+}
+
+/// How to write a stream.
+#[derive(Clone, Default)]
+pub struct StreamOptions {
+    /// The source whose sound, subtitles, chapters and tags are carried over. Its frames must keep their times.
+    pub film: Option<Film>,
+    /// Leaves all those out, without a warning.
+    pub video_only: bool,
+    /// Keeps the level even if the stream passes it. By default the file gets one that holds the stream.
+    pub keeps_level: bool,
+    /// Keeps to the main tier when the level is raised.
+    pub no_high_tier: bool,
+    /// Is told what is converted or left out, and of the level.
+    pub front_end: &'static dyn FrontEnd,
+}
+
+/// Writes packets to a `.hevc`, `.mp4`, `.mov`, `.mkv`, `.ts` or `.m3u8` file, at their times. The first is shown at 0.
+///
+/// The file is left as it was until the first picture. From then on it plays, even if it is never finished.
+///
+/// ```
+/// use hevc_me::{Encoder, Frame, Settings};
+/// use hevc_me_media::StreamWriter;
+///
+/// # let folder = tempfile::tempdir()?;
+/// let mut encoder = Encoder::new(Settings::builder(64, 48).time_base(1, 1000).frame_count(3).build()?)?;
+/// let mut file = StreamWriter::create(folder.path().join("grey.mp4"))?;
+/// for milliseconds in [0, 40, 500] {
+///     encoder.send(Frame::from_rgb(64, 48, vec![128; 64 * 48 * 3])?.with_pts(milliseconds))?;
+/// }
+/// encoder.finish();
+/// while let Some(packet) = encoder.receive()? {
+///     file.add(&packet)?;
+/// }
+/// file.finish()?;
+/// # anyhow::Ok(())
+/// ```
 pub struct StreamWriter {
     file: OutputFile,
     format: Format,
     container: Option<Box<dyn Container>>,
+    /// Until the container takes them, or needs them.
+    playlist: Option<Playlist>,
+    cargo: Option<Cargo>,
+    level: LevelCheck,
+    /// The first packet's timestamp and time base.
+    origin: Option<(u64, Ratio)>,
+    /// The latest decoding time; and the time and the duration of the picture that is shown last.
+    latest_dts: Option<i64>,
+    last_shown: (u64, u64),
+    bytes_in_other_files: u64,
+    is_finished: bool,
+    front_end: &'static dyn FrontEnd,
 }
 
 impl StreamWriter {
-    /// Opens `path`, or stdout for `-`.
-    pub fn open(outputs: &mut Outputs, path: &Path) -> Result<Self> {
-        let format = Format::of(path).unwrap_or(Format::AnnexB);
-        if !matches!(format, Format::AnnexB | Format::Mp4 | Format::Matroska) {
-            let extension = path.extension().unwrap_or_default().display();
-            bail!(Usage(format!("cannot write .{extension} files: name the output .hevc, .mp4 or .mkv")));
-        }
+    /// Opens `path`, whose extension chooses the format.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open(&mut Outputs::default(), path.as_ref(), StreamOptions::default())
+    }
+
+    /// The same as one of several `outputs`. `-` is stdout.
+    pub fn open(outputs: &mut Outputs, path: &Path, options: StreamOptions) -> Result<Self> {
+        let format = Format::of_stream(path)?;
         if path == "-" && std::io::stdout().is_terminal() {
             bail!(Usage("standard output is a terminal: redirect it, or name a file as the output".into()));
         }
-        if format == Format::Mp4 && path.exists() && !path.is_file() && !path.is_dir() {
-            bail!(Usage("an MP4 cannot go to a pipe or a device, since its index is written last".into()));
+        let is_rewritten = matches!(format, Format::Mp4 | Format::QuickTime | Format::Hls);
+        if is_rewritten && path.exists() && !path.is_file() && !path.is_dir() {
+            bail!(Usage(format!("{format} cannot go to a pipe or a device, since its index is written last")));
         }
-        let open = if format == Format::Mp4 { Outputs::open_replaceable } else { Outputs::open };
-        Ok(Self { file: open(outputs, path, "the output")?, format, container: None })
+        let (file, front_end) = (outputs.open(path, "the output")?, options.front_end);
+        let obstacle =
+            (format == Format::Matroska && !file.is_regular()).then_some("Matroska gets that only in a file");
+        let cargo = options.film.and_then(|film| {
+            let is_carried = |loss: &str| {
+                loss.contains("3D") && !options.video_only && film.keeps_stereo_in(format) && obstacle.is_none()
+            };
+            for loss in film.picture_losses.iter().filter(|loss| !is_carried(loss)) {
+                front_end.warning(format!("left out: {loss}, since hevc-me cannot carry that"));
+            }
+            if options.video_only { None } else { Cargo::choose(film, format, obstacle, front_end) }
+        });
+        if is_rewritten || (format == Format::Matroska && cargo.is_some()) {
+            file.check_replaceable()?;
+        }
+        Ok(Self {
+            file,
+            format,
+            container: None,
+            playlist: (format == Format::Hls).then(|| Playlist::new(path, outputs)),
+            cargo,
+            level: LevelCheck::new(!options.keeps_level, !options.no_high_tier),
+            origin: None,
+            latest_dts: None,
+            last_shown: (0, 0),
+            bytes_in_other_files: 0,
+            is_finished: false,
+            front_end,
+        })
     }
 
-    /// Adds the encoder's next packet.
+    /// Adds the encoder's next packet. The first must be a keyframe with the parameter sets: the encoder's own first, or
+    /// [a forced one](hevc_me::Encoder::force_keyframe).
     pub fn add(&mut self, packet: &Packet) -> Result<()> {
-        self.write(AccessUnit { data: packet.data(), pts: packet.pts(), is_keyframe: packet.is_keyframe() })
+        let (numerator, denominator) = packet.time_base();
+        let (origin, time_base) = self.origin.unwrap_or((packet.pts(), Ratio { numerator, denominator }));
+        let dts = packet.dts() - origin as i64;
+        let is_in_order =
+            self.latest_dts.is_none_or(|latest| latest < dts) && time_base == Ratio { numerator, denominator };
+        let pts = packet
+            .pts()
+            .checked_sub(origin)
+            .filter(|_| is_in_order)
+            .context("the packet is out of order, or is another encoder's")?;
+        self.level.add(packet)?;
+        self.origin = Some((origin, time_base));
+        self.write(AccessUnit {
+            data: packet.data(),
+            pts,
+            dts,
+            duration: packet.duration(),
+            is_keyframe: packet.is_keyframe(),
+        })
     }
 
-    /// Adds the next picture in coding order. The first must hold the parameter sets.
+    /// Adds the next picture in coding order. The first must hold the parameter sets. Unless [`Self::add`] has said
+    /// otherwise, times count frames.
     pub(crate) fn write(&mut self, picture: AccessUnit) -> Result<()> {
+        ensure!(!self.is_finished, "the file has been finished");
         let container = match self.container.take() {
             Some(container) => container,
             None => self.start(picture)?,
         };
-        self.container.insert(container).write(&mut self.file, picture)
-    }
-
-    fn start(&mut self, first: AccessUnit) -> Result<Box<dyn Container>> {
-        Ok(match self.format {
-            Format::Mp4 => Box::new(Mp4::start(&mut self.file, Description::parse(first.data)?)?),
-            Format::Matroska => Box::new(Matroska::start(&mut self.file, Description::parse(first.data)?)?),
-            _ => Box::new(AnnexB::default()),
-        })
-    }
-
-    /// Whether [`Self::signal_level`] can work, as it cannot on a pipe.
-    pub(super) fn can_change(&self) -> bool {
-        self.file.is_regular()
-    }
-
-    /// Changes the level of all that has been written.
-    pub(super) fn signal_level(&mut self, level: SignalledLevel) -> Result<()> {
-        self.container.as_mut().map_or(Ok(()), |container| container.signal_level(&mut self.file, level))
-    }
-
-    /// Makes the file playable, even after an error. `is_complete` says that no frame is missing.
-    pub fn finish(&mut self, is_complete: bool) -> Result<()> {
-        self.container.take().map_or(Ok(()), |mut container| container.finish(&mut self.file, is_complete))
-    }
-
-    /// The file's length.
-    pub fn length(&self) -> u64 {
-        self.file.length()
-    }
-}
-
-#[derive(Default)]
-struct AnnexB {
-    /// The place and length of each access unit's start, up to the end of its parameter sets.
-    headers: Vec<(u64, usize)>,
-    has_ended: bool,
-}
-
-impl Container for AnnexB {
-    fn write(&mut self, file: &mut OutputFile, picture: AccessUnit) -> Result<()> {
-        let place = file.length();
-        file.append(picture.data)?;
-        let last_set = nal_units(picture.data).filter(|nal| nal.is_parameter_set() && file.is_regular()).last();
-        self.headers.extend(last_set.map(|nal| (place, nal.range_in(picture.data).end)));
-        self.has_ended = picture.data.ends_with(END_OF_SEQUENCE);
+        self.container.insert(container).write(&mut self.file, picture)?;
+        (self.latest_dts, self.last_shown) = (Some(picture.dts), self.last_shown.max((picture.pts, picture.duration)));
         Ok(())
     }
 
-    fn signal_level(&mut self, file: &mut OutputFile, level: SignalledLevel) -> Result<()> {
-        self.headers.iter().try_for_each(|&(place, length)| {
-            let mut headers = vec![0; length];
-            file.read_at(place, &mut headers)?;
-            level.put_in_stream(&mut headers);
-            file.write_at(place, &headers)
+    fn start(&mut self, first: AccessUnit) -> Result<Box<dyn Container>> {
+        if self.format == Format::AnnexB {
+            return Ok(Box::new(AnnexB::default()));
+        }
+        let description = Description::parse(first.data)?;
+        let Ratio { numerator, denominator } = description.sps.frame_rate;
+        let (origin, time_base) = self.origin.unwrap_or((0, Ratio { numerator: denominator, denominator: numerator }));
+        let opening = Opening { description, time_base, first_seconds: origin as f64 * time_base.value() };
+        Ok(match self.format {
+            Format::Matroska => Box::new(Matroska::start(&mut self.file, opening)?),
+            Format::Transport | Format::Hls => {
+                Box::new(Transport::start(opening, first, self.cargo.take(), self.playlist.take())?)
+            }
+            _ => Box::new(Mp4::start(&mut self.file, opening, first)?),
         })
     }
 
-    fn finish(&mut self, file: &mut OutputFile, is_complete: bool) -> Result<()> {
-        if is_complete && !self.has_ended { file.append(END_OF_SEQUENCE) } else { Ok(()) }
+    /// Completes the file: its index, its level, and the other tracks of its film.
+    pub fn finish(&mut self) -> Result<()> {
+        self.close(true)
+    }
+
+    /// The same after an error or an interruption. The other tracks end with the pictures.
+    pub fn finish_early(&mut self) -> Result<()> {
+        self.close(false)
+    }
+
+    fn close(&mut self, is_complete: bool) -> Result<()> {
+        self.is_finished = true;
+        let Some(mut container) = self.container.take() else { return Ok(()) };
+        let level = self.level.settle(self.file.is_regular(), self.front_end);
+        let signalled = level.map_or(Ok(()), |level| container.signal_level(&mut self.file, level));
+        let finished = container.finish(&mut self.file, is_complete);
+        self.bytes_in_other_files = container.bytes_in_other_files();
+        signalled.and(finished)?;
+        let (Some(mut cargo), Some((origin, tick)), Some(_)) = (self.cargo.take(), self.origin, self.latest_dts) else {
+            return Ok(());
+        };
+        let span = Span { start: origin as f64 * tick.value(), length: self.seconds(), is_complete };
+        let merged = self.file.replace_with(|pictures, film| {
+            cargo.merge(pictures.path()?, film.path()?, span)?;
+            film.measure()?;
+            container.adopt(film, &cargo)
+        });
+        merged.context("the output has its pictures, but not the other tracks or the tags")
+    }
+
+    /// How long the pictures so far last.
+    pub fn seconds(&self) -> f64 {
+        self.origin.map_or(0.0, |(_, tick)| (self.last_shown.0 + self.last_shown.1) as f64 * tick.value())
+    }
+
+    /// The file's length, with that of a finished playlist's segments.
+    pub fn length(&self) -> u64 {
+        self.file.length() + self.bytes_in_other_files
     }
 }

@@ -25,7 +25,7 @@ fn frames_of_whole(scratch: &Scratch, name: &str) -> usize {
 fn only_the_whole_file_passes(name: &str, options: &str, states_count: bool) {
     let scratch = Scratch::with_clip(FRAMES);
     let whole = make(&scratch, name, options);
-    assert!(frames_of_whole(&scratch, name) >= FRAMES);
+    assert_eq!(frames_of_whole(&scratch, name), FRAMES);
     let half = &whole[..whole.len() / 2];
     for bytes in [half, &[half, &vec![0; whole.len() - half.len()]].concat()] {
         scratch.write(name, bytes);
@@ -81,14 +81,14 @@ fn a_file_that_is_cut_where_no_decoder_notices_fails() {
 #[test]
 fn uneven_timing_and_other_streams_are_no_truncation() {
     let scratch = Scratch::with_clip(FRAMES);
-    for (name, options) in [
-        ("variable.mp4", "-vf select=lt(n\\,5)+eq(n\\,39) -fps_mode vfr -c:v mpeg4"),
-        ("long-sound.flv", SOUND),
-        ("long-sound.mkv", &format!("{SOUND} -c:v mpeg4 -output_ts_offset 90")),
-    ] {
+    for (name, options) in
+        [("long-sound.flv", SOUND), ("long-sound.mkv", &format!("{SOUND} -c:v mpeg4 -output_ts_offset 90"))]
+    {
         make(&scratch, name, options);
         assert_eq!(frames_of_whole(&scratch, name), FRAMES, "{name}");
     }
+    make(&scratch, "variable.mp4", "-vf select=lt(n\\,5)+eq(n\\,39) -fps_mode vfr -c:v mpeg4");
+    assert_eq!(frames_of_whole(&scratch, "variable.mp4"), 6);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn edits_covers_and_long_last_frames_are_no_truncation() {
     make(&scratch, "edited.mp4", &format!("-ss 0.2 -i in.mp4 {cover}"));
     assert_eq!(frames_of_whole(&scratch, "edited.mp4"), FRAMES - 5);
     make(&scratch, "held.mov", "-c:v mpeg4 -bsf:v setts=duration=if(eq(N\\,39)\\,99*DURATION\\,DURATION)");
-    assert!(frames_of_whole(&scratch, "held.mov") >= FRAMES);
+    assert_eq!(frames_of_whole(&scratch, "held.mov"), FRAMES);
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use mp4_atom::{
-    AnySampleGroupEntry, Co64, Codec, Colr, Ctts, CttsEntry, Dinf, Dref, DrefEntry, Edts, Elst, ElstEntry, Encode,
-    FixedPoint, FourCC, Ftyp, Hdlr, Hvc1, Mdhd, Mdia, Minf, Moov, Mvex, Mvhd, Pasp, Sbgp, SbgpEntry, Sgpd, SgpdEntry,
-    Stbl, Stsc, StscEntry, Stsd, Stss, Stsz, StszSamples, Stts, SttsEntry, Tkhd, Trak, Trex, Url, Visual, Vmhd,
+    AnySampleGroupEntry, Co64, Codec, Colr, Dinf, Dref, DrefEntry, Edts, Elst, ElstEntry, Encode, FixedPoint, FourCC,
+    Ftyp, Hdlr, Hvc1, Mdhd, Mdia, Minf, Moov, Mvex, Mvhd, Pasp, Sbgp, SbgpEntry, Sgpd, SgpdEntry, Stbl, Stsc,
+    StscEntry, Stsd, Stss, Stsz, StszSamples, Tkhd, Trak, Trex, Url, Visual, Vmhd,
 };
 
-use super::mp4_clock::Clock;
+use super::times::Times;
 use crate::bitstream::Description;
 
 pub const TRACK: u32 = 1;
@@ -18,29 +18,25 @@ const SYNC: FourCC = FourCC::new(b"sync");
 #[derive(Clone, Copy)]
 pub struct Sample {
     pub size: u32,
+    /// In the stream's ticks.
     pub pts: u64,
+    pub duration: u64,
     /// The NAL unit type of a keyframe.
     pub keyframe_kind: Option<u8>,
 }
 
 /// The boxes for samples that lie end to end from `data_start`. Their length does not depend on `data_start`.
-pub fn for_samples(description: &Description, clock: Clock, samples: &[Sample], data_start: u64) -> Result<Vec<u8>> {
-    let delay = samples.iter().zip(0_u64..).map(|(sample, order)| order.saturating_sub(sample.pts)).max().unwrap_or(0);
-    let clock = Clock { delay, ..clock };
-    let trak = track(description, samples, clock, sample_table(description, samples, clock, data_start));
+pub fn for_samples(description: &Description, times: &Times, samples: &[Sample], data_start: u64) -> Result<Vec<u8>> {
+    let table = sample_table(description, samples, times, data_start);
+    let trak = track(description, times.timescale, [times.delay, times.length], table);
     encode([b"isom", b"iso2", b"mp41"], trak, None)
 }
 
-/// The boxes that open a fragmented file.
-pub fn for_fragments(description: &Description, clock: Clock) -> Result<Vec<u8>> {
+/// The boxes that open a fragmented file, whose first picture is shown `delay` ticks after it is decoded.
+pub fn for_fragments(description: &Description, timescale: u32, delay: u64) -> Result<Vec<u8>> {
     let stsd = Stsd { codecs: vec![sample_entry(description)] };
-    let trak = track(description, &[], clock, Stbl { stsd, co64: Some(Co64::default()), ..Stbl::default() });
-    let defaults = Trex {
-        track_id: TRACK,
-        default_sample_description_index: 1,
-        default_sample_duration: clock.frame_ticks,
-        ..Trex::default()
-    };
+    let trak = track(description, timescale, [delay, 0], Stbl { stsd, co64: Some(Co64::default()), ..Stbl::default() });
+    let defaults = Trex { track_id: TRACK, default_sample_description_index: 1, ..Trex::default() };
     encode([b"iso5", b"iso6", b"mp41"], trak, Some(Mvex { mehd: None, trex: vec![defaults] }))
 }
 
@@ -59,12 +55,10 @@ fn encode(brands: [&[u8; 4]; 3], trak: Trak, mvex: Option<Mvex>) -> Result<Vec<u
     Ok(bytes)
 }
 
-fn track(description: &Description, samples: &[Sample], clock: Clock, stbl: Stbl) -> Trak {
+fn track(description: &Description, timescale: u32, [delay, duration]: [u64; 2], stbl: Stbl) -> Trak {
     let sps = &description.sps;
-    let duration = clock.ticks(samples.iter().map(|sample| sample.pts + 1).max().unwrap_or(0));
     let shown_width = f64::from(sps.size.width) * sps.sample_aspect_ratio.map_or(1.0, |ratio| ratio.value());
-    let media_time = Some(clock.ticks(clock.delay));
-    let edit = ElstEntry { segment_duration: duration, media_time, media_rate: 1.into() };
+    let edit = ElstEntry { segment_duration: duration, media_time: Some(delay), media_rate: 1.into() };
     let dref = Dref { entries: vec![DrefEntry::Url(Url::default())] };
     Trak {
         tkhd: Tkhd {
@@ -78,12 +72,7 @@ fn track(description: &Description, samples: &[Sample], clock: Clock, stbl: Stbl
         },
         edts: Some(Edts { elst: Some(Elst { entries: vec![edit] }) }),
         mdia: Mdia {
-            mdhd: Mdhd {
-                timescale: clock.timescale,
-                duration: clock.ticks(samples.len() as u64),
-                language: "und".into(),
-                ..Mdhd::default()
-            },
+            mdhd: Mdhd { timescale, duration, language: "und".into(), ..Mdhd::default() },
             hdlr: Hdlr { handler: b"vide".into(), name: "VideoHandler".into() },
             minf: Minf { vmhd: Some(Vmhd::default()), dinf: Dinf { dref }, stbl, ..Minf::default() },
         },
@@ -91,19 +80,15 @@ fn track(description: &Description, samples: &[Sample], clock: Clock, stbl: Stbl
     }
 }
 
-fn sample_table(description: &Description, samples: &[Sample], clock: Clock, data_start: u64) -> Stbl {
+fn sample_table(description: &Description, samples: &[Sample], times: &Times, data_start: u64) -> Stbl {
     let numbered = || samples.iter().zip(0_u32..);
-    let offsets: Vec<_> =
-        numbered().map(|(sample, order)| clock.composition_offset(order.into(), sample.pts)).collect();
-    let runs = offsets.chunk_by(i64::eq).map(|run| CttsEntry { sample_count: run.len() as u32, sample_offset: run[0] });
-    let durations = SttsEntry { sample_count: samples.len() as u32, sample_delta: clock.frame_ticks };
     let ((stsc, co64), (sgpd, sbgp)) = (chunks(samples, data_start), sync_group(samples));
     // Without B pictures none comes before its keyframe.
-    let is_reordered = clock.delay > 0;
+    let is_reordered = times.delay > 0;
     Stbl {
         stsd: Stsd { codecs: vec![sample_entry(description)] },
-        stts: Stts { entries: vec![durations] },
-        ctts: is_reordered.then(|| Ctts { entries: runs.collect() }),
+        stts: times.durations.clone(),
+        ctts: is_reordered.then(|| times.offsets.clone()),
         stss: Some(Stss {
             entries: numbered().filter_map(|(sample, order)| sample.keyframe_kind.and(Some(order + 1))).collect(),
         }),
@@ -118,7 +103,7 @@ fn sample_table(description: &Description, samples: &[Sample], clock: Clock, dat
 
 /// Gives each keyframe's NAL unit type (ISO/IEC 14496-15, the `sync` sample group). From it a reader learns that the
 /// pictures shown before an open keyframe need the keyframe before that.
-fn sync_group(samples: &[Sample]) -> (Sgpd, Sbgp) {
+pub fn sync_group(samples: &[Sample]) -> (Sgpd, Sbgp) {
     let mut kinds: Vec<u8> = samples.iter().filter_map(|sample| sample.keyframe_kind).collect();
     kinds.sort_unstable();
     kinds.dedup();
@@ -178,13 +163,17 @@ fn sample_entry(description: &Description) -> Codec {
 mod tests {
     use mp4_atom::Decode;
 
+    use super::super::clock::Clock;
     use super::*;
+    use crate::Ratio;
 
     #[test]
     fn samples_past_four_gigabytes_keep_their_offsets() {
         let description = Description::parse(&crate::bitstream::properties::headers(64, 48, 25)).unwrap();
-        let samples: Vec<_> = (0..70).map(|pts| Sample { size: 100 << 20, pts, keyframe_kind: Some(19) }).collect();
-        let bytes = for_samples(&description, Clock::new(&description.sps).unwrap(), &samples, 999).unwrap();
+        let samples: Vec<_> =
+            (0..70).map(|pts| Sample { size: 100 << 20, pts, duration: 1, keyframe_kind: Some(19) }).collect();
+        let clock = Clock::new(Ratio::new(1, 25).unwrap(), description.sps.frame_rate).unwrap();
+        let bytes = for_samples(&description, &Times::new(&samples, clock).unwrap(), &samples, 999).unwrap();
         let mut rest = bytes.as_slice();
         Ftyp::decode(&mut rest).unwrap();
         let offsets = Moov::decode(&mut rest).unwrap().trak.remove(0).mdia.minf.stbl.co64.unwrap().entries;

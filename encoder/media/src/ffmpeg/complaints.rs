@@ -13,9 +13,13 @@ pub struct Complaints {
     /// It names the cause more often than those that follow from it.
     pub first: Option<String>,
     last: String,
+    /// Whether any is more than a warning.
+    pub has_error: bool,
     /// An MP4 or a Matroska file ended before its index did.
     pub of_early_end: bool,
     pub of_broken_packet: bool,
+    /// Some versions still exit with 0.
+    pub of_failed_write: bool,
 }
 
 impl Complaints {
@@ -26,6 +30,8 @@ impl Complaints {
             let Some(text) = complaint(&line) else { continue };
             all.of_early_end |= text.ends_with(": partial file") || text.starts_with("File ended prematurely");
             all.of_broken_packet |= text.starts_with(BROKEN_PACKET);
+            all.has_error |= !line.contains("[warning] ");
+            all.of_failed_write |= text.starts_with("Error writing trailer") || text.starts_with("Error closing file");
             all.first.get_or_insert_with(|| text.into());
             all.last = text.into();
         }
@@ -47,5 +53,7 @@ fn complaint(line: &str) -> Option<&str> {
     if let Some((_, text)) = line.split_once("[warning] ") {
         return (text.starts_with(BROKEN_PACKET) || text.contains("corrupt decoded frame")).then_some(text);
     }
-    ["[error] ", "[fatal] "].iter().find_map(|label| line.split_once(label)).map(|(_, text)| text)
+    let (_, text) = ["[error] ", "[fatal] "].iter().find_map(|label| line.split_once(label))?;
+    // An output that discards its packets has no reason to mind their order.
+    (!line.starts_with("[null @")).then_some(text)
 }

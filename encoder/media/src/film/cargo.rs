@@ -1,0 +1,159 @@
+//! Chooses what of a film goes into an output, and names all that does not.
+
+use serde_json::Value;
+
+use super::codecs::{self, Way};
+use super::{Film, tags};
+use crate::ffmpeg::{is_cover, number, tag};
+use crate::front_end::FrontEnd;
+use crate::output::Format;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Sound,
+    Subtitles,
+    Attachment,
+    Cover,
+}
+
+/// A stream of the source that is carried.
+#[derive(Clone)]
+pub struct Track {
+    pub stream: Value,
+    pub kind: Kind,
+    pub way: Way,
+}
+
+/// What an output takes from its source.
+#[derive(Clone)]
+pub struct Cargo {
+    pub(super) film: Film,
+    pub(super) format: Format,
+    pub(super) tracks: Vec<Track>,
+    pub(super) has_chapters: bool,
+    /// Whether some tag has no usual place in an MP4.
+    pub(super) has_unusual_tags: bool,
+    /// It is wrong once pictures are skipped or retimed.
+    pub(super) keeps_timecode: bool,
+    pub(super) front_end: &'static dyn FrontEnd,
+}
+
+/// Such as "audio track 2 (aac, ita)". The number is ffprobe's.
+pub fn describe(stream: &Value) -> String {
+    let kind = if is_cover(stream) { "cover picture" } else { stream["codec_type"].as_str().unwrap_or("data") };
+    let codec = stream["codec_name"].as_str().filter(|&name| name != "bin_data");
+    let codec = codec.or(stream["codec_tag_string"].as_str().filter(|tag| !tag.starts_with('[')));
+    let details = [tag(stream, "filename").or(codec), tag(stream, "language").filter(|&language| language != "und")];
+    let details = details.into_iter().flatten().collect::<Vec<_>>().join(", ").replace(char::is_control, " ");
+    format!("{kind} track {} ({})", stream["index"], if details.is_empty() { "unknown" } else { &details })
+}
+
+impl Cargo {
+    /// `None` if there is nothing to carry. With an `obstacle`, which says why, nothing can be.
+    pub fn choose(
+        film: Film,
+        format: Format,
+        obstacle: Option<&str>,
+        front_end: &'static dyn FrontEnd,
+    ) -> Option<Self> {
+        let probe = &film.probe;
+        let has_unusual_tags = tags::of_the_film(&probe.container).any(|name| !tags::is_usual_in_mp4(name));
+        let keeps_timecode = film.first_seconds.is_some() && !film.starts_late;
+        let mut cargo = Self {
+            film: film.clone(),
+            format,
+            tracks: Vec::new(),
+            has_chapters: false,
+            has_unusual_tags,
+            keeps_timecode,
+            front_end,
+        };
+        let is_bare = format == Format::AnnexB;
+        let advice = format!("name the output .mp4 or .mkv, or give {}", front_end.option("video_only"));
+        let unheld = if is_bare {
+            format!("a bare stream holds only pictures; {advice}")
+        } else {
+            format!("{format} cannot hold that")
+        };
+        let unheld = obstacle.unwrap_or(&unheld);
+        let leave_out = |what: &str, why: &str| front_end.warning(format!("left out: {what}, since {why}"));
+        let untimed =
+            film.first_seconds.is_none().then(|| format!("{} gives the pictures other times", front_end.option("fps")));
+
+        // A timecode's track comes back as a tag, and MP4 has a track of text for its chapters.
+        let is_shadow = |stream: &Value| {
+            let has_chapter_titles =
+                stream["codec_type"] == "data" || number(&stream["nb_frames"]) == Some(probe.chapters as f64);
+            stream["codec_tag_string"] == "tmcd"
+                || (stream["codec_tag_string"] == "text" && probe.chapters > 0 && has_chapter_titles)
+        };
+        for stream in probe.streams.iter().filter(|&stream| *stream != probe.video && !is_shadow(stream)) {
+            match (cargo.track(stream), obstacle, &untimed) {
+                (Err(Some(why)), None, _) if !is_bare => leave_out(&describe(stream), why),
+                (Err(_), ..) | (_, Some(_), _) => leave_out(&describe(stream), unheld),
+                (Ok(Track { kind: Kind::Sound | Kind::Subtitles, .. }), _, Some(why)) => {
+                    leave_out(&describe(stream), why)
+                }
+                (Ok(track), ..) => cargo.load(track),
+            }
+        }
+        let holds_tags = matches!(format, Format::Mp4 | Format::QuickTime | Format::Matroska) && obstacle.is_none();
+        match &untimed {
+            _ if probe.chapters == 0 => {}
+            _ if !holds_tags => leave_out("the chapters", unheld),
+            Some(why) => leave_out("the chapters", why),
+            None => cargo.has_chapters = true,
+        }
+        let mut names: Vec<_> = [&probe.container, &probe.video].into_iter().flat_map(tags::of_the_film).collect();
+        // The 3D layout has been named, and pictures have no language to lose.
+        names.retain(|name| holds_tags || !["stereo_mode", "language"].contains(name));
+        names.sort_unstable();
+        names.dedup();
+        if !holds_tags && !names.is_empty() {
+            leave_out(&format!("the tags {}", names.join(", ").replace(char::is_control, " ")), unheld);
+        } else if !keeps_timecode && names.iter().any(|name| name.eq_ignore_ascii_case("timecode")) {
+            leave_out("the timecode", "it is not that of these pictures");
+        }
+        (!cargo.tracks.is_empty() || cargo.has_chapters || (holds_tags && !names.is_empty())).then_some(cargo)
+    }
+
+    /// The error is the reason why a stream is left out, unless that is the format.
+    fn track(&self, stream: &Value) -> Result<Track, Option<&'static str>> {
+        let codec = stream["codec_name"].as_str();
+        let known = || codec.ok_or(Some("ffmpeg does not know its codec"));
+        let (kind, way) = match stream["codec_type"].as_str() {
+            Some("video") if !is_cover(stream) => return Err(Some("only one video track is encoded")),
+            Some("video") if matches!(self.format, Format::Mp4 | Format::QuickTime) && self.has_unusual_tags => {
+                return Err(Some("ffmpeg cannot write it beside this film's tags"));
+            }
+            Some("video") => {
+                let is_held = self.format == Format::Matroska
+                    || (self.format == Format::Mp4 && matches!(known()?, "mjpeg" | "png" | "bmp"));
+                (Kind::Cover, is_held.then_some(Way::Copied))
+            }
+            Some("audio") if codec.is_some() && number(&stream["sample_rate"]) <= Some(0.0) => {
+                return Err(Some("ffmpeg finds no sound in it"));
+            }
+            Some("audio") => (Kind::Sound, codecs::for_sound(self.format, known()?)),
+            Some("subtitle") => (Kind::Subtitles, codecs::for_subtitles(self.format, known()?)),
+            Some("attachment") => (Kind::Attachment, (self.format == Format::Matroska).then_some(Way::Copied)),
+            _ => return Err(Some("ffmpeg cannot copy such data")),
+        };
+        Ok(Track { stream: stream.clone(), kind, way: way.ok_or(None)? })
+    }
+
+    fn load(&mut self, track: Track) {
+        if let Way::Converted { encoder, loss } = track.way {
+            let notice = format!("{} is converted to {encoder} for {}", describe(&track.stream), self.format);
+            match loss {
+                Some(loss) => self.front_end.warning(format!("{notice}, which {loss}; .mkv would keep all")),
+                None => self.front_end.info(notice),
+            }
+        }
+        self.tracks.push(track);
+    }
+
+    pub fn has_subtitles(&self) -> bool {
+        self.tracks.iter().any(|track| track.kind == Kind::Subtitles)
+    }
+}

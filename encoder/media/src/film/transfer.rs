@@ -1,0 +1,297 @@
+//! The ffmpeg commands that put a film's other tracks beside the new pictures, in time with them.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{ChildStdout, Command};
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::NamedTempFile;
+
+use super::cargo::{Cargo, Kind, Track, describe};
+use super::codecs::Way;
+use super::tags;
+use crate::ffmpeg::{self, Process, tag};
+use crate::output::Format;
+use crate::video::pair;
+
+/// Sound that starts at most this long before the film primes its decoder. Any earlier, it is hidden by an edit list.
+const LONGEST_PRIMING: f64 = 0.1;
+/// Enough of the first packets of sound to have one of each track.
+const FIRST_PACKETS: usize = 64;
+const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+
+/// The pictures that were encoded, in seconds after the first one that decodes.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: f64,
+    /// Infinite until it is known.
+    pub length: f64,
+    /// Whether the encode ran to its end.
+    pub is_complete: bool,
+}
+
+/// Where the output lies on the source's clock, in seconds.
+#[derive(Clone, Copy)]
+struct Window {
+    start: f64,
+    /// From there to the first picture.
+    lead: f64,
+    length: Option<f64>,
+    /// Whether what comes before `start` must be dropped.
+    is_cut: bool,
+}
+
+/// ffmpeg at work on the other tracks, which it writes to a pipe as MPEG-TS.
+pub struct Feed {
+    pub process: Process,
+    pub pipe: ChildStdout,
+    /// The seconds from the start of the output to the first picture.
+    pub lead: f64,
+}
+
+impl Cargo {
+    /// Whether the other tracks end with the pictures, rather than where they do in the source.
+    pub fn is_cut_short(&self, is_complete: bool) -> bool {
+        self.film.ends_early || !is_complete
+    }
+
+    fn window(&self, span: Span) -> Result<Window> {
+        let probe = &self.film.probe;
+        let first = self.film.first_seconds.unwrap_or(0.0) + span.start;
+        let timed = || self.tracks.iter().filter(|track| matches!(track.kind, Kind::Sound | Kind::Subtitles));
+        let earliest = timed().filter_map(|track| probe.start_of(&track.stream)).fold(first, f64::min);
+        let is_primed = (-LONGEST_PRIMING..0.0).contains(&earliest) && first >= 0.0;
+        let start = if self.film.starts_late {
+            first
+        } else if is_primed {
+            0.0
+        } else {
+            earliest
+        };
+        let mut is_cut = self.film.starts_late;
+        if !is_cut && probe.format() == "mov" && !self.is_mp4() && timed().next().is_some() {
+            probe.read_packets("a", Some(FIRST_PACKETS), |packet| {
+                let tick = probe
+                    .streams
+                    .get(packet.stream as usize)
+                    .and_then(|stream| pair::<f64>(stream["time_base"].as_str()?, &['/']));
+                is_cut |= packet
+                    .pts
+                    .zip(tick)
+                    .is_some_and(|(pts, tick)| pts as f64 * tick.0 / tick.1 < start - LONGEST_PRIMING);
+            })?;
+        }
+        let length =
+            (self.is_cut_short(span.is_complete) && span.length.is_finite()).then_some(first - start + span.length);
+        Ok(Window { start, lead: first - start, length, is_cut })
+    }
+
+    fn is_mp4(&self) -> bool {
+        matches!(self.format, Format::Mp4 | Format::QuickTime)
+    }
+
+    /// Writes the file `pictures` and the cargo to `output`.
+    pub fn merge(&mut self, pictures: &Path, output: &Path, span: Span) -> Result<()> {
+        let window = self.window(span)?;
+        let mut outcome = self.run_merge(pictures, output, window);
+        if outcome.is_err()
+            && self.unload_failures(|cargo| cargo.run_merge(pictures, Path::new(NULL_DEVICE), window.trial()))
+        {
+            outcome = self.run_merge(pictures, output, window);
+        }
+        outcome.map(|complaint| self.pass_on(complaint))
+    }
+
+    fn run_merge(&self, pictures: &Path, output: &Path, window: Window) -> Result<Option<String>> {
+        let (probe, mut command) = (&self.film.probe, ffmpeg::command());
+        let covers =
+            self.tracks.iter().filter(|track| track.kind == Kind::Cover).map(|track| Ok((track, self.extract(track)?)));
+        let covers = covers.collect::<Result<Vec<_>>>()?;
+        probe.add_input(&mut command, window.start);
+        command.args([
+            "-itsoffset",
+            &format!("{:.6}", window.lead),
+            "-f",
+            if self.is_mp4() { "mov" } else { "matroska" },
+        ]);
+        command.arg("-i").arg(ffmpeg::url(pictures));
+        // ffmpeg reads an input as far as its next subtitle, and would write all that sound ahead of its pictures.
+        let subtitle_input = if self.is_mp4() && self.has_subtitles() { 2 } else { 0 };
+        if subtitle_input > 0 {
+            probe.add_input(&mut command, window.start);
+        }
+        for (_, file) in covers.iter().filter(|_| self.is_mp4()) {
+            command.arg("-i").arg(ffmpeg::url(file.path()));
+        }
+        command.args(["-y", "-map", "1:0", "-c", "copy", "-disposition:0", "default"]);
+        self.add_tags(&mut command);
+        let count = self.add_tracks(&mut command, window, 1, subtitle_input);
+        for (place, (track, file)) in covers.iter().enumerate() {
+            let index = count + place;
+            if self.is_mp4() {
+                let input = subtitle_input.max(1) + 1 + place;
+                command.args(["-map", &format!("{input}:0"), &format!("-disposition:{index}"), "attached_pic"]);
+            } else {
+                let kind = track.stream["codec_name"].as_str().unwrap_or_default().replace("mjpeg", "jpeg");
+                let name =
+                    tag(&track.stream, "filename").map_or(format!("cover.{}", kind.replace("jpeg", "jpg")), Into::into);
+                command.arg("-attach").arg(ffmpeg::url(file.path()));
+                for tag in [format!("mimetype=image/{kind}"), format!("filename={name}")] {
+                    command.arg(format!("-metadata:s:{index}")).arg(tag);
+                }
+            }
+        }
+        command.args(["-map_chapters", if self.has_chapters { "0" } else { "-1" }]);
+        if self.is_mp4() {
+            // Before ffmpeg 6, FLAC in MP4 counts as an experiment.
+            command.args(["-tag:0", "hvc1", "-strict", "-2"]);
+            command.args(self.has_unusual_tags.then_some(["-movflags", "use_metadata_tags"]).iter().flatten());
+        }
+        let muxer = if self.format == Format::QuickTime {
+            "mov"
+        } else if self.is_mp4() {
+            "mp4"
+        } else {
+            "matroska"
+        };
+        command.args(["-f", muxer]).arg(ffmpeg::url(output));
+        probe.add_clock_output(&mut command, 0, window.length);
+        Self::outcome(&mut Process::start(command)?.0)
+    }
+
+    fn add_tags(&self, command: &mut Command) {
+        let probe = &self.film.probe;
+        command.args(["-map_metadata", "0", "-map_metadata:s:0", &format!("0:s:{}", probe.video_specifier())]);
+        for (flag, section) in [("-metadata", &probe.container), ("-metadata:s:0", &probe.video)] {
+            let stale = tags::of_the_file(section)
+                .filter(|&name| name != "rotate")
+                .chain((!self.keeps_timecode).then_some("timecode"));
+            command.args(stale.flat_map(|name| [flag.to_owned(), format!("{name}=")]));
+        }
+        // The pictures have been turned. Older versions take this tag for an order.
+        if tag(&probe.video, "rotate").is_some() {
+            command.args(["-metadata:s:0", "rotate=0"]);
+        }
+    }
+
+    /// Maps all but the covers, as the output's streams from `first` on. Returns how many streams it then has.
+    fn add_tracks(&self, command: &mut Command, window: Window, first: usize, subtitle_input: usize) -> usize {
+        let mut tracks: Vec<_> = self.tracks.iter().filter(|track| track.kind != Kind::Cover).collect();
+        tracks.sort_by_key(|track| track.kind == Kind::Attachment);
+        for (index, Track { stream, kind, way }) in (first..).zip(&tracks) {
+            let (input, source) = (if *kind == Kind::Subtitles { subtitle_input } else { 0 }, &stream["index"]);
+            command.args([
+                "-map",
+                &format!("{input}:{source}"),
+                &format!("-map_metadata:s:{index}"),
+                &format!("0:s:{source}"),
+            ]);
+            let encoder = if let Way::Converted { encoder, .. } = way { encoder } else { "copy" };
+            command.arg(format!("-c:{index}")).arg(encoder);
+            let cutting = match (kind, way) {
+                (_, Way::Copied) => ["copypriorss", "0"],
+                (Kind::Sound, _) => ["filter", "atrim=start=0"],
+                _ => ["bsf", r"noise=amount=0:drop=lt(pts\,0)"],
+            };
+            if window.is_cut {
+                command.arg(format!("-{}:{index}", cutting[0])).arg(cutting[1]);
+            }
+            if encoder == "aac" {
+                let kilobits = 96 * stream["channels"].as_u64().unwrap_or(2).min(6);
+                command.arg(format!("-b:{index}")).arg(format!("{kilobits}k"));
+            }
+        }
+        command.args(window.length.iter().flat_map(|length| ["-t".into(), format!("{length:.6}")]));
+        first + tracks.len()
+    }
+
+    /// A cover as a file: ffmpeg would make a track of it in Matroska, and would cut it with the rest.
+    fn extract(&self, cover: &Track) -> Result<NamedTempFile> {
+        let (mut command, mut file) =
+            (ffmpeg::command(), NamedTempFile::new().context("cannot make a temporary file")?);
+        self.film.probe.add_input(&mut command, 0.0);
+        command.args([
+            "-map",
+            &format!("0:{}", cover.stream["index"]),
+            "-c",
+            "copy",
+            "-frames",
+            "1",
+            "-f",
+            "image2pipe",
+            "pipe:1",
+        ]);
+        let (mut process, mut pipe) = Process::start(command)?;
+        std::io::copy(&mut pipe, &mut file).and_then(|_| file.flush())?;
+        Self::outcome(&mut process).map(|_| file)
+    }
+
+    /// Starts on the tracks for pictures from `start` on. Their times begin at `base` seconds, and their PIDs at `pid`.
+    pub fn feed(&mut self, start: f64, base: f64, pid: u16) -> Result<Option<Feed>> {
+        let window = self.window(Span { start, length: f64::INFINITY, is_complete: true })?;
+        let start = |cargo: &Self, window: Window| {
+            let mut command = ffmpeg::command();
+            cargo.film.probe.add_input(&mut command, window.start);
+            cargo.add_tracks(&mut command, window, 0, 0);
+            command.args(["-output_ts_offset", &format!("{base:.6}"), "-mpegts_start_pid", &pid.to_string()]);
+            // Sound is passed on in whole PES packets, which must be short if it is to end with the pictures.
+            command.args(cargo.film.ends_early.then_some(["-pes_payload_size", "0"]).iter().flatten());
+            command.args(["-mpegts_copyts", "1", "-f", "mpegts", "pipe:1"]);
+            cargo.film.probe.add_clock_output(&mut command, 0, window.length);
+            Process::start(command)
+        };
+        // What is written cannot be taken back, so the trial comes first.
+        let trial = |cargo: &Self| {
+            if cargo.tracks.is_empty() {
+                return Ok(None);
+            }
+            let (mut process, mut pipe) = start(cargo, window.trial())?;
+            std::io::copy(&mut pipe, &mut std::io::sink())?;
+            Self::outcome(&mut process)
+        };
+        if trial(self).is_err() {
+            self.unload_failures(trial);
+        }
+        let started = (!self.tracks.is_empty()).then(|| start(self, window)).transpose()?;
+        Ok(started.map(|(process, pipe)| Feed { process, pipe, lead: window.lead }))
+    }
+
+    /// One track that ffmpeg cannot write fails them all. This leaves out those that fail alone, and says if there were any.
+    fn unload_failures(&mut self, trial: impl Fn(&Self) -> Result<Option<String>>) -> bool {
+        let with = |tracks: &[Track]| Self { tracks: tracks.into(), ..self.clone() };
+        if trial(&with(&[])).is_err() {
+            return false;
+        }
+        let passes = |track: &&Track| {
+            let warn =
+                |error: &_| self.front_end.warning(format!("left out: {}, since {error:#}", describe(&track.stream)));
+            trial(&with(std::slice::from_ref(track))).inspect_err(warn).is_ok()
+        };
+        let passed: Vec<_> = self.tracks.iter().filter(passes).cloned().collect();
+        std::mem::replace(&mut self.tracks, passed).len() > self.tracks.len()
+    }
+
+    /// Waits for ffmpeg, and returns any complaint that did not stop it.
+    pub fn outcome(process: &mut Process) -> Result<Option<String>> {
+        let (status, complaints) = process.wait()?;
+        ensure!(status.success(), "ffmpeg failed ({status}): {}", complaints.summary());
+        if complaints.of_failed_write {
+            bail!("ffmpeg failed: {}", complaints.summary());
+        }
+        Ok(complaints.first.filter(|_| complaints.has_error))
+    }
+
+    /// Tells the user of such a complaint.
+    pub fn pass_on(&self, complaint: Option<String>) {
+        if let Some(complaint) = complaint {
+            self.front_end.warning(format!("the other tracks may be damaged in places; ffmpeg said: {complaint}"));
+        }
+    }
+}
+
+impl Window {
+    /// Enough to show whether ffmpeg can write a track at all.
+    fn trial(self) -> Self {
+        Self { length: Some(self.lead + 2.0), ..self }
+    }
+}
