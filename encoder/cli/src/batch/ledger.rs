@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
+use hevc_me_media::Input;
 use serde::{Deserialize, Serialize};
 
 const NAME: &str = ".hevc-me-batch.jsonl";
@@ -50,14 +51,25 @@ pub fn key(path: &Path) -> String {
     path.to_str().map_or_else(|| format!("\0{}", path.as_os_str().as_encoded_bytes().escape_ascii()), Into::into)
 }
 
+/// How far an output has come.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Begun,
+    /// It has ended with only a part of its input.
+    Stopped,
+    Finished,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Entry {
     version: u32,
     output: String,
     #[serde(flatten)]
     recipe: Recipe,
+    stage: Stage,
     /// `None` while it is being written.
-    finished: Option<Fingerprint>,
+    fingerprint: Option<Fingerprint>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -123,11 +135,16 @@ impl Ledger {
         let path = self.folder.join(name);
         let Ok(metadata) = path.symlink_metadata() else { return Standing::Free };
         let entry = self.entries.get(&key(name)).filter(|entry| entry.recipe.input == recipe.input);
-        match (entry, entry.and_then(|entry| entry.finished).zip(Fingerprint::of(&path).ok())) {
+        match (entry, entry.and_then(|entry| entry.fingerprint).zip(Fingerprint::of(&path).ok())) {
             // A killed run may leave a file that it has only created.
             _ if metadata.is_file() && metadata.len() == 0 => Standing::Free,
             (None, _) => Standing::Foreign,
-            (Some(entry), Some((made, found))) if made == found && entry.recipe == *recipe => Standing::Finished,
+            (Some(entry), Some((made, found))) if made == found => {
+                // A playlist may have lost its segments.
+                let is_finished =
+                    entry.stage == Stage::Finished && entry.recipe == *recipe && Input::files(&path).is_ok();
+                if is_finished { Standing::Finished } else { Standing::Stale }
+            }
             (Some(_), Some((made, found))) if made.start != found.start || found.bytes > made.bytes => {
                 Standing::Foreign
             }
@@ -136,10 +153,10 @@ impl Ledger {
     }
 
     /// Notes that an output is being written, or has been.
-    pub fn note(&self, name: &Path, recipe: &Recipe, is_finished: bool) -> Result<()> {
+    pub fn note(&self, name: &Path, recipe: &Recipe, stage: Stage) -> Result<()> {
         let note = || {
-            let finished = is_finished.then(|| Fingerprint::of(&self.folder.join(name))).transpose()?;
-            let entry = Entry { version: VERSION, output: key(name), recipe: recipe.clone(), finished };
+            let fingerprint = (stage != Stage::Begun).then(|| Fingerprint::of(&self.folder.join(name))).transpose()?;
+            let entry = Entry { version: VERSION, output: key(name), recipe: recipe.clone(), stage, fingerprint };
             // The break comes first, to part this line from one that was cut short.
             anyhow::Ok((&self.file).write_all(format!("\n{}", serde_json::to_string(&entry)?).as_bytes())?)
         };

@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use hevc_me::{Context, SearchSettings};
 use hevc_me_media::{FrontEnd, Outputs, Usage};
 
-use self::ledger::{Ledger, Standing};
+use self::ledger::{Ledger, Stage, Standing};
 use self::plan::{Plan, Task};
 use self::room::Room;
 use crate::encode::{EncodeFlags, Job, Source, check_settings, has_content};
@@ -169,13 +169,15 @@ impl<'a> Batch<'a> {
         let mut encoder = self.context.encoder(settings)?;
         let encoded = job.encode(&mut encoder, &self.signals, |tally| {
             if tally.frames() == 1 {
-                self.ledger.note(&task.name, &task.recipe, false)?;
+                self.ledger.note(&task.name, &task.recipe, Stage::Begun)?;
             }
             self.count(0, 1);
             Ok(())
         });
-        job.finish(&encoder, encoded)?;
-        self.ledger.note(&task.name, &task.recipe, true)
+        let has_begun = job.tally().frames() > 0;
+        let finished = job.finish(&encoder, encoded);
+        let stage = if finished.is_ok() { Stage::Finished } else { Stage::Stopped };
+        finished.and(if has_begun { self.ledger.note(&task.name, &task.recipe, stage) } else { Ok(()) })
     }
 }
 

@@ -116,6 +116,8 @@ struct Writer<'a> {
     arguments: &'a Arguments,
     format: Format,
     video: Video,
+    /// It protects the inputs.
+    outputs: Outputs,
     /// The one file, or the first of the numbered ones.
     file: OutputFile,
     /// The frames that are still to be drawn on.
@@ -125,9 +127,14 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn open(arguments: &'a Arguments, format: Format, video: Video) -> Result<Self> {
-        let file = open_file(arguments, format, 0)?;
+        let mut outputs = Outputs::default();
+        Input::files(&arguments.input)?.iter().for_each(|path| outputs.protect(path, "the input"));
+        if let Some(log) = &arguments.search.split_replay {
+            outputs.protect(log, "--split-replay");
+        }
+        let file = open_file(&outputs, arguments, format, 0)?;
         ensure!(format != Format::Npy || file.is_regular(), Usage("a .npy cannot be written to a pipe".to_owned()));
-        Ok(Self { arguments, format, video, file, backgrounds: VecDeque::new(), pairs: 0 })
+        Ok(Self { arguments, format, video, outputs, file, backgrounds: VecDeque::new(), pairs: 0 })
     }
 
     fn drain(&mut self, estimator: &mut MotionEstimator) -> Result<()> {
@@ -142,7 +149,7 @@ impl<'a> Writer<'a> {
     fn write(&mut self, field: &VectorField) -> Result<()> {
         let Arguments { quarter_pel, draw, full_scale, .. } = *self.arguments;
         if self.format.is_flow() && self.pairs > 0 {
-            self.file = open_file(self.arguments, self.format, self.pairs)?;
+            self.file = open_file(&self.outputs, self.arguments, self.format, self.pairs)?;
         }
         match self.format {
             Format::Csv => {
@@ -166,7 +173,7 @@ fn frame_number(arguments: &Arguments, frame: u64) -> u64 {
 }
 
 /// The output that holds a frame's vectors: `OUT-000001.flo` for the first frame of a numbered format.
-fn open_file(arguments: &Arguments, format: Format, frame: u64) -> Result<OutputFile> {
+fn open_file(outputs: &Outputs, arguments: &Arguments, format: Format, frame: u64) -> Result<OutputFile> {
     let mut path = arguments.output.clone();
     if format.is_flow() {
         let mut name = path.file_stem().unwrap_or_default().to_owned();
@@ -174,10 +181,5 @@ fn open_file(arguments: &Arguments, format: Format, frame: u64) -> Result<Output
         name.push(path.extension().unwrap_or_default());
         path.set_file_name(name);
     }
-    let mut outputs = Outputs::default();
-    outputs.protect(&arguments.input, "the input");
-    if let Some(log) = &arguments.search.split_replay {
-        outputs.protect(log, "--split-replay");
-    }
-    outputs.open(&path, "the output")
+    outputs.clone().open(&path, "the output")
 }

@@ -54,6 +54,9 @@ fn a_second_run_skips_only_what_is_finished_and_current() {
     batch("--crf 20 --out-format mkv", "3 encoded, 0 skipped");
     batch("--crf 20", "0 encoded, 3 skipped");
     assert_eq!(scratch.list("small").len(), 7);
+    batch("--out-format m3u8", "3 encoded");
+    std::fs::remove_file(scratch.path("small/c_00000.ts")).unwrap();
+    batch("--out-format m3u8", "1 encoded, 2 skipped");
 }
 
 #[test]
@@ -110,5 +113,9 @@ fn a_file_that_a_signal_cut_short_is_not_taken_for_finished() {
         signal(&scratch, &child, name).succeeds();
         assert_eq!(Run::of(child).status, status);
     }
+    let stopped = scratch.read("small/long.mp4");
+    scratch.write("small/long.mp4", "the user's own");
+    scratch.encode("long.y4m --out-dir small --frames 2").exits(0, "becomes small/long-2.mp4");
+    scratch.write("small/long.mp4", stopped);
     scratch.encode("long.y4m --out-dir small --frames 2").exits(0, "replacing small/long.mp4");
 }

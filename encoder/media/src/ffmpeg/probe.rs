@@ -36,6 +36,8 @@ pub struct Probe {
     pub streams: Vec<Value>,
     pub container: Value,
     pub chapters: usize,
+    /// The option that says how frames are timed. ffmpeg 5.1 has renamed it, and later versions lack the old name.
+    pub timing_option: &'static str,
     /// The seconds from which ffmpeg takes a step forward for a jump of the clock.
     pub least_jump: f64,
 }
@@ -71,13 +73,21 @@ impl Probe {
     }
 
     fn run(input: Vec<OsString>, stdin: Stdio) -> Result<Self> {
-        let mut report = json(ffprobe(&["-show_streams", "-show_format", "-show_chapters"], &input).stdin(stdin))?;
+        let mut report = json(
+            ffprobe(&["-show_streams", "-show_format", "-show_chapters", "-show_library_versions"], &input)
+                .stdin(stdin),
+        )?;
         let streams = report["streams"].as_array().cloned().unwrap_or_default();
+        let libraries = report["library_versions"].as_array().into_iter().flatten();
+        let mut formats = libraries.filter(|library| library["name"] == "libavformat");
+        let is_before_5_1 =
+            formats.any(|library| (library["major"].as_u64(), library["minor"].as_u64()) < (Some(59), Some(27)));
         let mut probe = Self {
             input,
             video: Value::Null,
             streams,
             chapters: report["chapters"].as_array().map_or(0, Vec::len),
+            timing_option: if is_before_5_1 { "-vsync" } else { "-fps_mode" },
             least_jump: USUAL_JUMP,
             container: report.get_mut("format").map(Value::take).unwrap_or_default(),
         };

@@ -9,8 +9,9 @@ use std::path::Path;
 /// The first bytes of HLS, Matroska, MPEG-PS and NUT. The rest are known by their [`Framing`].
 const MAGICS: [&[u8]; 4] = [super::playlist::MAGIC, b"\x1a\x45\xdf\xa3", b"\0\0\x01\xba", b"nut/multimedia"];
 /// Formats whose first bytes could be samples, and those that a damaged start must not turn into raw video.
-const EXTENSIONS: [&str; 16] = [
-    "mp4", "mkv", "mov", "webm", "ts", "m2ts", "mts", "m2v", "264", "h264", "265", "h265", "hevc", "obu", "jpg", "jpeg",
+const EXTENSIONS: [&str; 17] = [
+    "mp4", "mkv", "mov", "webm", "ts", "m2ts", "mts", "m2v", "m3u8", "264", "h264", "265", "h265", "hevc", "obu",
+    "jpg", "jpeg",
 ];
 /// So many zeros at the end of a file are more than a format's own padding.
 const BLANK_BYTES: u64 = 4096;

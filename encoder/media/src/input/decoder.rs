@@ -94,12 +94,11 @@ impl Decoder {
         // The lines are the first output, so each is written before its picture. On stderr they would run into messages,
         // and stdin is the only other descriptor that a child can be given everywhere.
         command.args([
-            "-vsync",
-            "passthrough",
             "-map",
             "[lines]",
-            "-autoscale",
-            "0",
+            probe.timing_option,
+            "passthrough",
+            "-noautoscale",
             "-c:v",
             "rawvideo",
             "-threads",
@@ -107,7 +106,17 @@ impl Decoder {
         ]);
         command.args(probe.time_base().iter().flat_map(|tick| ["-enc_time_base".into(), tick.to_string()]));
         command.args(["-flush_packets", "1", "-f", "framecrc", "pipe:0"]).stdin(lines);
-        command.args(["-map", "[pictures]", "-f", "yuv4mpegpipe", "-strict", "-1", "pipe:1"]);
+        command.args([
+            "-map",
+            "[pictures]",
+            probe.timing_option,
+            "passthrough",
+            "-f",
+            "yuv4mpegpipe",
+            "-strict",
+            "-1",
+            "pipe:1",
+        ]);
         probe.add_clock_output(&mut command, 0, None);
         command
     }

@@ -92,6 +92,8 @@ fn numbered_images_start_at_any_number_and_keep_their_colours() {
         rgb.iter().zip([0x20, 0xC0, 0x40]).for_each(|(&found, colour)| assert_near(found.into(), colour.into(), 5.0));
     }
     scratch.encode("50%d/take%d.jpg -o out.mp4 --csv 50%d/take100002.jpg").exits(2, "would overwrite the input");
+    ffmpeg(&scratch, &format!("{CLIP} -t 0.1 f-%06d.png"));
+    scratch.run("motion f-%06d.png -o f.png --backend cpu").exits(2, "would overwrite the input");
     scratch.write("50%d/take_100000.png", "no picture");
     scratch.encode("50%d/take_%06d.png -o out.mp4").exits(1, "only 4 of its 5 images");
     std::fs::remove_file(scratch.path("50%d/take100000.jpg")).unwrap();
