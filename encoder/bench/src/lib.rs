@@ -10,6 +10,7 @@ mod contender;
 mod curve;
 mod encodes;
 mod files;
+pub mod fit;
 mod markdown;
 mod methods;
 mod plots;

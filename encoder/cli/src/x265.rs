@@ -46,7 +46,7 @@ const LACKING: [(Treatment, &str); 6] = [
          max-merge= max-tu-size= max-vbv-fullness= mcstf? min-cu-size= min-luma= min-vbv-fullness= \
          multi-pass-opt-analysis? multi-pass-opt-distortion? multi-pass-opt-rps? no-cll no-vui-timing-info no-wpp \
          zonefile-rc-init? nr-inter= nr-intra= opt-cu-delta-qp? opt-qp-pps? opt-ref-list-length-pps? overscan= \
-         pbratio= psy-rd=? psy-rdoq=? qblur= qcomp= qg-size= qp-adaptation-range= qpfile= qpmax= qpmin= qpstep= radl= \
+         pbratio= qblur= qcomp= qg-size= qp-adaptation-range= qpfile= qpmax= qpmin= qpstep= radl= \
          ratetol= rc-grain? rc-lookahead= rd= rd-refine? rdoq=? rdoq-level=? rdpenalty= recon-depth= rect? \
          refine-analysis-type= refine-ctu-distortion= refine-inter= refine-intra= refine-mv#? rskip#? \
          rskip-edge-threshold= sao? sao-non-deblock? sbrc? scale-factor= scaling-list= scc= scenecut-aware-qp#? \

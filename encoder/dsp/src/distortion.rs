@@ -20,6 +20,14 @@ pub(crate) fn moments<S: Sample>(block: View<S>) -> (u32, u32) {
     (sum_over(block, block, |sample, _| sample as u32), sum_over(block, block, |sample, _| (sample as u32).pow(2)))
 }
 
+pub(crate) fn roughness<S: Sample>(block: View<S>) -> u32 {
+    let across = |y: usize| {
+        let (upper, lower) = (block.row(y), block.row(y + 1));
+        (0..block.width()).map(move |x| i32::abs_diff(upper[x].into(), lower[x ^ 1].into()))
+    };
+    (0..block.height()).step_by(2).flat_map(across).sum()
+}
+
 pub(crate) fn satd<S: Sample>(a: View<S>, b: View<S>) -> u32 {
     if (a.width() | a.height()).is_multiple_of(8) {
         sum_tiles::<S, 8>(a, b, |sum| (sum + 2) >> 2)

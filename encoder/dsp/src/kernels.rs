@@ -38,6 +38,9 @@ pub trait Kernels<S: Sample>: Send + Sync {
     /// The sum of the samples and the sum of their squares.
     fn moments(&self, block: View<S>) -> (u32, u32);
 
+    /// How much fine texture a block has: the absolute differences along both diagonals of each 2x2 cell, summed.
+    fn roughness(&self, block: View<S>) -> u32;
+
     /// Luma prediction from one reference (8.5.3.3.3.1, then the default weighting of 8.5.3.3.4.2).
     /// `window` is [`crate::inter::luma_window`].
     fn predict_luma(&self, target: ViewMut<S>, window: View<S>, phase: Phase);

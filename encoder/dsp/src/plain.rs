@@ -36,6 +36,10 @@ impl<S: Sample> Kernels<S> for Plain {
         distortion::satd(a, b)
     }
 
+    fn roughness(&self, block: View<S>) -> u32 {
+        distortion::roughness(block)
+    }
+
     fn moments(&self, block: View<S>) -> (u32, u32) {
         distortion::moments(block)
     }

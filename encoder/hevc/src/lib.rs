@@ -67,3 +67,11 @@ pub use lookahead::cut_finder::{CutFinder, FrameChange};
 pub mod devices {
     pub use hevc_me_motion::devices::{DeviceInfo, TuningReport, cpu_description, gpu_backends, list_devices, tune};
 }
+
+/// What the fitter of the CPU coder's trial weights works with. It may change in any version.
+#[doc(hidden)]
+pub mod fitting {
+    pub use crate::decide::cpu::prospects::{CLUES, Clue, Estimator, Footing, Trial, Weights};
+    pub use crate::decide::cpu::study::{Outcome, Study};
+    pub use crate::decide::cpu::weights::WEIGHTS;
+}

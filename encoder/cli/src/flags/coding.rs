@@ -27,7 +27,6 @@ enum TuneName {
     Ssim,
     #[value(alias = "zero-latency")]
     Zerolatency,
-    #[value(hide = true)]
     Grain,
     #[value(hide = true)]
     Animation,
@@ -43,9 +42,25 @@ pub struct CodingFlags {
     #[arg(short, long, default_value = "medium", value_parser = named(PRESETS), ignore_case = true, help_heading = QUALITY)]
     preset: Preset,
 
-    /// Aim for a metric, or for one packet out for each frame in [default: for the eye]
+    /// Aim for a metric, for film grain, or for one packet out for each frame in [default: for the eye]
     #[arg(short, long, ignore_case = true, help_heading = QUALITY)]
     tune: Option<TuneName>,
+
+    /// How much the choice of modes favours keeping texture, from 0 to 5 [default: 2; by --tune, 0 or 5]
+    #[arg(long, value_name = "X", allow_negative_numbers = true, help_heading = QUALITY)]
+    psy_rd: Option<f32>,
+
+    /// The same as --psy-rd 0
+    #[arg(long, overrides_with = "psy_rd", help_heading = QUALITY)]
+    no_psy_rd: bool,
+
+    /// How much quantisation favours keeping texture, from 0 to 50 [default: 0; 10 with --tune grain]
+    #[arg(long, value_name = "X", allow_negative_numbers = true, help_heading = QUALITY)]
+    psy_rdoq: Option<f32>,
+
+    /// The same as --psy-rdoq 0
+    #[arg(long, overrides_with = "psy_rdoq", help_heading = QUALITY)]
+    no_psy_rdoq: bool,
 
     /// Constant quality, from 0 (best) to 51 [default: 28]
     #[arg(long, conflicts_with_all = ["qp", "bitrate"], allow_negative_numbers = true, help_heading = QUALITY)]
@@ -183,6 +198,12 @@ impl CodingFlags {
             .picture_hash(self.hash > 0)
             .threads(self.threads.unwrap_or(0))
             .simd(!self.no_asm);
+        if let Some(strength) = self.no_psy_rd.then_some(0.0).or(self.psy_rd) {
+            builder = builder.psy_rd(strength);
+        }
+        if let Some(strength) = self.no_psy_rdoq.then_some(0.0).or(self.psy_rdoq) {
+            builder = builder.psy_rdoq(strength);
+        }
         if let Some(frames) = self.min_keyint() {
             builder = builder.min_keyint(frames);
         }
@@ -237,6 +258,7 @@ impl CodingFlags {
             Some(TuneName::Psnr) => Tune::Psnr,
             Some(TuneName::Ssim) => Tune::Ssim,
             Some(TuneName::Zerolatency) => Tune::ZeroLatency,
+            Some(TuneName::Grain) => Tune::Grain,
             Some(lacking) => {
                 let name = format!("{lacking:?}").to_lowercase();
                 log::warning(format_args!("--tune {name} is ignored: hevc-me has no such tuning"));

@@ -54,10 +54,25 @@ fn short_flags_mean_what_the_long_ones_do() {
 }
 
 #[test]
+fn the_flags_that_keep_texture_shape_the_stream() {
+    let scratch = Scratch::with_clip(2);
+    let stream = |flags: &str| {
+        let done = scratch.encode(&format!("in.y4m -o out.hevc {flags}")).succeeds();
+        assert!(!done.stderr.contains("ignored"), "{}", done.stderr);
+        scratch.read("out.hevc")
+    };
+    let streams = ["--psy-rd 2", "--psy-rd 0", "--psy-rd 4", "--psy-rdoq 10", "--tune grain"].map(stream);
+    assert_eq!(streams.iter().collect::<std::collections::BTreeSet<_>>().len(), streams.len());
+    assert!(stream("--psy-rdoq 10 --no-psy-rdoq") == streams[0] && stream("--psy-rd 3 --no-psy-rd") == streams[1]);
+    scratch.encode("in.y4m --psy-rd 6").exits(2, "psy-rd");
+    scratch.encode("in.y4m --psy-rdoq -1").exits(2, "psy-rdoq");
+}
+
+#[test]
 fn a_flag_that_we_lack_is_named_and_one_that_would_lose_metadata_is_refused() {
     let scratch = Scratch::with_clip(1);
-    let done = scratch.encode("in.y4m --deblock -1:-1 --no-sao -m 3 --psy-rd=2.0 --me umh --tune grain").succeeds();
-    for flag in ["--deblock", "--no-sao", "--subme", "--psy-rd", "--me umh", "--tune grain"] {
+    let done = scratch.encode("in.y4m --deblock -1:-1 --no-sao -m 3 --aq-mode=2 --me umh --tune animation").succeeds();
+    for flag in ["--deblock", "--no-sao", "--subme", "--aq-mode", "--me umh", "--tune animation"] {
         assert!(done.stderr.contains(&format!("warning: {flag} is ignored")), "{}", done.stderr);
     }
     scratch.encode("in.y4m --dolby-vision-rpu x.bin").exits(2, "would lose Dolby Vision metadata");

@@ -1,4 +1,4 @@
-//! SAD, SSE, SATD and moments.
+//! SAD, SSE, SATD, moments and roughness.
 
 use super::block::{each_tile, word_tile};
 use super::memory::Block;
@@ -53,6 +53,24 @@ pub(super) fn moments<S: Sample, const W: usize>(block: &View<S>) -> (u32, u32) 
         (sums, squares) = (sums.add32(samples.pair_sums()), squares.add32(samples.dot16(samples)))
     });
     (sums.sum32(), squares.sum32())
+}
+
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
+pub(super) fn roughness<S: Sample, const W: usize>(block: &View<S>) -> u32 {
+    let (height, (count, rows)) = (block.height(), word_tile(W));
+    let block = Block::of(block, W, height);
+    let mut sums = V::ZERO;
+    each_tile!(W, height, (count, rows.max(2)), [block], |x, y| {
+        let samples = block.words(count, x, y);
+        let other_row = match rows {
+            1 => block.words(count, x, y + 1),
+            2 => samples.swap_lanes(),
+            _ => samples.swap64(),
+        };
+        sums = sums.add32(samples.sub16(other_row.shuffle16([1, 0, 3, 2, 5, 4, 7, 6])).abs16().pair_sums())
+    });
+    // A register with both rows of a cell has met each diagonal from both ends.
+    sums.sum32() >> u32::from(rows > 1)
 }
 
 /// SATD by 4x4 tiles.

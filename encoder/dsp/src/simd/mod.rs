@@ -151,6 +151,14 @@ impl<S: Sample> Kernels<S> for Vectors {
         }))
     }
 
+    fn roughness(&self, block: View<S>) -> u32 {
+        by_width!(
+            block, W => distortion::roughness::<S, W>(&block),
+            |left, right| self.roughness(block.part(left)) + self.roughness(block.part(right)),
+            Plain.roughness(block)
+        )
+    }
+
     fn moments(&self, block: View<S>) -> (u32, u32) {
         by_width!(
             block, W => distortion::moments::<S, W>(&block),

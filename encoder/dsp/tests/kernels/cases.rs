@@ -49,13 +49,14 @@ impl<S: Sample> Cases<S> {
             let (a, b) = input.blocks(w, h);
             k.average(out.block(w, h), a, b);
         });
-        for (measure, name) in ["sad", "sse", "satd", "moments"].into_iter().enumerate() {
+        for (measure, name) in ["sad", "sse", "satd", "roughness", "moments"].into_iter().enumerate() {
             self.add(format!("{name} {w}x{h}"), move |k, input, out| {
                 let (a, b) = input.blocks(w, h);
                 (out.numbers[0], out.numbers[1]) = match measure {
                     0 => (k.sad(a, b), 0),
                     1 => (k.sse(a, b), 0),
                     2 => (k.satd(a, b), 0),
+                    3 => (k.roughness(a), 0),
                     _ => k.moments(a),
                 };
             });

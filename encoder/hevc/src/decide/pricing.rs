@@ -7,7 +7,9 @@ use crate::model::geometry::{QP_GROUP_LOG2, Square};
 use crate::model::qp::Prices;
 
 /// A change of QP costs bits, so a smaller one than this is left to lambda.
-const QP_TOLERANCE: f32 = 2.0;
+const QP_TOLERANCE: f32 = 3.0;
+/// In QP. Base pictures have most of the levels, and do better with a lower lambda than with a finer quantiser.
+const BASE_LAMBDA_OFFSET: f32 = -1.5;
 
 /// The QP and prices of each quantisation group of a CTU, then of the CTU as one unit.
 pub(super) struct Pricing {
@@ -30,10 +32,11 @@ impl Pricing {
             current = near(wanted, current);
             *qp = current;
         }
+        let lambda_offset = if picture.slice.plan.role.layer() == 0 { BASE_LAMBDA_OFFSET } else { 0.0 };
         let chroma_offset = picture.sequence.chroma_qp_offset;
         Self {
             qps,
-            prices: wanted.map(|qp| Prices::new(qp + picture.qps.excess, chroma_offset, S::DEPTH)),
+            prices: wanted.map(|qp| Prices::new(qp + picture.qps.excess + lambda_offset, chroma_offset, S::DEPTH)),
             expected_qp,
         }
     }

@@ -125,6 +125,11 @@ impl Costs {
     pub fn total(&self) -> u64 {
         self.blocks.iter().map(|block| u64::from(block.satd)).sum()
     }
+
+    /// The same, were it an intra picture.
+    pub(super) fn intra_total(&self) -> u64 {
+        self.blocks.iter().map(|block| u64::from(block.intra_satd)).sum()
+    }
 }
 
 impl BlockCost {

@@ -26,6 +26,11 @@ const WEIGHT_PER_FRAME: f32 = 0.8;
 /// The difference, in quantiser steps, from which a luma or chroma sample is ignored.
 const REACH: [f32; 2] = [2.0, 1.5];
 
+/// The step is at most its geometric mean with the block's mean roughness times this.
+const SOFTNESS: f32 = 0.7;
+/// The most that a block's mean may move, in 8-bit steps. Averaging noise moves it less, and a fade more.
+const MOST_DRIFT: f32 = 0.25;
+
 type Samples<S> = [S; BLOCK * BLOCK];
 
 /// One picture's filter.
@@ -111,6 +116,9 @@ impl<S: Sample> Denoiser<S> {
         // A block that little is predicted from has a high QP. It is smoothed less, to stay like its source.
         let reliance = 1.0 - ((qp - nominal_qp) / 6.0).exp2().min(1.0);
         let [y, cb, cr] = [0, 1, 2].map(|plane| self.source.view(plane, square.rect()));
+        // A soft block is coded with far less error than its step suggests, and what differs in it is seldom noise.
+        let roughness = (kernels.roughness(y) + 1) as f32 / (BLOCK * BLOCK / 2) as f32;
+        let step = step.min((step * SOFTNESS * roughness).sqrt());
         let mut blends = [Blend::new(y), Blend::new(cb), Blend::new(cr)];
         for neighbour in neighbours.iter_mut().filter(|_| reliance > 0.05) {
             neighbour.add_to(kernels, &mut blends, square.rect(), step, reliance);
@@ -228,16 +236,30 @@ impl<'a, S: Sample> Blend<'a, S> {
         }
     }
 
+    /// How far the block's mean would move beyond what it may.
+    #[inline(always)]
+    fn excess_drift(&self) -> f32 {
+        let (count, mut lanes) = (self.source.width().pow(2), [0.0; 8]);
+        let sums = self.differences[..count].as_chunks::<8>().0.iter().zip(self.weights.as_chunks::<8>().0);
+        for (differences, weights) in sums {
+            (0..8).for_each(|lane| lanes[lane] += differences[lane] / weights[lane]);
+        }
+        let (drift, most) = (lanes.iter().sum::<f32>() / count as f32, MOST_DRIFT * (1 << (S::DEPTH - 8)) as f32);
+        drift - drift.clamp(-most, most)
+    }
+
     #[inline(always)]
     fn write(&self, mut target: ViewMut<S>) {
-        // Adding 2^23 leaves the rounded value in the low bits, and unlike a cast it vectorises.
-        const ROUNDER: f32 = 8_388_608.0;
-        let side = target.width();
+        // Adding this leaves the rounded value in the low bits, and unlike a cast it vectorises.
+        const ROUNDER: f32 = 12_582_912.0;
+        let (side, drift) = (target.width(), self.excess_drift());
         for y in 0..side {
             let sums = self.differences[y * side..].iter().zip(&self.weights[y * side..]);
             for ((sample, own), (differences, weights)) in target.row(y).iter_mut().zip(&self.own[y * side..]).zip(sums)
             {
-                *sample = S::clip(((own + differences / weights + ROUNDER).to_bits() - ROUNDER.to_bits()) as i32);
+                *sample = S::clip(
+                    ((own + differences / weights - drift + ROUNDER).to_bits() as i32) - ROUNDER.to_bits() as i32,
+                );
             }
         }
     }

@@ -7,6 +7,7 @@ mod costs;
 pub(crate) mod cut_finder;
 mod cuts;
 pub(crate) mod denoise;
+mod division;
 mod importance;
 mod likeness;
 mod perception;
@@ -152,7 +153,10 @@ impl<S: Sample> Lookahead<S> {
         };
         group.members[0].inherited = from_future.plus(&group.members[0].inherited);
         let base = group.members[0].number;
-        let pictures = group.members.into_iter().map(|member| self.analysed(member, activity)).collect();
+        // B pictures were allowed and lost to a chain, so what is new in each frame lasts, and is no noise.
+        let is_chained =
+            group.members.len() == 1 && !group.members[0].role.is_intra() && self.sequence.structure.longest > 1;
+        let pictures = group.members.into_iter().map(|member| self.analysed(member, activity, is_chained)).collect();
         while self.first_frame + cuts::FLASH.max(self.sequence.tools.denoise_radius) < base {
             self.frames.pop_front();
             self.cues.pop_front();
@@ -309,10 +313,10 @@ impl<S: Sample> Lookahead<S> {
         (1.0 + satd as f32 / blocks.max(1) as f32).log2() - nominal_qp / 6.0
     }
 
-    fn analysed(&self, member: Member, activity: f32) -> Analysed<S> {
+    fn analysed(&self, member: Member, activity: f32, is_chained: bool) -> Analysed<S> {
         let Member { number, role, survey, costs, inherited } = member;
-        let radius =
-            if role.layer() < self.sequence.tools.denoise_layers { self.sequence.tools.denoise_radius } else { 0 };
+        let is_denoised = role.layer() < self.sequence.tools.denoise_layers && !is_chained;
+        let radius = if is_denoised { self.sequence.tools.denoise_radius } else { 0 };
         // Another scene would leave a ghost.
         let scene_start = self.cuts.range(..=number).next_back().copied().unwrap_or(self.first_frame);
         let scene_end = self.cuts.range(number + 1..).next().copied().unwrap_or(self.frame_count());

@@ -25,8 +25,10 @@ impl Perception {
             Tune::Psnr => Self { masking: 0.0, neutral_texture: 0.0, importance: 2.8, denoising: 1.0 },
             Tune::Ssim => Self { masking: 2.2, neutral_texture: 8.5, importance: 2.8, denoising: 1.0 },
             // The eye follows moving things. Little is predicted from those, so full importance would smear them.
-            Tune::Visual | Tune::ZeroLatency => {
-                Self { masking: 1.5, neutral_texture: 10.5, importance: 1.8, denoising: 0.5 }
+            Tune::Visual => Self { masking: 1.5, neutral_texture: 10.5, importance: 2.3, denoising: 0.5 },
+            // Neither denoises. With more importance, quality would pulse in one, and sizes in the other.
+            Tune::Grain | Tune::ZeroLatency => {
+                Self { masking: 1.5, neutral_texture: 10.5, importance: 1.8, denoising: 0.0 }
             }
         }
     }

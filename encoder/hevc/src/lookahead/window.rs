@@ -6,14 +6,13 @@ use std::sync::Arc;
 use hevc_me_jobs::Task;
 
 use super::costs::Costs;
+use super::division::{Alternatives, SHORT, steps};
 use super::importance::Inherited;
-use super::survey::{BLOCK, Grid, Survey};
+use super::survey::{Grid, Survey};
 use crate::api::error::Result;
 use crate::model::sequence::Sequence;
 use crate::model::structure::{Role, Span};
 
-/// A mini-GOP of this length or less is never cut in two.
-const SHORTEST: u64 = 4;
 /// The span of a B picture that is next to both its references. Its costs may be guessed rather than measured.
 /// Guessing for longer spans costs over a percent in bits.
 const GUESSED: u64 = 2;
@@ -63,10 +62,7 @@ impl Window {
         // A first half needs no job of its own: its last frame is measured as the middle of the whole.
         let mut anchors = vec![span];
         anchors.extend(
-            span.pyramid()
-                .into_iter()
-                .filter(|(inner, _)| inner.length() > SHORTEST)
-                .map(|(inner, _)| inner.halves()[1]),
+            span.pyramid().into_iter().filter(|(inner, _)| inner.length() > SHORT).map(|(inner, _)| inner.halves()[1]),
         );
         let anchors = anchors.into_iter().filter(|inner| !(role.is_intra() && inner.end == span.end));
         Self {
@@ -84,17 +80,15 @@ impl Window {
         survey: impl Fn(u64) -> Arc<Survey>,
         measure: impl Measure,
     ) -> Result<Vec<MiniGop>> {
-        let (mut between, mut anchors) = (BTreeMap::new(), BTreeMap::new());
-        for (span, task) in self.between {
-            let [forward, both] = task.wait()?;
-            anchors.insert(span.halves()[0], forward);
-            between.insert(span, both);
+        let intra_end = self.role.is_intra().then_some(self.span.end);
+        let mut alternatives = Alternatives { anchors: BTreeMap::new(), between: BTreeMap::new(), intra_end };
+        collect(&mut alternatives, self.between, self.anchors)?;
+        if alternatives.may_favour_a_chain(self.span) {
+            measure_chain(self.span, &mut alternatives, &measure)?;
         }
-        for (span, task) in self.anchors {
-            let [forward, _] = task.wait()?;
-            anchors.insert(span, forward);
-        }
-        guess_the_rest(self.span, &mut between, &survey, measure)?;
+        guess_the_rest(self.span, &mut alternatives.between, &survey, measure)?;
+        let spans = if self.span.length() > 1 { alternatives.divide(self.span) } else { vec![self.span] };
+        let Alternatives { mut anchors, mut between, .. } = alternatives;
         let grid = Grid::of(sequence);
         let member = |number, role, costs: Option<Costs>| {
             let survey = survey(number);
@@ -106,7 +100,6 @@ impl Window {
                 inherited: Inherited::nothing(grid),
             }
         };
-        let spans = cut(self.span, &anchors, &between);
         let groups = spans.into_iter().map(|span| {
             let role = if span.end == self.span.end { self.role } else { Role::Anchor };
             let mut members = vec![member(span.end, role, anchors.remove(&span))];
@@ -117,6 +110,31 @@ impl Window {
         });
         Ok(groups.collect())
     }
+}
+
+/// Waits for measurements. A B picture's cost against its past reference alone is its cost as a base picture.
+fn collect(alternatives: &mut Alternatives, between: Measurements, anchors: Measurements) -> Result<()> {
+    for (span, task) in between {
+        let [forward, both] = task.wait()?;
+        alternatives.anchors.insert(span.halves()[0], forward);
+        alternatives.between.insert(span, both);
+    }
+    for (span, task) in anchors {
+        let [forward, _] = task.wait()?;
+        alternatives.anchors.insert(span, forward);
+    }
+    Ok(())
+}
+
+/// Measures each frame against the one before it, and the B pictures that would else be guessed.
+fn measure_chain(window: Span, alternatives: &mut Alternatives, measure: impl Measure) -> Result<()> {
+    let leaves = window.pyramid().into_iter().map(|(span, _)| span);
+    let leaves = leaves.filter(|span| !alternatives.between.contains_key(span));
+    let leaves = leaves.map(|span| (span, measure(span.middle(), &[span.start, span.end]))).collect();
+    collect(alternatives, leaves, Vec::new())?;
+    let steps = steps(window).filter(|&step| alternatives.as_base(step).is_none());
+    let steps = steps.map(|step| (step, measure(step.end, &[step.start]))).collect();
+    collect(alternatives, Vec::new(), steps)
 }
 
 /// Gives each B picture that was not measured costs derived from those of its parent in the pyramid.
@@ -144,21 +162,6 @@ fn guess_the_rest(
     fading.into_iter().try_for_each(|(span, task)| Ok(task.wait().map(|[_, both]| drop(between.insert(span, both)))?))
 }
 
-/// Halves a span while two base pictures cost less than one base picture and the B picture in the middle.
-/// The other B pictures are the same either way.
-fn cut(span: Span, anchors: &BTreeMap<Span, Costs>, between: &BTreeMap<Span, Costs>) -> Vec<Span> {
-    let total = |costs: &BTreeMap<Span, Costs>, span| costs.get(&span).map(|costs: &Costs| costs.total() as f32);
-    let halves = span.halves();
-    if span.length() > SHORTEST
-        && let [Some(whole), Some(first), Some(second)] = [span, halves[0], halves[1]].map(|span| total(anchors, span))
-        && let Some(middle) = total(between, span)
-        && first + second < whole + anchors[&span].middle_weight() * middle
-    {
-        return halves.into_iter().flat_map(|half| cut(half, anchors, between)).collect();
-    }
-    vec![span]
-}
-
 impl MiniGop {
     /// Passes importance down the pyramid, to the base pictures on both sides.
     pub fn pass_down(mut self, grid: Grid, nominal_qp: f32) -> Self {
@@ -174,18 +177,5 @@ impl MiniGop {
             }
         }
         self
-    }
-}
-
-impl Costs {
-    /// The factor on the cost of the middle B picture, given these costs of the base picture. If most blocks have moved
-    /// by an eighth of the width, the B picture shows much that is new, and is better coded as a base picture.
-    fn middle_weight(&self) -> f32 {
-        let field = &self.links[0].field;
-        let eighth = ((field.columns() * BLOCK) << field.level()) as u32 / 8;
-        let places =
-            (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| field.vector(column, row).round()));
-        let far = places.filter(|mv| u32::from(mv.x.unsigned_abs()) + u32::from(mv.y.unsigned_abs()) > eighth).count();
-        if 2 * far > self.blocks.len() { 1.25 } else { 1.0 }
     }
 }

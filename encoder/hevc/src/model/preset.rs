@@ -135,7 +135,7 @@ const SUPERFAST: Tools =
 
 const VERYFAST: Tools = Tools { least_return: -2.5, denoise_radius: 2, sao_layers: 2, chroma_modes: true, ..SUPERFAST };
 
-const FASTER: Tools = Tools { least_return: -2.7, zero_block: 0.05, intra_limit: 1.25, ..VERYFAST };
+const FASTER: Tools = Tools { least_return: -2.7, zero_block: 0.04, intra_limit: 1.25, ..VERYFAST };
 
 const FAST: Tools =
     Tools { least_return: -2.85, intra_step: 4, intra_trials: 2, merge_margin: 1.1, trial_margin: 1.05, ..FASTER };
@@ -148,6 +148,7 @@ const MEDIUM: Tools = Tools {
     plain_layer: 2,
     sao_layers: 3,
     merge_candidates: 4,
+    zero_block: 0.02,
     wide_search_from: 1.0,
     subpel_steps: 2,
     bi_rounds: 1,
@@ -173,7 +174,7 @@ const SLOW: Tools = Tools {
     merge_candidates: 5,
     merge_trials: 2,
     inter_tree_depth: 1,
-    zero_block: 0.03,
+    zero_block: 0.01,
     ..MEDIUM
 };
 

@@ -29,6 +29,12 @@ impl Sequence {
         if settings.tune == Tune::ZeroLatency {
             (tools.lookahead, tools.denoise_radius) = (0, 0);
         }
+        if settings.tune == Tune::Grain {
+            (tools.denoise_radius, tools.sao_layers) = (0, 0);
+        }
+        // Denoising serves the pictures that are predicted from this one, and a short GOP has few.
+        tools.denoise_radius =
+            tools.denoise_radius.min(settings.keyint.map_or(u64::MAX, |keyint| u64::from(keyint / 2)));
         let longest = settings.bframes.map_or(16, |bframes| u64::from(bframes) + 1);
         let past = settings.references.map_or(tools.references[0], |references| references as usize);
         let references = [past, tools.references[1].min(past)];
@@ -38,7 +44,12 @@ impl Sequence {
             size: CodedSize::of_frame(settings.width as usize, settings.height as usize),
             level: TierAndLevel::choose(&settings, structure.stored() as u32 + 1)?,
             varies_qp: !matches!(settings.rate_control, RateControl::Qp(_)),
-            chroma_qp_offset: if settings.tune == Tune::Ssim { 0 } else { -1 },
+            chroma_qp_offset: match settings.tune {
+                Tune::Ssim => 0,
+                // PSNR gives each chroma plane an eighth, and a decibel there takes far less than an eighth of the bits.
+                Tune::Psnr => -3,
+                _ => -1,
+            },
             search_range: settings.search.range(),
             test_zone_search: settings.search.method() == SearchMethod::Tz,
             settings,

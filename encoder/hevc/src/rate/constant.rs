@@ -1,23 +1,46 @@
 //! The QPs of constant quality and of a constant quantiser, and how they differ between pictures.
 
+use crate::api::settings::{Settings, Tune};
 use crate::model::structure::Role;
 
-/// These give about the quality that x265 gives at the same number.
-const QP_AT_DEFAULT_CRF: f32 = 38.0;
 const QP_PER_CRF: f32 = 1.1;
 
-/// The QP, at a CRF, of a block that nothing is predicted from. As in x265, it is higher at a higher frame rate.
-pub(super) fn nominal_qp(crf: f32, fps: f64) -> f32 {
-    QP_AT_DEFAULT_CRF + QP_PER_CRF * (crf - 28.0) + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
+/// How a CRF and a picture's role become a QP. The constants give about the PSNR that x265 gives at the same number.
+#[derive(Clone, Copy)]
+pub(super) struct QpScale {
+    qp_at_default_crf: f32,
+    intra_offset: f32,
 }
 
-/// What a picture's role adds to its QP, where blocks have offsets of their own.
-pub(super) fn role_offset(role: Role) -> f32 {
-    match role {
-        _ if role.is_intra() => -1.5,
+impl QpScale {
+    pub fn new(settings: &Settings) -> Self {
+        let keyint = settings.keyint.map_or(f32::INFINITY, |keyint| keyint as f32);
+        // Importance lowers QPs further here than in x265, so the scale starts higher. A short GOP has little importance.
+        let (long_gops, lowered_by) = match settings.tune {
+            Tune::Psnr | Tune::Ssim => (38.7, 5.3),
+            Tune::Visual => (39.6, 4.0),
+            Tune::Grain => (37.0, 3.0),
+            Tune::ZeroLatency => (38.0, 0.0),
+        };
+        Self {
+            qp_at_default_crf: long_gops - lowered_by / keyint,
+            // An intra picture counts for more than the lookahead sees, if its GOP goes on.
+            intra_offset: -1.5 * (1.0 - 2.0 / keyint).max(0.0),
+        }
+    }
 
-        Role::Between { is_reference: true, .. } => 0.7,
-        _ => 0.0,
+    /// The QP of a block that nothing is predicted from. As in x265, it is higher at a higher frame rate.
+    pub fn nominal_qp(self, crf: f32, fps: f64) -> f32 {
+        self.qp_at_default_crf + QP_PER_CRF * (crf - 28.0) + 2.4 * (fps.clamp(1.0, 100.0) as f32 / 25.0).log2()
+    }
+
+    /// What a picture's role adds to its QP, where blocks have offsets of their own.
+    pub fn role_offset(self, role: Role) -> f32 {
+        match role {
+            _ if role.is_intra() => self.intra_offset,
+            Role::Between { is_reference: true, .. } => 0.7,
+            _ => 0.0,
+        }
     }
 }
 

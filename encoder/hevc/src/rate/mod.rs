@@ -12,6 +12,7 @@ mod pace;
 use hevc_me_motion::SearchPicture;
 
 pub(crate) use self::allowance::Allowance;
+use self::constant::QpScale;
 use self::governor::Governor;
 use self::pace::Pace;
 use crate::api::settings::{MeasuredFrame, RateControl};
@@ -39,6 +40,7 @@ struct Estimate<'a> {
 pub(crate) struct RateController {
     is_fixed: bool,
     size: CodedSize,
+    scale: QpScale,
     nominal_qp: f32,
     pace: Pace,
     governor: Option<Governor>,
@@ -46,14 +48,16 @@ pub(crate) struct RateController {
 
 impl RateController {
     pub fn new(sequence: &Sequence) -> Self {
+        let scale = QpScale::new(&sequence.settings);
         let nominal_qp = match sequence.settings.rate_control {
-            RateControl::Crf(crf) => constant::nominal_qp(crf, sequence.settings.fps()),
+            RateControl::Crf(crf) => scale.nominal_qp(crf, sequence.settings.fps()),
             RateControl::Qp(qp) => qp as f32,
             RateControl::Bitrate(_) => OPENING_QP,
         };
         Self {
             is_fixed: !sequence.varies_qp,
             size: sequence.size,
+            scale,
             nominal_qp,
             pace: Pace::new(&sequence.settings),
             governor: Governor::new(sequence),
@@ -78,7 +82,7 @@ impl RateController {
         let frames: Vec<(&Cue, f64)> =
             shown.iter().map(|picture| (&picture.cue, self.pace.add(picture.cue.interval))).collect();
         if let RateControl::Crf(crf) = group[0].cue.rate_control {
-            self.nominal_qp = constant::nominal_qp(crf, self.pace.fps());
+            self.nominal_qp = self.scale.nominal_qp(crf, self.pace.fps());
         }
         let Some(governor) = &mut self.governor else { return };
         governor.follow(&frames, &self.pace);
@@ -87,7 +91,7 @@ impl RateController {
             role: picture.role,
             pyramid: &picture.source.survey.search,
             cost: picture.costs.total(),
-            qp_offset: picture.qp_offsets.mean() + constant::role_offset(picture.role),
+            qp_offset: picture.qp_offsets.mean() + self.scale.role_offset(picture.role),
         });
         self.nominal_qp = governor.preview(estimates).unwrap_or(self.nominal_qp);
     }
@@ -102,7 +106,7 @@ impl RateController {
         let qps = match self.is_fixed {
             true => QpMap::from_fn(self.size, |_, _| 0.0)
                 .raised_by((allowance.base_qp + constant::fixed_qp_offset(role)).min(MAX_QP as f32)),
-            false => picture.qp_offsets.clone().raised_by(allowance.base_qp + constant::role_offset(role)),
+            false => picture.qp_offsets.clone().raised_by(allowance.base_qp + self.scale.role_offset(role)),
         };
         (qps, allowance)
     }

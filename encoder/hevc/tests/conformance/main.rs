@@ -10,5 +10,6 @@ mod headers;
 mod limits;
 mod live;
 mod matrix;
+mod pictures;
 mod rules;
 mod structure;

@@ -44,7 +44,7 @@ fn case(index: usize, random: &mut fastrand::Rng) -> (Clip, SettingsBuilder) {
     if random.u32(..3) == 0 {
         builder = builder.keyint(Some(random.u32(1..=12))).open_gop(random.bool());
     }
-    (clip, builder.tune(random.choice([Tune::Visual, Tune::Psnr, Tune::Ssim]).unwrap()))
+    (clip, builder.tune(random.choice([Tune::Visual, Tune::Psnr, Tune::Ssim, Tune::Grain]).unwrap()))
 }
 
 #[test]

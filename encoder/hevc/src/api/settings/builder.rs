@@ -13,6 +13,8 @@ use super::{Colour, ContentLight, MasteringDisplay, MeasuredFrame, Preset, RateC
 pub struct SettingsBuilder {
     pub(super) asked: Settings,
     pub(super) min_keyint: Option<u32>,
+    pub(super) psy_rd: Option<f32>,
+    pub(super) psy_rdoq: Option<f32>,
     pub(super) level: Option<(u8, u8)>,
 }
 
@@ -28,6 +30,8 @@ impl SettingsBuilder {
             bit_depth: 8,
             preset: Preset::default(),
             tune: Tune::default(),
+            psy_rd: 0.0,
+            psy_rdoq: 0.0,
             rate_control: RateControl::default(),
             vbv: None,
             first_pass: [].into(),
@@ -42,6 +46,7 @@ impl SettingsBuilder {
             coder: Coder::Auto,
             #[cfg(test)]
             injected_fault: None,
+            study: None,
             picture_hash: false,
             keep_reconstruction: false,
             simd: Simd::Best,
@@ -54,7 +59,7 @@ impl SettingsBuilder {
             level: None,
             high_tier: true,
         };
-        Self { asked, min_keyint: None, level: None }
+        Self { asked, min_keyint: None, psy_rd: None, psy_rdoq: None, level: None }
     }
 
     /// Frames a second, as a fraction. The default is 25. Where timestamps are uneven, give their mean rate: the level
@@ -99,6 +104,26 @@ impl SettingsBuilder {
     /// What the encoder aims for.
     pub fn tune(mut self, tune: Tune) -> Self {
         self.asked.tune = tune;
+        self
+    }
+
+    /// How much the choice of modes favours keeping fine texture over a small error, from 0 to 5. The default is 2,
+    /// but 5 with [`Tune::Grain`] and 0 with a tuning for a metric.
+    pub fn psy_rd(mut self, strength: f32) -> Self {
+        self.psy_rd = Some(strength);
+        self
+    }
+
+    /// How much quantisation favours keeping fine texture, from 0 to 50. The default is 0, but 10 with [`Tune::Grain`].
+    pub fn psy_rdoq(mut self, strength: f32) -> Self {
+        self.psy_rdoq = Some(strength);
+        self
+    }
+
+    /// Has the CPU coder use a study's weights, and report to it.
+    #[doc(hidden)]
+    pub fn study(mut self, study: std::sync::Arc<crate::fitting::Study>) -> Self {
+        self.asked.study = Some(study);
         self
     }
 

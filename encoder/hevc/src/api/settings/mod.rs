@@ -80,6 +80,9 @@ pub struct Settings {
     pub(crate) bit_depth: u32,
     pub(crate) preset: Preset,
     pub(crate) tune: Tune,
+    /// How much lost texture counts in the choice of modes, and in that of levels, on x265's scales.
+    pub(crate) psy_rd: f32,
+    pub(crate) psy_rdoq: f32,
     pub(crate) rate_control: RateControl,
     pub(crate) vbv: Option<Vbv>,
     /// In display order; empty unless this is a second pass.
@@ -101,6 +104,7 @@ pub struct Settings {
     pub(crate) coder: Coder,
     #[cfg(test)]
     pub(crate) injected_fault: Option<crate::device_faults::CoderFault>,
+    pub(crate) study: Option<Arc<crate::fitting::Study>>,
     pub(crate) picture_hash: bool,
     pub(crate) keep_reconstruction: bool,
     pub(crate) simd: Simd,

@@ -38,6 +38,19 @@ pub enum Tune {
     Ssim,
     /// One packet out for each frame in: no B pictures and no lookahead.
     ZeroLatency,
+    /// Keeps film grain and noise, at a cost in bits: no denoising, and a stronger psycho-visual search.
+    Grain,
+}
+
+impl Tune {
+    /// The default `psy_rd` and `psy_rdoq`.
+    pub(super) fn psy(self) -> [f32; 2] {
+        match self {
+            Self::Psnr | Self::Ssim => [0.0, 0.0],
+            Self::Visual | Self::ZeroLatency => [2.0, 0.0],
+            Self::Grain => [5.0, 10.0],
+        }
+    }
 }
 
 /// How the encoder decides on the bits to spend.

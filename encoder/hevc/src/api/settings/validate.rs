@@ -16,6 +16,7 @@ impl SettingsBuilder {
         let mut settings = self.asked;
         settings.resolve_format()?;
         settings.resolve_structure(self.min_keyint)?;
+        settings.resolve_psy(self.psy_rd, self.psy_rdoq)?;
         settings.check_rate()?;
         settings.check_colour()?;
         settings.search.validate()?;
@@ -54,6 +55,13 @@ impl Settings {
         self.sample_aspect_ratio =
             self.sample_aspect_ratio.map(|ratio| ratio.reduced("the sample aspect ratio", 65_535)).transpose()?;
         Ok(())
+    }
+
+    fn resolve_psy(&mut self, psy_rd: Option<f32>, psy_rdoq: Option<f32>) -> Result<()> {
+        let [usual_rd, usual_rdoq] = self.tune.psy();
+        (self.psy_rd, self.psy_rdoq) = (psy_rd.unwrap_or(usual_rd), psy_rdoq.unwrap_or(usual_rdoq));
+        check_range("psy-rd", self.psy_rd, 0.0..=5.0)?;
+        check_range("psy-rdoq", self.psy_rdoq, 0.0..=50.0)
     }
 
     fn resolve_structure(&mut self, min_keyint: Option<u32>) -> Result<()> {

@@ -4,15 +4,17 @@ use hevc_me_dsp::{QpelMv, Sample};
 use hevc_me_motion::SquareHint;
 
 use super::prospects::{Clue, Evidence, Footing, Trial, log};
-use super::weights::FITTED_RETURN;
 use super::{Choice, CtuCoder};
 use crate::decide::Picture;
-use crate::model::geometry::{CTU_LOG2, MIN_CU_LOG2, Square};
+use crate::model::geometry::{MIN_CU_LOG2, Square};
 use crate::model::structure::SliceType;
 use crate::model::unit::Motion;
 
 /// The forecast activity of ordinary footage at the default CRF.
 const USUAL_ACTIVITY: f32 = 1.5;
+
+/// The least return of `medium`, at which most outcomes are measured.
+const FITTED_RETURN: f32 = -3.0;
 
 /// What a hinted unit is taken to spend beyond its residual.
 const HINTED_HEADER_BITS: f32 = 10.0;
@@ -27,6 +29,8 @@ const FITTING_HANDICAP: f32 = 1.25;
 pub(super) struct Parent {
     pub cost: f32,
     pub is_skipped: bool,
+    /// Its [`Clue::MotionSaving`].
+    pub motion_saving: f32,
 }
 
 /// log2 of the bits that a trial must be expected to save in a microsecond, in this picture.
@@ -37,25 +41,30 @@ pub(super) fn least_return<S: Sample>(picture: &Picture<S>) -> f32 {
 
 impl<S: Sample> CtuCoder<'_, S> {
     #[inline]
-    pub(super) fn is_worth(&self, evidence: &Evidence, trial: Trial) -> bool {
+    pub(super) fn is_worth(&mut self, evidence: &Evidence, trial: Trial) -> bool {
         let least = match (trial, evidence.footing) {
             // Trying the whole square can save trying its quarters, so a faster preset is no stricter about it.
             (Trial::Whole, _) => self.least_return.min(FITTED_RETURN) - WHOLE_FAVOUR,
             (Trial::OwnMotion, Footing::Hinted) => self.least_return + FITTING_HANDICAP,
             _ => self.least_return,
         };
-        evidence.prospect(trial) >= least
+        let usual = self.weights.prospect(evidence, trial) >= least;
+        self.experiment.as_mut().map_or(usual, |experiment| experiment.answer(evidence, trial, usual))
     }
 
     /// What is known before any trial.
     pub(super) fn first_evidence(&self, square: Square, parent: Parent, hint: Option<&SquareHint>) -> Evidence {
         let plan = &self.picture.slice.plan;
-        let mut evidence = Evidence::new(match (plan.slice_type, hint) {
+        let footing = match (plan.slice_type, hint) {
             (SliceType::I, _) => Footing::IntraPicture,
             (_, None) => Footing::OwnSearch,
             (_, Some(_)) => Footing::Hinted,
-        });
-        evidence.note([Clue::Is64, Clue::Is32, Clue::Is16, Clue::Is8][(CTU_LOG2 - square.log2) as usize], true);
+        };
+        let (mut evidence, price) = (Evidence::new(footing, square.log2), self.pricing.prices(square).satd);
+        let roughness = self.picture.kernels.roughness(self.picture.source.view(0, square.rect()));
+        evidence.note(Clue::Roughness, log(price * roughness as f32));
+        evidence.note(Clue::Distance, log(plan.lists[0].first().map_or(0, |past| plan.number - past) as f32));
+        evidence.note(Clue::ParentMotionSaving, parent.motion_saving);
         evidence.note(Clue::IsBasePicture, plan.role.layer() == 0);
         evidence.note(Clue::IsLeafPicture, !plan.role.is_reference());
         evidence.note(Clue::HasParent, parent.cost > 0.0);
@@ -76,12 +85,19 @@ impl<S: Sample> CtuCoder<'_, S> {
             Some(hint) => self.note_hint(&mut evidence, square, hint),
             None => {
                 let [best, intra] = self.picture.forecast.satds(square);
-                evidence
-                    .note(Clue::HintedCost, log(self.pricing.prices(square).satd * (best << (S::DEPTH - 8)) as f32));
+                evidence.note(Clue::HintedCost, log(price * (best << (S::DEPTH - 8)) as f32));
+                evidence.note(Clue::SplitPromise, log(self.scouted_spread(square).min(64) as f32));
                 evidence.note(Clue::IntraRatio, (log(intra as f32) - log(best as f32)).min(3.0));
             }
         }
         evidence
+    }
+
+    /// How far the scout's vectors in opposite quarters differ. It has only one for 16x16 samples.
+    fn scouted_spread(&self, square: Square) -> u32 {
+        let Some(searched) = self.picture.searched.first().filter(|_| square.log2 > 4) else { return 0 };
+        let [a, b, c, d] = square.children().map(|child| searched.seeds.at(child.rect()));
+        distance(a, d) + distance(b, c)
     }
 
     fn note_hint(&self, evidence: &mut Evidence, square: Square, hint: &SquareHint) {
@@ -89,9 +105,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         evidence.note(Clue::HintedCost, log(whole));
         evidence.note(Clue::IntraRatio, (log(hint.intra_satd as f32) - log(inter_satd(hint) as f32)).clamp(-1.0, 3.0));
         if square.log2 > MIN_CU_LOG2 {
-            let split = self.hinted_split_cost(square);
-            evidence.note(Clue::HintedSaving, log(whole - split));
-            evidence.note(Clue::HintedLoss, log(split - whole));
+            evidence.note(Clue::SplitPromise, log(whole - self.hinted_split_cost(square)));
             evidence.note(Clue::HintedSplit, hint.split);
         }
     }
@@ -124,7 +138,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         let distance_to = |searched: usize, found: QpelMv| {
             let searched = &picture.searched[searched];
             let (index, mv) = motion.get(searched.list)?;
-            (index == searched.index).then(|| u32::from(mv.x.abs_diff(found.x)) + u32::from(mv.y.abs_diff(found.y)))
+            (index == searched.index).then(|| distance(mv, found))
         };
         let nearest = match hint {
             Some(hint) => hint
@@ -139,6 +153,10 @@ impl<S: Sample> CtuCoder<'_, S> {
         };
         evidence.note(Clue::Disagreement, log(nearest.unwrap_or(4).min(64) as f32));
     }
+}
+
+fn distance(a: QpelMv, b: QpelMv) -> u32 {
+    u32::from(a.x.abs_diff(b.x)) + u32::from(a.y.abs_diff(b.y))
 }
 
 fn inter_satd(hint: &SquareHint) -> u32 {

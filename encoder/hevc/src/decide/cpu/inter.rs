@@ -6,6 +6,7 @@ use hevc_me_motion::Half;
 
 use super::prospects::{Clue, Trial, log};
 use super::search::{Leads, PredictionBlock, PricedPart};
+use super::texture::TextureLoss;
 use super::tree::{Node, Verdict};
 use super::{Choice, CtuCoder};
 use crate::model::geometry::{MAX_TU_LOG2, MIN_CU_LOG2, Shape, Square};
@@ -42,8 +43,11 @@ impl<S: Sample> CtuCoder<'_, S> {
             return [self.priced_part(target.unit, part, 0)].into_iter().collect();
         }
         for part in parts {
-            let error = picture.kernels.sse(source, self.scratch.predictions.luma(picture, part.motion, target.block));
-            let cost = price * error as f32 + self.priced_part(target.unit, part, 0).cost;
+            let predicted = self.scratch.predictions.luma(picture, part.motion, target.block);
+            let error = picture.kernels.sse(source, predicted);
+            let cost = price * error as f32
+                + TextureLoss::new(picture, source, predicted, price).cost
+                + self.priced_part(target.unit, part, 0).cost;
             ranked.insert(ranked.partition_point(|other: &PricedPart| other.cost <= cost), PricedPart { part, cost });
         }
         ranked
@@ -57,16 +61,13 @@ impl<S: Sample> CtuCoder<'_, S> {
         let skip_cost = best.cost;
         node.evidence.note_best(&best, skip_cost);
         node.evidence.note(Clue::Imbalance, log(imbalance));
+        node.evidence.note(Clue::MergeGap, merges.get(1).map_or(0.0, |second| log(second.cost - merges[0].cost)));
         self.note_disagreement(&mut node.evidence, square, merges[0].part.motion, node.hint.as_ref());
         if !self.is_worth(&node.evidence, Trial::BeyondSkip) {
             return Verdict::Final(best);
         }
 
         let satd_cost = self.try_whole_motions(node, &target, &merges, &mut best);
-        if let Some(hint) = node.hint {
-            let intra_cost = self.pricing.prices(square).satd * (hint.intra_satd << (S::DEPTH - 8)) as f32;
-            node.evidence.note(Clue::IntraSaving, log(satd_cost - intra_cost));
-        }
         node.evidence.note_best(&best, skip_cost);
         if self.tools.rectangles && square.log2 > MIN_CU_LOG2 && self.is_worth(&node.evidence, Trial::TwoParts) {
             self.try_two_parts(square, &node.leads, satd_cost).into_iter().for_each(|choice| best.keep_cheaper(choice));

@@ -20,6 +20,8 @@ pub(super) struct LevelChooser<'a> {
     pub per_step: f32,
     /// Bits for an error of one step.
     pub price: f32,
+    /// Steps that are added to every coefficient but the first, to keep texture.
+    pub lean: f32,
 }
 
 /// The best place so far to end the block.
@@ -41,6 +43,16 @@ impl LevelChooser<'_> {
     #[inline]
     fn steps(&self, group: usize, position: usize) -> f32 {
         f32::from(self.coefficient(group, position).unsigned_abs()) * self.per_step
+            + if group + position > 0 { self.lean } else { 0.0 }
+    }
+
+    /// What the lean has taken off the cost of these levels. It chooses them, but must not favour their mode.
+    pub fn leaning(&self, levels: &Levels) -> f32 {
+        let magnitudes =
+            |group: usize| levels.values[group][usize::from(group == 0)..].iter().map(|level| level.unsigned_abs());
+        2.0 * self.lean
+            * self.price
+            * descending(levels.coded_groups).flat_map(magnitudes).map(u32::from).sum::<u32>() as f32
     }
 
     /// The change in distortion from coding `magnitude` for a coefficient of `steps`.

@@ -9,20 +9,24 @@ mod intra;
 mod level_costs;
 mod levels;
 mod predictions;
-mod prospects;
+pub(crate) mod prospects;
 mod quantise;
 mod reconstruct;
 mod sao;
 mod search;
+pub(crate) mod study;
+mod texture;
 mod transform_tree;
 mod tree;
-mod weights;
+pub(crate) mod weights;
 
 use hevc_me_dsp::Sample;
 
 pub(crate) use self::filter::LoopFilter;
 use self::predictions::Predictions;
+use self::prospects::Weights;
 use self::quantise::BlockCoder;
+use self::study::{Experiment, Study};
 use super::Picture;
 use super::pricing::Pricing;
 use crate::model::blocks::BlockMap;
@@ -124,6 +128,10 @@ struct CtuCoder<'a, S: Sample> {
     pricing: Pricing,
     /// log2 of the bits that a trial must be expected to save in a microsecond.
     least_return: f32,
+    weights: &'a Weights,
+    /// Only the fitter of the weights has these.
+    study: Option<&'a Study>,
+    experiment: Option<Box<Experiment>>,
     /// The CTU's place in raster order.
     address: usize,
 }
@@ -131,7 +139,11 @@ struct CtuCoder<'a, S: Sample> {
 impl<'a, S: Sample> CtuCoder<'a, S> {
     fn new(picture: &'a Picture<S>, row: &'a mut Row<S>, scratch: &'a mut Scratch<S>, ctu: Square) -> Self {
         let costs = BinCosts::new(&row.writer.contexts);
+        let study = picture.sequence.settings.study.as_deref();
         Self {
+            weights: study.map_or(&weights::WEIGHTS, |study| &study.weights),
+            study,
+            experiment: None,
             picture,
             tools: &picture.sequence.tools,
             least_return: clues::least_return(picture),

@@ -7,6 +7,7 @@ use hevc_me_dsp::{Sample, View};
 
 use super::level_costs::LevelCosts;
 use super::levels::LevelChooser;
+use super::texture::TextureLoss;
 use crate::decide::Picture;
 use crate::model::unit::{CodedBlock, Group, descending};
 use crate::standard::residual::{BlockCoding, Coefficients};
@@ -76,7 +77,10 @@ impl BlockCoder {
         let (kernels, tools) = (picture.kernels, &picture.sequence.tools);
         let BlockTrial { coding, source, prediction, price, flag_context } = trial;
         let (kind, log2) = (coding.kind, coding.kind.scan.log2_size);
-        let uncoded_cost = price * kernels.sse(source, prediction) as f32;
+        let error_cost = price * kernels.sse(source, prediction) as f32;
+        let texture =
+            if kind.is_luma { TextureLoss::new(picture, source, prediction, price) } else { Default::default() };
+        let (uncoded_cost, lean) = (error_cost + texture.cost, texture.lean(picture));
         let uncoded = CodedTrial { block: CodedBlock::default(), cost: uncoded_cost, uncoded_cost };
         if uncoded_cost < CHEAPEST_BLOCK_BITS + tools.zero_block * (1 << (2 * log2)) as f32 {
             return uncoded;
@@ -85,7 +89,8 @@ impl BlockCoder {
 
         let (octave, within) = coding.step::<S>();
         let shift = 29 + octave - S::DEPTH - log2;
-        let quantiser = Quantiser { scale: RECIPROCALS[within], shift, rounding: ROUNDING << (shift - 9) };
+        let rounding = ROUNDING + (512.0 * lean) as u32;
+        let quantiser = Quantiser { scale: RECIPROCALS[within], shift, rounding: rounding << (shift - 9) };
         kernels.quantise(&self.coefficients.0[..1 << (2 * log2)], kind.scan, quantiser, &mut self.levels);
         if self.levels.coded_groups == 0 {
             return uncoded;
@@ -98,12 +103,17 @@ impl BlockCoder {
             level_costs: &self.level_costs,
             coefficients: &self.coefficients.0,
             per_step: quantiser.scale as f32 / (1 << shift) as f32,
-            price: price * step * step,
+            // Levels are taken to bring back as large a share of the lost texture as they remove of the error.
+            price: price * uncoded_cost / error_cost * step * step,
+            lean,
         };
         let mut change = chooser.optimise(&mut self.levels);
         let flag = costs.of(flag_context, true) - costs.of(flag_context, false);
         if self.levels.coded_groups == 0 || change + flag >= 0.0 {
             return uncoded;
+        }
+        if lean > 0.0 {
+            change += chooser.leaning(&self.levels);
         }
         if tools.sign_hiding {
             change += chooser.hide_signs(&mut self.levels);

@@ -3,6 +3,7 @@
 use hevc_me_dsp::sao::{Classifier, Offsets, Statistics, Tally};
 use hevc_me_dsp::{Rect, Sample, View};
 
+use super::texture::TextureLoss;
 use crate::decide::Picture;
 use crate::model::geometry::{CTU_SIZE, Square, in_plane};
 use crate::model::planes::{Planes, Stripe};
@@ -39,7 +40,9 @@ impl<S: Sample> SaoFilter<S> {
             let statistics = has_levels.then(|| [0, 1, 2].map(|plane| self.measure(picture, ctu, plane)));
             let prices =
                 Prices::new(picture.qps.at(ctu) + picture.qps.excess, picture.sequence.chroma_qp_offset, S::DEPTH);
-            let chooser = Chooser { costs: &costs, prices, statistics: statistics.as_ref(), depth: S::DEPTH };
+            let smoothing = if has_levels { self.smoothing_price(picture, ctu, prices.sse[0]) } else { 0.0 };
+            let chooser =
+                Chooser { costs: &costs, prices, smoothing, statistics: statistics.as_ref(), depth: S::DEPTH };
             let left = (column > 0).then(|| self.chosen[self.chosen.len() - 1]);
             let above = (row > 0).then(|| self.chosen[self.chosen.len() - size.ctu_columns()]);
             let sao = chooser.choose((column, row), left, above);
@@ -77,6 +80,13 @@ impl<S: Sample> SaoFilter<S> {
         self.deblocked[plane].view(Rect::new(block.x - 1, y - 1, block.width + 2, block.height + 2))
     }
 
+    /// Edge offsets wear down the peaks that grain is made of: each step of one takes about a unit of roughness.
+    fn smoothing_price(&self, picture: &Picture<S>, ctu: Square, price: f32) -> f32 {
+        let block = picture.sequence.size.clip(ctu.rect());
+        let (source, deblocked) = (picture.source.view(0, block), self.deblocked[0].view(Rect { y: 0, ..block }));
+        TextureLoss::new(picture, source, deblocked, price).slope(picture, price)
+    }
+
     fn measure(&self, picture: &Picture<S>, ctu: Square, plane: usize) -> Statistics {
         let block = inner_block(picture, ctu, plane, Classifier::Edges(2));
         let with_bands = picture.slice.plan.role.layer() == 0;
@@ -107,6 +117,8 @@ fn error_change(tally: Tally, offset: i32) -> f32 {
 struct Chooser<'a> {
     costs: &'a BinCosts,
     prices: Prices,
+    /// Bits for moving one luma sample a step towards its neighbours.
+    smoothing: f32,
     statistics: Option<&'a [Statistics; 3]>,
     depth: u32,
 }
@@ -137,7 +149,14 @@ impl Chooser<'_> {
             Classifier::Bands(position) => statistics.bands[(usize::from(position) + index) % 32],
             Classifier::Edges(class) => statistics.edges[usize::from(class)][index],
         };
-        self.prices.of_plane(plane) * (0..4).map(|index| error_change(tally(index), values[index].into())).sum::<f32>()
+        let is_edge = matches!(classifier, Classifier::Edges(_));
+        (0..4).map(|index| self.offset_cost(plane, is_edge, tally(index), values[index].into())).sum()
+    }
+
+    /// What offsetting a category does to distortion, and an edge offset to texture.
+    fn offset_cost(&self, plane: usize, is_edge: bool, tally: Tally, offset: i32) -> f32 {
+        let smoothing = if is_edge && plane == 0 { self.smoothing } else { 0.0 };
+        self.prices.of_plane(plane) * error_change(tally, offset) + smoothing * (tally.count * offset.abs()) as f32
     }
 
     /// Picks one type for `planes`, which is luma alone or both chroma planes.
@@ -171,9 +190,11 @@ impl Chooser<'_> {
         let largest = largest_offset(self.depth) as i32;
         let mean = (tally.error + tally.error.signum() * tally.count / 2) / tally.count;
         let mean = mean.clamp(lowest_sign * largest, highest_sign * largest);
+        // Only a band may have either sign.
+        let is_edge = lowest_sign != -highest_sign;
         let priced = (1..=mean.abs()).map(|magnitude| {
             let offset = magnitude * mean.signum();
-            (self.prices.of_plane(plane) * error_change(tally, offset) + magnitude as f32, offset as i8)
+            (self.offset_cost(plane, is_edge, tally, offset) + magnitude as f32, offset as i8)
         });
         priced.fold((0.0, 0), |best, other| if other.0 < best.0 { other } else { best })
     }

@@ -3,6 +3,7 @@
 use hevc_me_dsp::Sample;
 
 use super::quantise::{BlockCoder, BlockTrial};
+use super::texture::TextureLoss;
 use super::{Choice, CtuCoder};
 use crate::decide::Picture;
 use crate::decide::pricing::Pricing;
@@ -112,9 +113,15 @@ impl<S: Sample> CtuCoder<'_, S> {
                 picture.kernels.sse(picture.source.view(plane, square.rect()), predicted.view(plane, square.rect()));
             self.pricing.prices(square).of_plane(plane) * error as f32
         };
-        let chroma_of = |square: Square| cost(square, 1) + cost(square, 2);
-        let chroma =
-            if square.log2 > MAX_TU_LOG2 { square.children().map(chroma_of).iter().sum() } else { chroma_of(square) };
+        let chroma_and_texture = |square: Square| {
+            let (source, price) = (picture.source.view(0, square.rect()), self.pricing.prices(square).sse[0]);
+            let texture = TextureLoss::new(picture, source, predicted.view(0, square.rect()), price);
+            cost(square, 1) + cost(square, 2) + texture.cost
+        };
+        let rest = match square.log2 > MAX_TU_LOG2 {
+            true => square.children().map(chroma_and_texture).iter().sum(),
+            false => chroma_and_texture(square),
+        };
         let quarters = if square.log2 > MIN_CU_LOG2 {
             square.children().map(|child| cost(child, 0))
         } else {
@@ -123,7 +130,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         let luma: f32 = quarters.iter().sum();
         let imbalance = quarters.into_iter().fold(0.0, f32::max) - luma / 4.0;
         let (bare, signalling) = self.bare_unit(square, Shape::Whole, [part; 2]);
-        (self.choice(bare, signalling, luma + chroma), imbalance)
+        (self.choice(bare, signalling, luma + rest), imbalance)
     }
 
     /// Prices an inter prediction with its residual or without, whichever is cheaper.

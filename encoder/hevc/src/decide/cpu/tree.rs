@@ -4,7 +4,7 @@ use hevc_me_dsp::Sample;
 use hevc_me_motion::SquareHint;
 
 use super::clues::Parent;
-use super::prospects::{Evidence, Footing, Trial};
+use super::prospects::{Clue, Evidence, Footing, Trial};
 use super::search::Leads;
 use super::{Choice, CtuCoder};
 use crate::model::geometry::{MAX_TU_LOG2, MIN_CU_LOG2, QP_GROUP_LOG2, Square};
@@ -49,6 +49,17 @@ impl<S: Sample> CtuCoder<'_, S> {
         if !size.holds(square) {
             return self.decide_quarters(square, leads, Parent::default(), f32::INFINITY);
         }
+        match self.study {
+            Some(study) if self.experiment.is_none() && study.samples(self.picture.slice.plan.number, square) => {
+                self.study_square(study, square, leads, parent)
+            }
+            _ => self.decide_square(square, leads, parent),
+        }
+    }
+
+    /// The same for a node that lies wholly in the picture.
+    #[inline]
+    pub(super) fn decide_square(&mut self, square: Square, leads: Leads, parent: Parent) -> f32 {
         let can_split = square.log2 > MIN_CU_LOG2;
         let context = SPLIT_CU + self.row.blocks.smaller_neighbours(square);
         let [whole_flag, split_flag] =
@@ -64,7 +75,11 @@ impl<S: Sample> CtuCoder<'_, S> {
             }
         };
         let (mark, whole_cost) = (self.scratch.decided.units.len(), whole.cost + whole_flag);
-        let parent = Parent { cost: whole.cost, is_skipped: whole.unit.is_skipped() };
+        let parent = Parent {
+            cost: whole.cost,
+            is_skipped: whole.unit.is_skipped(),
+            motion_saving: node.evidence.clues[Clue::MotionSaving as usize],
+        };
         let bound = whole_cost - split_flag;
         let split_cost = split_flag + self.decide_quarters(square, node.leads, parent, bound);
         if split_cost < whole_cost {
@@ -113,10 +128,7 @@ impl<S: Sample> CtuCoder<'_, S> {
     /// Tries an intra unit that has won again, with smaller blocks.
     pub(super) fn refine_intra(&mut self, node: &Node, best: &mut Choice) {
         let Prediction::Intra(modes) = best.unit.prediction else { return };
-        let is_intra_picture = node.evidence.footing == Footing::IntraPicture;
-        if self.tools.intra_tree_depth > 0
-            && (!is_intra_picture || self.is_worth(&node.evidence, Trial::TransformSplit))
-        {
+        if self.tools.intra_tree_depth > 0 {
             best.keep_cheaper(self.try_split_transform(node.square, modes));
         }
         if node.square.log2 == MIN_CU_LOG2 && self.is_worth(&node.evidence, Trial::Split) {

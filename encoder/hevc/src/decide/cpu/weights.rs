@@ -1,93 +1,88 @@
-//! The weights of [`super::prospects`], fitted by the method in docs/compression.md.
+//! Written by `fit-weights`: see "Choosing trials" in docs/compression.md.
 
-use super::prospects::{CLUES, TRIALS};
+use super::prospects::Clue::*;
+use super::prospects::{Footing, Trial, Weights};
 
-/// The least return that the coder accepted while the weights were fitted.
-pub(super) const FITTED_RETURN: f32 = -3.0;
-
-/// A trial that is never considered on this footing.
-const UNUSED: [i16; CLUES] = [0; CLUES];
-
-/// In hundredths, by footing, trial and clue.
+/// The built-in weights.
 #[rustfmt::skip]
-const HUNDREDTHS: [[[i16; CLUES]; TRIALS]; 3] = [
-    // Intra pictures
-    [
-        // Whole
-        [    0,  132,  181,    0,    6,    0, -136,   30,    0,   44,    4,   -7,    0,    0,    0,
-             0,    0,    0,    0,    0,    0,    0,    0,    0,    0,  -11,    0,    0,    0,    0],
-        // BeyondSkip
-        UNUSED,
-        // OwnMotion
-        UNUSED,
-        // TwoParts
-        UNUSED,
-        // TransformSplit
-        [    0, -447, -520,  -90,  -21,    0, -204,  -57,    0,   33,  -12,    2,    0,   -3, -185,
-             0,  -21,  -45,    0,    0,    0,    0,    0,   97,    0,   23,    0,    0,    0,    0],
-        // Intra
-        UNUSED,
-        // Split
-        [    0, -260,  -80,   20,   -6,    0,  109,  -48,    0,  -32,   -1,   -8,    0,  -15, -342,
-             0,   -6,   14,    0,    0,    0,    0,    0,  186,    0,   26,    0,    0,    0,    0],
-    ],
-    // The coder's own search
-    [
-        // Whole
-        [ -170,   60,   58,    0,   46,  -28,  -38,   19,  -24,    2,  324,  -36,  -64,    0,    0,
-             0,    0,    0,    0,    0,    0,    0,    0,    0,    0,  -23,    0,    0,    0,   -5],
-        // BeyondSkip
-        [ -431, -304, -220,   73,   11,  -11,   -8,    1,  -31,  -19,  114,  -12, -236,  163, -178,
-           -18,    0,    0,    0,   32,   14,    0,    0, -110,    0, -135,    0,    0,    0,  -32],
-        // OwnMotion
-        [ -317,  -26,  107,  239,   62,   17,  -65,  -11,  -16,  -61,  221,  -26, -141,   52, -218,
-           -20,    0,   20,  -14,    7,   14,    0,    0,  -21,    0,  -76,    0,    0,    0,   13],
-        // TwoParts
-        [ -537, -405, -318,    0,   58,   27,  -25,  -15,  -38, -104,  152,  -15,  -12,   -4, -198,
-          -159,    0,  -32,  -23,   12,   23,   10,   85,  -21,    0,  -10,    0,    0,    0,   33],
-        // TransformSplit
-        [ -894, -363, -160,  370,  -42,   14,  -62,   -1,   24,  -49,  110,  -14,  -38,  -48, -382,
-          -124,    0,  104,  -39,   42,    1,   11,  -51,   56,    0,   30,    0,    0,    0,  -41],
-        // Intra
-        [    0,  400,  483,  512,   -3,   -8,  -18,   -3,   -5,   60,  -35,    3,  -59,  -87, -122,
-           -20,    0,   45,   19,   -9,   31,    1,    8,   24,    0,  -27,    0,    0,    0, -123],
-        // Split
-        [ -812, -688, -651, -162,   24,   19,   18,  -13,   17,   -1,   19,   -2,  -87,  149, -244,
-           -60,  -83,   85,  -13,   37,    2,    0,   37,  -54,    0, -114,    0,    0,    0,   -9],
-    ],
-    // With hints
-    [
-        // Whole
-        [  -89,   20,   34,    0,   51,  -15,  -38,    0,  -28,   18,   49,   -3,  -54,    0,    0,
-             0,    0,    0,    0,    0,    0,    0,    0,    0,    0,  -13,  -27,    5,  -38,  -16],
-        // BeyondSkip
-        [ -307, -225, -162,  182,   19,  -12,  -10,   -4,  -45,  -26,   73,  -10, -217,  342, -195,
-           -10,    0,    0,    0,   36,   15,    0,    0, -303,    0, -320,   -3,    3,  -15,  -29],
-        // OwnMotion
-        [  -47,   96,  186,  243,   47,  -13,  -28,  -10,  -19,  -20,  102,  -11,  -71,   12, -138,
-          -168,    0,  -43,  -25,   12,    0,   35,    0,  -49,    0,  -60,  -32,  -13,    6,   19],
-        // TwoParts
-        [ -707, -707, -621,    0,   96,  -12,  -72,  -27,  -12,  -77,  119,  -17,  -49,  110,  -48,
-          -132,    0,  -16,  -28,    9,   20,   15,    0,  -44,    2,  -57,    8,  -18,   48,  -18],
-        // TransformSplit
-        [-1225, -682, -561, -162,  -37,    9,  -55,    5,   19,  -32,  145,  -19,  -64,  101, -250,
-           -95,    0,  102,  -24,   47,    8,    4,    0,  -70,  -29,  -57,  -39,  -22,  -66,  -37],
-        // Intra
-        [    0,  160,  168,  135,   -3,   -6,  -54,   -5,  -27,   31,   29,   -5,  -53,   -9,  -85,
-           -49,    0,   -7,    7,  -16,   25,   11,    0,   -2,   24,  -45,   -8,   -1,  -15, -126],
-        // Split
-        [ -996, -924, -866, -218,   20,    9,   27,    2,   20,   12,   19,   -1,  -76,  232, -198,
-           -67, -133,   26,  -27,   41,    1,    6,    0, -134,    4, -164,    6,    2,   50,  -63],
-    ],
-];
-
-pub(super) static WEIGHTS: [[[f32; CLUES]; TRIALS]; 3] = {
-    let mut weights = [[[0.0; CLUES]; TRIALS]; 3];
-    let mut index = 0;
-    while index < 3 * TRIALS * CLUES {
-        let (footing, trial, clue) = (index / CLUES / TRIALS, index / CLUES % TRIALS, index % CLUES);
-        weights[footing][trial][clue] = HUNDREDTHS[footing][trial][clue] as f32 / 100.0;
-        index += 1;
-    }
-    weights
-};
+pub static WEIGHTS: Weights = Weights::new(&[
+    (Footing::IntraPicture, Trial::Whole, &[
+        (Constant, 281), (SmallerNeighbours, -170),
+    ]),
+    (Footing::IntraPicture, Trial::Split, &[
+        (Constant, -421), (Is32, -163), (Is8, 242), (SmallerNeighbours, 123),
+        (LargerNeighbours, -81), (Cost, 123), (Cheapness, -285), (Roughness, -89),
+    ]),
+    (Footing::OwnSearch, Trial::Whole, &[
+        (Constant, 168), (Is64, -168), (SmallerNeighbours, -113), (LargerNeighbours, 48),
+        (IntraNeighbours, 83), (HasParent, 227), (ParentCost, -25), (ParentMotionSaving, -9),
+        (HintedCost, -32), (Distance, 40),
+    ]),
+    (Footing::OwnSearch, Trial::BeyondSkip, &[
+        (Constant, -268), (Is64, -231), (Is32, -124), (Is8, 240),
+        (SmallerNeighbours, -14), (SkippedNeighbours, -23), (HasParent, 187), (ParentCost, -19),
+        (ParentIsSkipped, -227), (Cost, 153), (Cheapness, -139), (Imbalance, 21),
+        (Excess, -60), (HintedCost, -71), (SplitPromise, 8), (IntraRatio, -14),
+        (Roughness, -44),
+    ]),
+    (Footing::OwnSearch, Trial::OwnMotion, &[
+        (Constant, 28), (Is64, -183), (Is32, -66), (Is8, 212),
+        (SkippedNeighbours, -29), (IntraNeighbours, -67), (Cheapness, -133), (IsSkipped, -117),
+        (Saving, -18), (Imbalance, 16), (HintedCost, -23), (IntraRatio, 35),
+    ]),
+    (Footing::OwnSearch, Trial::TwoParts, &[
+        (Constant, -429), (Is64, -196), (Is32, -133), (IntraNeighbours, -50),
+        (Cost, 94), (Cheapness, -140), (IsSkipped, -84), (Saving, -14),
+        (MotionSaving, 18), (IsUnsearched, 160), (Excess, -94), (HintedCost, -92),
+        (SplitPromise, 17),
+    ]),
+    (Footing::OwnSearch, Trial::TransformSplit, &[
+        (Constant, 11), (Is8, 378), (Cheapness, -243), (HintedCost, -56),
+    ]),
+    (Footing::OwnSearch, Trial::Intra, &[
+        (Constant, -27), (SmallerNeighbours, -64), (SkippedNeighbours, -56), (Saving, 42),
+        (Imbalance, -16), (Disagreement, 21), (SplitPromise, -15), (IntraRatio, -53),
+        (Roughness, -52),
+    ]),
+    (Footing::OwnSearch, Trial::Split, &[
+        (Constant, -635), (Is64, -205), (Is32, -126), (Is8, 561),
+        (SmallerNeighbours, 19), (SkippedNeighbours, 44), (HasParent, -237), (ParentCost, 20),
+        (Cost, 202), (Cheapness, -208), (IsSkipped, -105), (IsIntra, -72),
+        (HasLevels, 61), (Saving, -22), (Imbalance, 38), (IsUnsearched, 95),
+        (Excess, -57), (HintedCost, -82), (IntraRatio, 28), (Roughness, -82),
+    ]),
+    (Footing::Hinted, Trial::Whole, &[
+        (Constant, 233), (Is64, -123), (SmallerNeighbours, -116), (IntraNeighbours, 54),
+        (HintedCost, -23), (SplitPromise, -15), (HintedSplit, -108), (IntraRatio, -24),
+        (Distance, 47),
+    ]),
+    (Footing::Hinted, Trial::BeyondSkip, &[
+        (Constant, -40), (Is64, -209), (Is32, -97), (Is8, 222),
+        (IsBasePicture, 26), (SmallerNeighbours, -38), (SkippedNeighbours, -41), (ParentCost, -6),
+        (ParentIsSkipped, -210), (Cost, 182), (Cheapness, -147), (Imbalance, 19),
+        (MergeGap, 3), (Excess, -92), (HintedCost, -115), (SplitPromise, -6),
+        (IntraRatio, -17), (Roughness, -38),
+    ]),
+    (Footing::Hinted, Trial::OwnMotion, &[
+        (Constant, -230), (Is64, -257), (Is32, -122), (Is8, 105),
+        (IntraNeighbours, -92), (Cheapness, -88), (IsSkipped, -164), (HasLevels, -93),
+        (MotionSaving, 12), (SplitPromise, -15), (IntraRatio, 61),
+    ]),
+    (Footing::Hinted, Trial::TwoParts, &[
+        (Constant, -423), (Is64, -95), (IntraNeighbours, -91), (HintedSplit, 98),
+    ]),
+    (Footing::Hinted, Trial::TransformSplit, &[
+        (Constant, -239), (IsUnsearched, -270),
+    ]),
+    (Footing::Hinted, Trial::Intra, &[
+        (Constant, -136), (SmallerNeighbours, -81), (IntraNeighbours, 80), (Saving, 25),
+        (SplitPromise, -31), (HintedSplit, -141), (IntraRatio, -168),
+    ]),
+    (Footing::Hinted, Trial::Split, &[
+        (Constant, -454), (Is64, -185), (Is32, -109), (Is8, 490),
+        (SmallerNeighbours, 23), (SkippedNeighbours, 32), (HasParent, -48), (Cost, 185),
+        (Cheapness, -237), (IsSkipped, -173), (IsIntra, -67), (Saving, -22),
+        (Imbalance, 38), (IsUnsearched, 119), (HintedCost, -112), (SplitPromise, 11),
+        (Roughness, -54),
+    ]),
+]);
