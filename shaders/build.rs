@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
-use std::{env, fs, io};
+use std::{env, fs, io, thread};
 
 use naga::{Expression, Literal};
 
@@ -17,32 +17,53 @@ use naga::{Expression, Literal};
 /// oldest, once.
 const ARCHITECTURES: [u32; 5] = [75, 80, 90, 100, 120];
 
+/// Each generated family, the folder of its sources, and the one more file that makes it a variant.
+const FAMILIES: [(&str, &str, Option<&str>); 4] = [
+    ("code8", "code", Some("code/depth/8.wgsl")),
+    ("code10", "code", Some("code/depth/10.wgsl")),
+    ("costs", "costs", None),
+    ("sample", "sample", None),
+];
+
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=.");
     println!("cargo::rerun-if-env-changed=HEVC_ME_CUDA_ARCHS");
     println!("cargo::rerun-if-env-changed=NVCC");
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    let built = ["code", "sample"].into_iter().try_for_each(|family| generate(family, &folder));
-    if let Err(cause) = built.and_then(|()| compile(Path::new("search/cuda/kernels.cu"), &folder.join("search.fatbin")))
-    {
+    let folder = folder.as_path();
+    // nvcc takes a minute for each depth of the coder.
+    let built = thread::scope(|scope| {
+        let threads = FAMILIES.map(|(family, sources, variant)| {
+            scope.spawn(move || generate(sources, variant, family, folder).map_err(|cause| cause.to_string()))
+        });
+        let search = compile(Path::new("search/cuda/kernels.cu"), &folder.join("search.fatbin"), false);
+        threads.into_iter().try_for_each(|thread| thread.join().expect("its panic has been printed"))?;
+        search
+    });
+    if let Err(cause) = built {
         eprintln!("{cause}");
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
 }
 
-/// Writes a family's WGSL, CUDA and fatbin, and the `Family` that describes them.
-fn generate(family: &str, folder: &Path) -> Result<(), Box<dyn Error>> {
-    let mut paths: Vec<_> =
-        fs::read_dir(family).into_iter().flatten().map(|file| Ok(file?.path())).collect::<io::Result<_>>()?;
+/// The files of a folder in the order of their names, and then the file of a variant.
+fn read(sources: &str, variant: Option<&str>) -> io::Result<String> {
+    let mut paths: Vec<_> = fs::read_dir(sources)?.map(|file| Ok(file?.path())).collect::<io::Result<_>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "wgsl"));
     paths.sort();
-    let source = paths.iter().map(fs::read_to_string).collect::<io::Result<Vec<_>>>()?.join("\n");
+    paths.extend(variant.map(PathBuf::from));
+    Ok(paths.iter().map(fs::read_to_string).collect::<io::Result<Vec<_>>>()?.join("\n"))
+}
+
+/// Writes a family's WGSL, CUDA and fatbin, and the `Family` that describes them.
+fn generate(sources: &str, variant: Option<&str>, family: &str, folder: &Path) -> Result<(), Box<dyn Error>> {
+    let source = &read(sources, variant)?;
     // Mistakes are easier to find before unrolling.
-    generator::parse(&source)?;
+    generator::parse(source)?;
     let mut bounds = HashMap::new();
-    let wgsl = unroll::unroll(&source, &mut |bound| {
-        *bounds.entry(bound.to_owned()).or_insert_with(|| evaluate(&source, bound))
+    let wgsl = unroll::unroll(source, &mut |bound| {
+        *bounds.entry(bound.to_owned()).or_insert_with(|| evaluate(source, bound))
     })?;
     let generator::Translation { cuda, writable, entries } = generator::translate(&wgsl)?;
 
@@ -53,7 +74,7 @@ fn generate(family: &str, folder: &Path) -> Result<(), Box<dyn Error>> {
     fs::write(output("rs"), format!("Family {{ {files}, bindings: &[{bindings}], entries: &{entries:?} }}"))?;
     fs::write(output("wgsl"), wgsl)?;
     fs::write(output("cu"), cuda)?;
-    compile(&output("cu"), &output("fatbin"))
+    compile(&output("cu"), &output("fatbin"), true)
 }
 
 /// The value of an expression of a module's constants.
@@ -67,7 +88,8 @@ fn evaluate(source: &str, expression: &str) -> Option<i32> {
     }
 }
 
-fn compile(source: &Path, output: &Path) -> Result<(), Box<dyn Error>> {
+/// Code that `is_portable` uses nothing that a newer card adds, so one pass through nvcc's slow front end serves all.
+fn compile(source: &Path, output: &Path, is_portable: bool) -> Result<(), Box<dyn Error>> {
     if env::var_os("CARGO_FEATURE_CUDA").is_none() {
         return Ok(fs::write(output, [])?);
     }
@@ -77,7 +99,9 @@ fn compile(source: &Path, output: &Path) -> Result<(), Box<dyn Error>> {
         command
             .args(["--fatbin", "-std=c++17", "--threads=0", "-o"])
             .args([output, source])
-            .args(architectures.iter().map(|number| format!("-gencode=arch=compute_{number},code=sm_{number}")))
+            .args(architectures.iter().map(|number| {
+                format!("-gencode=arch=compute_{},code=sm_{number}", if is_portable { oldest } else { number })
+            }))
             .arg(format!("-gencode=arch=compute_{oldest},code=compute_{oldest}"))
     })?;
     Ok(())

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use hevc_me_dsp::{Mv, View};
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{
-    Backend, BlockSearch, Device, Options, PictureId, Reference, Result, SadThreads, ScoutJob, Subsample, Window,
+    Backend, BlockSearch, Costing, Device, Options, PictureId, Reference, Result, SadThreads, ScoutJob, Subsample,
+    Window,
 };
 
 const FULL_HD: Work =
@@ -111,7 +112,10 @@ fn scout(device: &mut dyn Device, jobs: usize) -> Result<Duration> {
     let mut times = Vec::new();
     for _ in 0..ROUNDS {
         let start = Instant::now();
-        device.scout(&vec![ScoutJob { picture: ids[0], reference: ids[1], finest_level: 1 }; jobs])?;
+        device.scout(&vec![
+            ScoutJob { picture: ids[0], reference: ids[1], finest_level: 1, costing: Costing::None };
+            jobs
+        ])?;
         while device.collect_scout()?.is_some() {}
         times.push(start.elapsed() / jobs as u32);
     }

@@ -2,11 +2,13 @@
 
 // The merge candidates, and the hints.
 const FIRST_WAVE = 0u;
+// Stillness, the scout's motion, and each list of the leading motion alone and with the other list's hint.
+const MIXING_WAVE = 1u;
 // The leading motion, with one vector moved by a quarter of a sample. It repeats while it gains.
-const NUDGING_WAVE = 1u;
+const NUDGING_WAVE = 2u;
 // The best merged and the best written motion of a square whose earlier waves were only screened.
-const FINAL_WAVE = 2u;
-const INTRA_WAVE = 3u;
+const FINAL_WAVE = 3u;
+const INTRA_WAVE = 4u;
 const WAVE_WIDTH = 8u;
 
 // Four steps for each list. If the leader has one list, the other four go diagonally.
@@ -19,6 +21,38 @@ fn nudged_motion(leader: vec4u, index: u32) -> vec4u {
     return one_list(list, reference_of(leader, list), pack_vector(mv)) + list_of(leader, 1 - list);
 }
 
+// Where a list of a candidate takes its motion from.
+const NOWHERE = 0u;
+const STILL = 1u;
+const SEED = 2u;
+const HINT = 3u;
+const LEADER = 4u;
+
+// A list of each candidate of the first and the mixing wave, a nibble for each.
+fn source_of(wave: u32, index: u32, list: u32) -> u32 {
+    let by_list = select(vec2(0x34042201u, 0x43402010u), vec2(0x03300000u, 0x30300000u), wave == FIRST_WAVE);
+    return (select(by_list.x, by_list.y, list == 1) >> (4 * index)) & 15;
+}
+
+// Zero if a list that it needs is not there.
+fn mixed_motion(square: Square, wave: u32, leader: vec4u, index: u32) -> vec4u {
+    var motion = vec4(0u);
+    var is_complete = true;
+    for (var list = 0u; list < 2; list++) {
+        var part = vec4(0u);
+        switch source_of(wave, index, list) {
+            case STILL: { part = list_of(both_lists(0, 0, 0), list); }
+            case SEED: { part = seeded_motion(square, list); }
+            case HINT: { part = hinted_motion(square, list); }
+            case LEADER: { part = list_of(leader, list); }
+            default: {}
+        }
+        is_complete &= part.z != 0 || source_of(wave, index, list) == NOWHERE;
+        motion += part;
+    }
+    return select(vec4(0u), motion, is_complete && any(motion != motion_of(leader)));
+}
+
 fn inter_candidate(square: Square, wave: u32, leader: vec4u, index: u32) -> vec4u {
     var unit: vec4u;
     var earlier_merges = picture.merge_candidates;
@@ -26,10 +60,10 @@ fn inter_candidate(square: Square, wave: u32, leader: vec4u, index: u32) -> vec4
         unit = select(vec4(0u), as_merged(index), index < picture.merge_candidates);
         earlier_merges = min(index, earlier_merges);
     } else {
-        if wave == FIRST_WAVE {
-            unit = select(vec4(0u), hinted_motion(square, 0), index != 7) + select(vec4(0u), hinted_motion(square, 1), index != 6);
-        } else {
+        if wave == NUDGING_WAVE {
             unit = nudged_motion(leader, index);
+        } else {
+            unit = mixed_motion(square, wave, leader, index);
         }
         unit = as_explicit(unit);
     }
@@ -43,7 +77,7 @@ fn inter_candidate(square: Square, wave: u32, leader: vec4u, index: u32) -> vec4
 // The search's three modes, the three probable ones, planar and DC. A 32x32 square has only the likelier half.
 fn intra_candidate(square: Square, index: u32) -> vec4u {
     let hinted = hinted_intra_modes(square);
-    let probable = probable_modes(square);
+    let probable = probable_modes(square, vec4(0u), 0);
     let modes = array(hinted.x, probable.x, hinted.y, PLANAR, probable.y, hinted.z, probable.z, DC);
     var mode = 0u;
     var earlier = vec2(0u);

@@ -3,8 +3,8 @@
 // One workgroup codes one CTU. `gpu-kernels/src/code/wire.rs` is the host's side of these structs.
 
 const THREADS = 192u;
-// Samples around each plane. A 4x4 tile's filter window fits in them, so one further out reads the same as one inside.
-const PADDING = 16;
+// The most entries in both reference lists together.
+const ENTRIES = 10u;
 
 struct Launch {
     width: i32,
@@ -17,8 +17,10 @@ struct Launch {
 // How hard the coder tries. Costs are in 256ths of a bit, shares in 256ths, and arrays go by depth in the quadtree.
 struct Effort {
     split_from: array<i32, 4>,
+    mix_from: array<i32, 4>,
     nudge_from: array<i32, 4>,
     intra_from: array<i32, 4>,
+    quartered_from: i32,
     whole_share: i32,
     coded_split_share: i32,
     skipped_split_share: i32,
@@ -39,12 +41,19 @@ struct Effort {
 // Places are word offsets into `memory`.
 struct Picture {
     // The diagonal of CTUs that each step codes, or -1.
-    diagonals: array<i32, 2>,
+    diagonals: array<i32, 4>,
     source: u32,
-    unfiltered: u32,
-    // Zero if nothing reads the filtered picture.
+    // If it is denoised on the device: its samples before that, how many neighbours it has, and the filter's parameters.
+    noisy: u32,
+    neighbours: u32,
+    denoising: u32,
+    // The reconstruction, which is deblocked in place.
+    samples: u32,
+    // The finished picture, which is `samples` unless there is SAO. Zero if the picture is not filtered.
     filtered: u32,
+    // Zero if the picture has not been searched.
     hints: u32,
+    seeds: u32,
     wanted_qps: u32,
     blocks: u32,
     motion: u32,
@@ -52,24 +61,35 @@ struct Picture {
     row_lengths: u32,
     row_states: u32,
     output: u32,
+    // Each CTU's SAO parameters. Zero if there is no SAO.
+    offsets: u32,
+    spot: u32,
     // The samples of each reference: those of list 0, then those of list 1.
-    references: array<u32, 5>,
-    distances: array<i32, 5>,
-    list_lengths: array<u32, 2>,
+    references: array<u32, ENTRIES>,
+    distances: array<i32, ENTRIES>,
     // How many diagonals beyond its own a CTU may read of each reference.
-    reaches: array<i32, 5>,
+    reaches: array<i32, ENTRIES>,
+    // For each plane of each reference: the scale, and above it the offset.
+    weights: array<u32, 3 * ENTRIES>,
+    list_lengths: array<u32, 2>,
     merge_candidates: u32,
     slice_qp: i32,
     // In sixteenths, how far the wanted QPs lie past 51.
     excess_qp: i32,
     chroma_qp_offset: i32,
     sign_hiding: u32,
+    // In 256ths, what a unit of lost roughness counts for against one of root squared error; and in 128ths of a step, what
+    // is added to the coefficients of a block that has lost it all.
+    texture_weight: u32,
+    texture_lean: u32,
+    // The first luma row of `spot`.
+    spot_top: i32,
     effort: Effort,
 }
 
 struct Tables {
-    // Blocks of 4x4 weights of each size's DCT, then of its inverse.
-    matrices: array<vec4u, 170>,
+    // Blocks of 4x4 weights of each size's DCT, then of its inverse, and then of the DST and its inverse.
+    matrices: array<vec4u, 172>,
     // For each scan order, as nibbles: the raster place of each scan position, then the reverse.
     scans: array<vec4u, 3>,
     // For each 4x4 group of each size, as bytes: its place in the scan, and that of the groups right of and below it.
@@ -82,8 +102,8 @@ struct Tables {
     angles: array<vec2i, 36>,
     // By QP: levelScale, its reciprocal, tC' and beta'.
     by_qp: array<vec4i, 56>,
-    // QpC, by QP plus one.
-    chroma_qps: array<i32, 60>,
+    // QpC, by QP plus twelve.
+    chroma_qps: array<i32, 64>,
     // 2 to the power of each 48th, in 1024ths.
     powers: array<i32, 48>,
 }
@@ -98,31 +118,6 @@ var<private> thread: u32;
 // The CTU's corner, in luma samples.
 var<private> origin: vec2i;
 
-// The rows of a 4x4 tile. A `vec4u` holds the same as bytes.
-alias Tile = array<vec4i, 4>;
-
-fn unpacked(rows: vec4u) -> Tile {
-    return Tile(
-        vec4i(unpack4xU8(rows.x)), vec4i(unpack4xU8(rows.y)), vec4i(unpack4xU8(rows.z)), vec4i(unpack4xU8(rows.w)),
-    );
-}
-
-fn clipped(tile: Tile) -> vec4u {
-    var rows: vec4u;
-    /* unroll */ for (var y = 0u; y < 4; y++) {
-        rows[y] = pack4xU8(vec4u(clamp(tile[y], vec4(0), vec4(255))));
-    }
-    return rows;
-}
-
-fn transposed(tile: Tile) -> Tile {
-    var columns: Tile;
-    /* unroll */ for (var x = 0u; x < 4; x++) {
-        columns[x] = vec4(tile[0][x], tile[1][x], tile[2][x], tile[3][x]);
-    }
-    return columns;
-}
-
 fn picture_size() -> vec2i {
     return vec2(launch.width, launch.height);
 }
@@ -131,44 +126,17 @@ fn is_in_picture(at: vec2i) -> bool {
     return all(at >= vec2(0)) && all(at < picture_size());
 }
 
-// Luma coordinates in the samples of a plane.
-fn in_plane(at: vec2i, plane: u32) -> vec2i {
-    return at >> vec2(min(plane, 1u));
+fn is_intra_picture() -> bool {
+    return picture.list_lengths[0] == 0;
 }
 
-fn stride_of(plane: u32) -> u32 {
-    return u32(in_plane(picture_size(), plane).x + 2 * PADDING) >> 2;
+fn has_two_lists() -> bool {
+    return picture.list_lengths[1] > 0;
 }
 
-// The word that holds a sample, among the three planes that start at `planes`.
-fn word_of(planes: u32, plane: u32, at: vec2i) -> u32 {
-    let luma_words = stride_of(0) * u32(launch.height + 2 * PADDING);
-    let chroma_words = stride_of(1) * u32(launch.height / 2 + 2 * PADDING);
-    let start = select(0, luma_words + (plane - 1) * chroma_words, plane > 0);
-    return planes + start + u32(at.y + PADDING) * stride_of(plane) + (u32(at.x + PADDING) >> 2);
-}
-
-fn sample_at(planes: u32, plane: u32, at: vec2i) -> u32 {
-    return (memory[word_of(planes, plane, at)] >> (8 * u32(at.x & 3))) & 255;
-}
-
-fn load_tile(planes: u32, plane: u32, at: vec2i) -> vec4u {
-    let first = word_of(planes, plane, at);
-    let stride = stride_of(plane);
-    return vec4(memory[first], memory[first + stride], memory[first + 2 * stride], memory[first + 3 * stride]);
-}
-
-fn store_tile(planes: u32, plane: u32, at: vec2i, rows: vec4u) {
-    let first = word_of(planes, plane, at);
-    /* unroll */ for (var y = 0u; y < 4; y++) {
-        memory[first + y * stride_of(plane)] = rows[y];
-    }
-}
-
-// Makes what each thread has written, to either kind of memory, visible to the rest of the workgroup.
-fn share_samples() {
-    storageBarrier();
-    workgroupBarrier();
+// NoBackwardPredFlag.
+fn looks_back_only() -> bool {
+    return picture.distances[picture.list_lengths[0]] >= 0;
 }
 
 // Of a 64-bit mask that is not empty.

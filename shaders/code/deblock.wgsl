@@ -1,4 +1,4 @@
-// The deblocking filter (8.7.2), and the padding of the filtered picture.
+// The deblocking filter (8.7.2).
 //
 // The 8x8 samples around each crossing of edges depend on no others, so a thread filters one such cross. A CTU takes the
 // crosses at the upper left corners of its blocks, and the last CTUs those on the picture's border too.
@@ -12,6 +12,12 @@ struct Sides {
     q: Tile,
 }
 
+// Whether a list of each of two blocks has the same picture, and vectors less than a sample apart.
+fn are_alike(p: vec4u, p_list: u32, q: vec4u, q_list: u32) -> bool {
+    let apart = abs(as_vector(packed_vector_of(p, p_list)) - as_vector(packed_vector_of(q, q_list)));
+    return distance_of(p, p_list) == distance_of(q, q_list) && all(apart < vec2(4));
+}
+
 // bS of the edge between two blocks (8.7.2.4). `across` is the edge's luma coordinate.
 fn boundary_strength(p: vec4u, q: vec4u, across: i32) -> i32 {
     if p.z == 0 || q.z == 0 || (across & ((1 << min(unit_log2(q), 5u)) - 1)) != 0 {
@@ -20,8 +26,8 @@ fn boundary_strength(p: vec4u, q: vec4u, across: i32) -> i32 {
     if is_intra(p) || is_intra(q) {
         return 2;
     }
-    let apart = max(abs(as_vector(p.x) - as_vector(q.x)), abs(as_vector(p.y) - as_vector(q.y)));
-    return i32(((p.z | q.z) & LUMA_CODED) != 0 || ((p.z ^ q.z) & REFERENCES) != 0 || any(apart >= vec2(4)));
+    let move_together = (are_alike(p, 0, q, 0) && are_alike(p, 1, q, 1)) || (are_alike(p, 0, q, 1) && are_alike(p, 1, q, 0));
+    return i32(((p.z | q.z) & LUMA_CODED) != 0 || !move_together);
 }
 
 fn strong_side(side: Tile, other: Tile, tc: i32) -> Tile {
@@ -71,21 +77,25 @@ fn filter_chroma(p: Tile, q: Tile, tc: i32) -> Sides {
     return Sides(Tile(p[0] + change, p[1], p[2], p[3]), Tile(q[0] - change, q[1], q[2], q[3]));
 }
 
+fn upside_down(rows: Rows) -> Rows {
+    return Rows(rows[3], rows[2], rows[1], rows[0]);
+}
+
 // Filters the edge between a tile and the one below it, whose blocks are `p` and `q`.
-fn filter_edge(plane: u32, upper: ptr<function, vec4u>, lower: ptr<function, vec4u>, p: vec4u, q: vec4u, across: i32) {
+fn filter_edge(plane: u32, upper: ptr<function, Rows>, lower: ptr<function, Rows>, p: vec4u, q: vec4u, across: i32) {
     let strength = boundary_strength(p, q, across);
     if strength <= i32(plane > 0) {
         return;
     }
     let qp = i32((p.z >> QP_SHIFT) + (q.z >> QP_SHIFT) + 1) >> 1;
-    var sides = Sides(unpacked((*upper).wzyx), unpacked(*lower));
+    var sides = Sides(unpacked(upside_down(*upper)), unpacked(*lower));
     if plane == 0 {
-        let beta = tables[0].by_qp[min(qp + BETA_OFFSET, 51)].w;
-        sides = filter_luma(sides.p, sides.q, beta, tables[0].by_qp[qp + 2 * (strength - 1)].z);
+        let beta = tables[0].by_qp[min(qp + BETA_OFFSET, 51)].w << EXTRA_BITS;
+        sides = filter_luma(sides.p, sides.q, beta, tables[0].by_qp[qp + 2 * (strength - 1)].z << EXTRA_BITS);
     } else {
-        sides = filter_chroma(sides.p, sides.q, tables[0].by_qp[tables[0].chroma_qps[qp + picture.chroma_qp_offset + 1] + 2].z);
+        sides = filter_chroma(sides.p, sides.q, tables[0].by_qp[max(chroma_qp(qp) + 2, 0)].z << EXTRA_BITS);
     }
-    *upper = clipped(sides.p).wzyx;
+    *upper = upside_down(clipped(sides.p));
     *lower = clipped(sides.q);
 }
 
@@ -93,11 +103,11 @@ fn filter_edge(plane: u32, upper: ptr<function, vec4u>, lower: ptr<function, vec
 fn filter_cross(plane: u32, place: vec2i) {
     let corner = origin + 8 * place;
     // The tiles in raster order, and the units over them.
-    var tiles: array<vec4u, 4>;
+    var tiles: array<Rows, 4>;
     var units: array<vec4u, 4>;
     /* unroll */ for (var tile = 0u; tile < 4; tile++) {
         let offset = block_place(tile) - 1;
-        tiles[tile] = load_tile(picture.unfiltered, plane, in_plane(corner, plane) + 4 * offset);
+        tiles[tile] = load_tile(picture.samples, plane, in_plane(corner, plane) + 4 * offset);
         units[tile] = select(vec4(0u), unit_at(place + offset), is_in_picture(corner + 8 * offset));
     }
     // The cross is transposed before each direction, so the vertical edge comes first and both lie across.
@@ -117,43 +127,19 @@ fn filter_cross(plane: u32, place: vec2i) {
     }
     /* unroll */ for (var tile = 0u; tile < 4; tile++) {
         if units[tile].z != 0 {
-            store_tile(picture.filtered, plane, in_plane(corner, plane) + 4 * (block_place(tile) - 1), tiles[tile]);
-        }
-    }
-}
-
-// Repeats the samples that this CTU has finished on the picture's border into the padding beside them.
-fn pad_plane(plane: u32, is_last: vec2<bool>) {
-    let size = in_plane(picture_size(), plane);
-    let start = select(in_plane(origin, plane) - 4, vec2(-PADDING), origin == vec2(0));
-    let end = select(in_plane(origin + 64, plane) - 4, size + PADDING, is_last);
-    let words = (end.x - start.x) / 4;
-    for (var index = i32(thread); index < words * (end.y - start.y); index += i32(THREADS)) {
-        let at = start + vec2(4 * (index % words), index / words);
-        let inside = clamp(at, vec2(0), size - 1);
-        if any(at != inside) {
-            let repeated = sample_at(picture.filtered, plane, inside) * 0x01010101;
-            let word = select(repeated, memory[word_of(picture.filtered, plane, inside)], at.x == inside.x);
-            memory[word_of(picture.filtered, plane, at)] = word;
+            store_tile(picture.samples, plane, in_plane(corner, plane) + 4 * (block_place(tile) - 1), tiles[tile]);
         }
     }
 }
 
 fn deblock() {
-    let is_last = origin + 64 >= picture_size();
     // Luma has 9x9 crosses. Chroma has its edges on every other block, so each of its planes has 5x5.
     let chroma = thread - LUMA_THREADS;
     let is_luma = thread < LUMA_THREADS;
     let plane = select(1 + chroma / 25, 0, is_luma);
     let place = vec2i(select(2 * vec2(chroma % 5, chroma % 25 / 5), vec2(thread % 9, thread / 9), is_luma));
-    let is_ours = all(place < vec2(8) + vec2i(is_last)) && all(origin + 8 * place <= picture_size());
+    let is_ours = all(place < vec2(8) + vec2i(is_last_ctu())) && all(origin + 8 * place <= picture_size());
     if plane < 3 && is_ours {
         filter_cross(plane, place);
-    }
-    if any(origin == vec2(0)) || any(is_last) {
-        share_samples();
-        for (var padded = 0u; padded < 3; padded++) {
-            pad_plane(padded, is_last);
-        }
     }
 }

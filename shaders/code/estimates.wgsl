@@ -28,23 +28,14 @@ fn list_candidates() -> vec2u {
 
 // Where the thread's tile is in its plane, in the transform unit that starts at `block`.
 fn tile_position(role: Role, block: u32) -> vec2i {
-    return in_plane(block_corner(block), role.plane) + 4 * vec2i(role.tile);
+    return in_plane(block_corner(block), role.plane) + 4 * (vec2i(role.tile) + block_place(role.quarter));
 }
 
-fn predict_tile(role: Role, unit: vec4u, block: u32) -> vec4u {
+fn predict_tile(role: Role, unit: vec4u, block: u32) -> Rows {
     if is_intra(unit) {
-        return predict_intra(intra_mode(unit), role.plane, role.log2, 4 * vec2i(role.tile));
+        return predict_intra(intra_mode(unit, role.quarter), role.plane, role.log2, 4 * vec2i(role.tile));
     }
     return predict_inter(unit, role.plane, tile_position(role, block));
-}
-
-fn residual_of(source: vec4u, prediction: vec4u) -> Tile {
-    var residual = unpacked(source);
-    let predicted = unpacked(prediction);
-    /* unroll */ for (var y = 0u; y < 4; y++) {
-        residual[y] -= predicted[y];
-    }
-    return residual;
 }
 
 fn hadamard_rows(tile: Tile) -> Tile {
@@ -54,8 +45,8 @@ fn hadamard_rows(tile: Tile) -> Tile {
 
 // A small coefficient costs its square, as it is left as an error. From the knee on, its cost grows only as levels do.
 fn screened_cost(quantiser: Quantiser, residual: Tile) -> i32 {
-    // This transform has a gain of 4, as the real one has for 32x32.
-    let steps = in_steps(quantiser, 5, hadamard_rows(transposed(hadamard_rows(residual))));
+    // This transform has a gain of 4, as the real one has for 32x32 at eight bits.
+    let steps = in_steps(quantiser, 5 - EXTRA_BITS, hadamard_rows(transposed(hadamard_rows(residual))));
     var squares = vec4(0);
     /* unroll */ for (var y = 0u; y < 4; y++) {
         let sizes = min(abs(steps[y]), vec4(4 * LARGEST_ERROR));
@@ -72,10 +63,21 @@ fn screen_candidates(square: Square) {
         let number = (list.x >> (3 * (item >> (2 * side_log2)))) & 7;
         let tile = vec2i(vec2(item, item >> side_log2) & vec2((1u << side_log2) - 1));
         let at = block_corner(square.first_block) + 4 * tile;
-        let residual = residual_of(load_tile(picture.source, 0, at), predict_inter(candidates[number], 0, at));
+        let prediction = predict_inter(candidates[number], 0, at);
+        let residual = residual_of(load_tile(picture.source, 0, at), prediction);
+        add_texture(4 * number + u32(tile.x / 8 + tile.y / 8 * 2), 0, prediction, residual);
         let quantiser = quantiser_for(square.first_block + u32(tile.x / 8 * 16 + tile.y / 8 * 32), square_log2(square), 0);
         atomicAdd(&uncoded_costs[number], screened_cost(quantiser, residual));
     }
+}
+
+// What a screened candidate's loss of texture costs. A trial has it in the weight of its errors.
+fn screened_texture_cost(square: Square, number: u32) -> i32 {
+    var cost = 0;
+    for (var part = 0u; part < select(1u, 4u, square.depth == 0) && keeps_texture(); part++) {
+        cost += texture_price(quantiser_for(square.first_block + 16 * part, square_log2(square), 0), texture_loss(summed_texture(4 * number + part)));
+    }
+    return cost;
 }
 
 // Adds what a tile's levels gain to its block, if they gain anything. `squares` is its error without them.
@@ -115,6 +117,18 @@ fn estimate_group(role: Role, block: u32, weight: u32, steps: Tile, squares: u32
     }
 }
 
+// The cost of a tile's error without levels. What levels would gain goes to its block.
+fn estimate_tile(role: Role, block: u32, quantiser: Quantiser, steps: Tile) -> i32 {
+    var squares = 0u;
+    /* unroll */ for (var raster = 0u; raster < 16; raster++) {
+        squares += squared_error(steps[raster / 4][raster % 4]);
+    }
+    if squares >= squared_error(STEP - picture.effort.trial_rounding) || role.index == 0 {
+        estimate_group(role, block, quantiser.weight, steps, squares);
+    }
+    return weighed(squares, quantiser.weight);
+}
+
 // Tries every candidate, in as many rounds as that takes. A 64x64 unit takes a slot for each of its four transform units.
 fn try_candidates(square: Square) {
     let list = list_candidates();
@@ -129,34 +143,32 @@ fn try_candidates(square: Square) {
         let block = square.first_block + 16 * part;
         var tile = Tile();
         if takes_part {
-            let source = load_tile(picture.source, role.plane, tile_position(role, block));
-            tile = residual_of(source, predict_tile(role, candidates[number], block));
+            let prediction = predict_tile(role, candidates[number], block);
+            tile = residual_of(load_tile(picture.source, role.plane, tile_position(role, block)), prediction);
+            add_texture(4 * number + part, role.plane, prediction, tile);
         }
         tile = forward_transform(role, takes_part, tile);
         if takes_part {
-            let quantiser = quantiser_for(block, square_log2(square), role.plane);
+            let quantiser = with_texture(quantiser_for(block, square_log2(square), role.plane), role.plane, summed_texture(4 * number + part));
             let steps = in_steps(quantiser, role.log2, tile);
-            var squares = 0u;
-            /* unroll */ for (var raster = 0u; raster < 16; raster++) {
-                squares += squared_error(steps[raster / 4][raster % 4]);
-            }
-            atomicAdd(&uncoded_costs[number], weighed(squares, quantiser.weight));
-            if squares >= squared_error(STEP - picture.effort.trial_rounding) || role.index == 0 {
-                estimate_group(role, 12 * number + 3 * part + role.plane, quantiser.weight, steps, squares);
-            }
+            atomicAdd(&uncoded_costs[number], estimate_tile(role, 12 * number + 3 * part + role.plane, quantiser, steps));
         }
     }
 }
 
-// What a tried candidate's levels and their flags change, and whether it has any levels.
+// What a tried block's levels and the flag of this context change, and whether it has any levels.
+fn block_change(block: u32, context: u32) -> vec2i {
+    let ending = atomicLoad(&block_endings[block]);
+    let coded = bin(context, true) + i32(ending & 0xfffff) - ENDING_BIAS - atomicLoad(&block_gains[block]);
+    return select(vec2(bin(context, false), 0), vec2(coded, 1), ending != 0 && coded < bin(context, false));
+}
+
+// The same for all the blocks of a candidate.
 fn coded_change(square: Square, number: u32) -> vec2i {
     var change = vec2(0);
     for (var part = 0u; part < select(1u, 4u, square.depth == 0); part++) {
         /* unroll */ for (var plane = 0u; plane < 3; plane++) {
-            let ending = atomicLoad(&block_endings[12 * number + 3 * part + plane]);
-            let context = coded_block_context(plane, candidates[number]);
-            let coded = bin(context, true) + i32(ending & 0xfffff) - ENDING_BIAS - atomicLoad(&block_gains[12 * number + 3 * part + plane]);
-            change += select(vec2(bin(context, false), 0), vec2(coded, 1), ending != 0 && coded < bin(context, false));
+            change += block_change(12 * number + 3 * part + plane, coded_block_context(plane, candidates[number]));
         }
     }
     return change;

@@ -5,6 +5,8 @@
 const EDGE_LENGTH = 129u;
 const EDGE_CORNER = 64;
 const SMOOTHED = 3u;
+// In place of the number of a quarter.
+const WHOLE = 4u;
 var<workgroup> edges: array<i32, 4 * EDGE_LENGTH>;
 
 // The neighbour that is `offset` along a line from the corner: below it if negative, and else to its right.
@@ -23,19 +25,31 @@ fn available_offsets(square: Square) -> vec2i {
     return vec2(select(1, -below, corner.x > 0), select(-1, right, corner.y > 0));
 }
 
-// Loads and smooths the neighbours of a square, for all threads.
-fn gather_edges(square: Square) {
+// The same for a quarter of an 8x8 square.
+fn quarter_offsets(of_square: vec2i, quarter: u32) -> vec2i {
+    let place = block_place(quarter);
+    let outside = select(clamp(of_square + 4 * vec2(place.y, -place.x), vec2(-8), vec2(8)), of_square, abs(of_square) == vec2(1));
+    return select(outside, vec2(-4, 8 - 4 * place.x), place == vec2(1));
+}
+
+// Loads and smooths the neighbours of a square, for all threads. Luma's are those of a quarter, unless it is `WHOLE`.
+fn gather_edges(square: Square, quarter: u32) {
     let side = 64 >> square.depth;
     let offset = i32(thread) - 2 * side;
     let available = available_offsets(square);
     for (var plane = 0u; plane < 3; plane++) {
         // Halving leaves an end of 1 or -1 as it is.
-        let ends = select(in_plane(available, plane), available, abs(available) == vec2(1));
+        var ends = select(in_plane(available, plane), available, abs(available) == vec2(1));
+        var corner = in_plane(block_corner(square.first_block), plane);
+        if plane == 0 && quarter != WHOLE {
+            ends = quarter_offsets(available, quarter);
+            corner += 4 * block_place(quarter);
+        }
         let along = clamp(offset, ends.x, max(ends.x, ends.y));
-        let at = in_plane(block_corner(square.first_block), plane) + vec2(max(along, 0), max(-along, 0)) - 1;
+        let at = corner + vec2(max(along, 0), max(-along, 0)) - 1;
         if offset <= 2 * side {
-            let value = select(128, sample_at(picture.unfiltered, plane, at), ends.x <= ends.y);
-            edges[plane * EDGE_LENGTH + u32(EDGE_CORNER + offset)] = i32(value);
+            let value = select(128 << EXTRA_BITS, sample_at(picture.samples, plane, at), ends.x <= ends.y);
+            edges[plane * EDGE_LENGTH + u32(EDGE_CORNER + offset)] = value;
         }
     }
     workgroupBarrier();
@@ -51,7 +65,7 @@ fn smoothed_edge(offset: i32, side: i32) -> i32 {
         return edge(0, offset);
     }
     let corner = edge(0, 0);
-    if side == 32 && abs(corner + edge(0, 64) - 2 * edge(0, 32)) < 8 && abs(corner + edge(0, -64) - 2 * edge(0, -32)) < 8 {
+    if side == 32 && all(abs(corner + vec2(edge(0, 64) - 2 * edge(0, 32), edge(0, -64) - 2 * edge(0, -32))) < vec2(8 << EXTRA_BITS)) {
         return ((64 - abs(offset)) * corner + abs(offset) * edge(0, select(64, -64, offset < 0)) + 32) >> 6;
     }
     return (edge(0, offset - 1) + 2 * edge(0, offset) + edge(0, offset + 1) + 2) >> 2;
@@ -98,16 +112,16 @@ fn angular_sample(line: u32, mode: u32, place: vec2i, filters_boundary: bool) ->
 }
 
 // The tile at `corner` within a block of side `1 << log2`, from the gathered edges.
-fn predict_intra(mode: u32, plane: u32, log2: u32, corner: vec2i) -> vec4u {
+fn predict_intra(mode: u32, plane: u32, log2: u32, corner: vec2i) -> Rows {
     let distance = min(abs(i32(mode) - i32(HORIZONTAL)), abs(i32(mode) - i32(VERTICAL)));
-    let is_smoothed = plane == 0 && mode != DC && distance > select(i32(5 - log2), 7, log2 == 3);
+    let is_smoothed = plane == 0 && log2 > 2 && mode != DC && distance > select(i32(5 - log2), 7, log2 == 3);
     let line = select(plane, SMOOTHED, is_smoothed);
     let filters_boundary = plane == 0 && log2 < 5;
     var mean = 0;
     if mode == DC {
         mean = edge_mean(line, log2);
     }
-    var rows: vec4u;
+    var rows: Rows;
     for (var y = 0; y < 4; y++) {
         var row: vec4i;
         /* unroll */ for (var x = 0u; x < 4; x++) {
@@ -120,16 +134,17 @@ fn predict_intra(mode: u32, plane: u32, log2: u32, corner: vec2i) -> vec4u {
                 row[x] = angular_sample(line, mode, at, filters_boundary);
             }
         }
-        rows = vec4(rows.yzw, pack4xU8(vec4u(clamp(row, vec4(0), vec4(255)))));
+        rows = Rows(rows[1], rows[2], rows[3], clipped_row(row));
     }
     return rows;
 }
 
-// candModeList.
-fn probable_modes(square: Square) -> vec3u {
+// candModeList of a square's first quarter, or of a later one, given a unit with the modes of the earlier ones.
+fn probable_modes(square: Square, unit: vec4u, quarter: u32) -> vec3u {
     let place = block_place(square.first_block);
-    let left = intra_mode(unit_at(place - vec2(1, 0)));
-    let above = select(DC, intra_mode(unit_at(place - vec2(0, 1))), place.y > 0);
+    let left = intra_mode(select(unit_at(place - vec2(1, 0)), unit, (quarter & 1) == 1), quarter ^ 1);
+    let beyond = select(vec4(0u), unit_at(place - vec2(0, 1)), place.y > 0);
+    let above = intra_mode(select(beyond, unit, quarter >= 2), quarter ^ 2);
     if left != above {
         let third = select(select(VERTICAL, DC, left != DC && above != DC), PLANAR, left != PLANAR && above != PLANAR);
         return vec3(left, above, third);

@@ -110,14 +110,17 @@ fn gain_before(first_thread: u32, groups: vec2u, number: u32) -> i32 {
     return gain;
 }
 
-// Transforms a residual and chooses its levels, for all threads. It leaves each tile in `work`, in steps.
-fn choose_levels(role: Role, takes_part: bool, coding: BlockCoding, residual: Tile) -> Group {
-    let block = 3 * role.slot + role.plane;
+// A barrier must come between this and the choice of the block's levels.
+fn forget_groups(role: Role) {
     if role.index == 0 {
-        atomicStore(&live_groups[2 * block], 0);
-        atomicStore(&live_groups[2 * block + 1], 0);
+        atomicStore(&live_groups[2 * (3 * role.slot + role.plane)], 0);
+        atomicStore(&live_groups[2 * (3 * role.slot + role.plane) + 1], 0);
     }
-    let steps = in_steps(coding.quantiser, role.log2, forward_transform(role, takes_part, residual));
+}
+
+// Chooses the levels of coefficients that are in steps, for all threads. It leaves each tile of those in `work`.
+fn choose_levels(role: Role, takes_part: bool, coding: BlockCoding, steps: Tile) -> Group {
+    let block = 3 * role.slot + role.plane;
     let table = select(tiles_before(role.log2), 85u, coding.order == HORIZONTAL_SCAN && role.log2 == 3);
     let numbers = unpack4xU8(tables[0].groups[table + role.index]);
     var group = Group(numbers.x, 0, 0, 0, false, 0);

@@ -49,17 +49,22 @@ fn qp_of(block: u32, log2: u32) -> i32 {
     return qps[select(block / 16 + 1, 5, log2 == 6)];
 }
 
+// QpC, without the offset for the depth.
+fn chroma_qp(qp: i32) -> i32 {
+    return tables[0].chroma_qps[qp + picture.chroma_qp_offset + 12];
+}
+
 fn tabulate_quantisers() {
     let index = thread - LUMA_THREADS;
     if index < 16 {
         let group = index / 2 % 4;
         let qp = qp_of(16 * group, 5 + index / 8);
         let is_luma = index % 2 == 0;
-        let plane_qp = select(tables[0].chroma_qps[qp + picture.chroma_qp_offset + 1], qp, is_luma);
+        let plane_qp = max(select(chroma_qp(qp), qp, is_luma) + i32(6 * EXTRA_BITS), 0);
         // Lambda doubles with every 48 sixteenths of a QP. The power is counted from twelve octaves down.
         let power = u32(clamp(16 * qp - wanted_qp(group) - picture.excess_qp, -12 * 48, 48) + 12 * 48);
         let weight = select(picture.effort.chroma_weight, picture.effort.luma_weight, is_luma) * tables[0].powers[power % 48];
-        let scales = tables[0].by_qp[plane_qp];
+        let scales = tables[0].by_qp[plane_qp % 6];
         quantisers[index] = Quantiser(scales.x, scales.y, u32(plane_qp / 6), u32(weight) >> (22 - power / 48));
     }
 }
@@ -71,7 +76,7 @@ fn quantiser_for(block: u32, log2: u32, plane: u32) -> Quantiser {
 
 // The coefficients of a block of side `1 << log2`, in steps.
 fn in_steps(quantiser: Quantiser, log2: u32, coefficients: Tile) -> Tile {
-    let shift = 14 + quantiser.octave - log2;
+    let shift = 14 - EXTRA_BITS + quantiser.octave - log2;
     var steps: Tile;
     /* unroll */ for (var y = 0u; y < 4; y++) {
         steps[y] = (coefficients[y] * quantiser.reciprocal + (1 << (shift - 1))) >> vec4(shift);
@@ -92,14 +97,19 @@ fn error_cost(error: i32, weight: u32) -> i32 {
     return weighed(squared_error(error), weight);
 }
 
+// Whether levels in this square would be the first of its quantisation group.
+fn needs_qp(square: Square) -> bool {
+    return first_with_levels >= square.first_block || first_with_levels < (square.first_block & 48);
+}
+
 // About what cu_qp_delta takes, if this square has the first levels of its quantisation group.
 fn qp_delta_price(square: Square) -> i32 {
     let size = abs(qp_of(square.first_block, square_log2(square)) - qps[square.first_block / 16]);
     return select(BIT / 2, BIT * (size + 2), size > 0);
 }
 
-// What a luma residual of this SATD is likely to cost.
+// What a luma residual is likely to cost, if its top eight bits have this SATD.
 fn satd_price(satd: u32, block: u32) -> i32 {
     let quantiser = quantiser_for(block, 5, 0);
-    return (i32(min(satd, 1u << 20)) * (quantiser.reciprocal / 30)) >> quantiser.octave;
+    return (i32(min(satd, 1u << 20)) * (quantiser.reciprocal / 30)) >> (quantiser.octave - EXTRA_BITS);
 }

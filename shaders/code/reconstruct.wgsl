@@ -30,6 +30,9 @@ fn forget_levels() {
     if thread < GROUP_MASK_WORDS {
         atomicStore(&coded_groups[thread], 0);
     }
+    if thread < 32 {
+        forget_texture(RECONSTRUCTED_TEXTURES + thread);
+    }
 }
 
 fn magnitude_at(group: Group, position: u32, steps: i32) -> i32 {
@@ -117,13 +120,13 @@ fn count_significance(role: Role, coding: BlockCoding, group: Group) {
     }
 }
 
-// The levels that the thread has in `work`, scaled (8.6.3).
-fn scaled_levels(role: Role, quantiser: Quantiser) -> Tile {
+// 8.6.3.
+fn scaled_levels(role: Role, quantiser: Quantiser, levels: Tile) -> Tile {
     let scale = quantiser.scale << (quantiser.octave + 4);
+    let shift = role.log2 + DEPTH - 5;
     var tile: Tile;
     /* unroll */ for (var y = 0u; y < 4; y++) {
-        let scaled_row = (vec4i(work[y * THREADS + thread]) * scale + (4 << role.log2)) >> vec4(role.log2 + 3);
-        tile[y] = clamp(scaled_row, vec4(-32768), vec4(32767));
+        tile[y] = clamp((levels[y] * scale + (1 << (shift - 1))) >> vec4(shift), vec4(-32768), vec4(32767));
     }
     return tile;
 }
@@ -133,15 +136,20 @@ fn reconstruct_round(role: Role, takes_part: bool, block: u32) {
     let unit = unit_at(block_place(block));
     let at = tile_position(role, block);
     let has_levels = takes_part && (unit.z & HAS_LEVELS) != 0;
-    var prediction: vec4u;
+    var prediction: Rows;
     var residual = Tile();
     if takes_part {
         prediction = predict_tile(role, unit, block);
         residual = residual_of(load_tile(picture.source, role.plane, at), prediction);
+        add_texture(RECONSTRUCTED_TEXTURES + role.slot, role.plane, prediction, residual);
     }
-    let coding = BlockCoding(quantiser_for(block, unit_log2(unit), role.plane), scan_order(unit), coded_block_context(role.plane, unit));
-    let group = choose_levels(role, has_levels, coding, residual);
-    let number = first_group_of(role.plane, block) + group.number;
+    forget_groups(role);
+    let transformed = forward_transform(role, has_levels, residual);
+    let texture = summed_texture(RECONSTRUCTED_TEXTURES + role.slot);
+    let quantiser = with_texture(quantiser_for(block, unit_log2(unit), role.plane), role.plane, texture);
+    let coding = BlockCoding(quantiser, scan_order(role, unit), coded_block_context(role.plane, unit));
+    let group = choose_levels(role, has_levels, coding, leaning(role, texture, in_steps(quantiser, role.log2, transformed)));
+    let number = first_group_of(role.plane, block) + group.number + role.quarter;
     var coefficients = Tile();
     counts_bins = true;
     if has_levels {
@@ -149,21 +157,23 @@ fn reconstruct_round(role: Role, takes_part: bool, block: u32) {
     }
     if group.significant != 0 {
         settle_levels(role, coding, group, level_words(number));
-        coefficients = scaled_levels(role, coding.quantiser);
+        /* unroll */ for (var y = 0u; y < 4; y++) {
+            coefficients[y] = vec4i(work[y * THREADS + thread]);
+        }
+        coefficients = scaled_levels(role, quantiser, coefficients);
         atomicOr(&coded_groups[number / 32], 1u << (number % 32));
     } else if takes_part {
         // Smaller units that lost to this one may have had levels here.
         atomicAnd(&coded_groups[number / 32], ~(1u << (number % 32)));
     }
     counts_bins = false;
+    if thread < 32 {
+        forget_texture(RECONSTRUCTED_TEXTURES + thread);
+    }
     workgroupBarrier();
     let decoded = inverse_transform(role, group.is_block_coded, coefficients);
     if takes_part {
-        var samples = unpacked(prediction);
-        /* unroll */ for (var y = 0u; y < 4; y++) {
-            samples[y] += decoded[y];
-        }
-        store_tile(picture.unfiltered, role.plane, at, clipped(samples));
+        store_tile(picture.samples, role.plane, at, with_residual(prediction, decoded));
     }
     share_samples();
 }
@@ -198,6 +208,7 @@ fn reconstruct_up_to(end: u32) {
     var intra = vec2(atomicLoad(&waiting_intra[0]), atomicLoad(&waiting_intra[1]));
     var size = 0u;
     var done = 0u;
+    var quarter = 0u;
     loop {
         while size < 3 && done >= atomicLoad(&waiting_counts[min(size, 2u)]) {
             size++;
@@ -213,11 +224,16 @@ fn reconstruct_up_to(end: u32) {
             done += slots_for(size + 3);
         } else if any(intra != vec2(0u)) {
             block = lowest_bit(intra);
-            intra = without_lowest_bit(intra);
-            let log2 = unit_log2(unit_at(block_place(block)));
-            gather_edges(Square(block, 6 - log2));
-            role = role_in_round(log2);
+            let unit = unit_at(block_place(block));
+            gather_edges(Square(block, 6 - unit_log2(unit)), select(WHOLE, quarter, is_quartered(unit)));
+            role = role_in_round(unit_log2(unit));
             takes_part = role.slot == 0;
+            if is_quartered(unit) {
+                role = role_in_quarter(quarter);
+                takes_part = thread == 0 || (role.plane > 0 && role.slot == 0 && quarter == 0);
+                quarter = (quarter + 1) % 4;
+            }
+            intra = select(intra, without_lowest_bit(intra), quarter == 0);
         } else {
             break;
         }

@@ -8,7 +8,7 @@ const HORIZONTAL_SCAN = 1u;
 const VERTICAL_SCAN = 2u;
 
 // The price of one coordinate of the last position: by luma or chroma, the size, the axis and the prefix.
-var<workgroup> last_prices: array<i32, 120>;
+var<workgroup> last_prices: array<i32, 140>;
 
 // The contexts of sig_coeff_flag in a group.
 struct Significance {
@@ -28,8 +28,8 @@ struct LevelState {
 }
 
 // 7.4.9.11.
-fn scan_order(unit: vec4u) -> u32 {
-    let mode = select(DC, intra_mode(unit), unit_log2(unit) == 3);
+fn scan_order(role: Role, unit: vec4u) -> u32 {
+    let mode = select(DC, intra_mode(unit, role.quarter), unit_log2(unit) == 3);
     return select(select(DIAGONAL_SCAN, HORIZONTAL_SCAN, mode >= 22 && mode <= 30), VERTICAL_SCAN, mode >= 6 && mode <= 14);
 }
 
@@ -43,7 +43,8 @@ fn significance_contexts(role: Role, order: u32, group: u32, pattern: u32) -> Si
     let near_corner = select(by_right, select(vec2(0x0494u, 0x004bu), vec2(0u, 0xffffu), pattern == 3), pattern >= 2);
     let dc = u32(group == 0);
     let positions = vec3(0xffff & ~(near_corner.x | near_corner.y), near_corner) & vec3(~dc);
-    let of_luma = select(21u, select(15u, 9u, order == DIAGONAL_SCAN), role.log2 == 3) + select(3u, 0u, group == 0);
+    let by_size = select(21u, select(select(15u, 9u, order == DIAGONAL_SCAN), 3u, role.log2 == 2), role.log2 <= 3);
+    let of_luma = by_size + select(3u, 0u, group == 0);
     let of_chroma = 27 + select(select(12u, 9u, role.log2 == 3), 3u, role.log2 == 2);
     let is_luma = role.plane == 0;
     return Significance(vec4(positions, dc), SIGNIFICANT + select(of_chroma, of_luma, is_luma), SIGNIFICANT + select(27u, 0u, is_luma));
@@ -62,7 +63,7 @@ fn coded_group_context(role: Role, pattern: u32) -> u32 {
 
 fn coded_block_context(plane: u32, unit: vec4u) -> u32 {
     let depth = u32(unit_log2(unit) == 6);
-    return select(CBF_CHROMA + depth, CBF_LUMA + 1 - depth, plane == 0);
+    return select(CBF_CHROMA + depth, CBF_LUMA + 1 - depth - u32(is_quartered(unit)), plane == 0);
 }
 
 fn first_level_state(role: Role, group: u32) -> LevelState {
@@ -111,9 +112,9 @@ fn last_coordinate_price(is_luma: bool, log2: u32, axis: u32, prefix: u32) -> i3
 }
 
 fn tabulate_last_prices() {
-    if thread < 120 {
-        let is_luma = thread < 60;
-        let log2 = thread % 60 / 20 + select(2u, 3u, is_luma);
+    if thread < 140 {
+        let is_luma = thread < 80;
+        let log2 = thread % 80 / 20 + 2;
         last_prices[thread] = last_coordinate_price(is_luma, log2, thread / 10 % 2, thread % 10);
     }
 }
@@ -126,6 +127,6 @@ fn last_prefixes(role: Role, order: u32, raster: u32) -> vec2u {
 }
 
 fn last_price(role: Role, prefixes: vec2u) -> i32 {
-    let first = 20 * select(role.log2 + 1, role.log2 - 3, role.plane == 0);
+    let first = 20 * select(role.log2 + 2, role.log2 - 2, role.plane == 0);
     return last_prices[first + prefixes.x] + last_prices[first + 10 + prefixes.y];
 }

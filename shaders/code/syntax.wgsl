@@ -1,7 +1,7 @@
 // The price of a unit's header: coding_quadtree(), coding_unit() and prediction_unit() of 7.3.8.4 to 7.3.8.9.
 //
 // A unit's fourth word says how it is signalled. Its low byte holds the merge index; or for each component of each
-// vector difference, its size up to two; or whether the intra mode is a probable one. The rest counts the bypass bins.
+// vector difference, its size up to two; or how many intra modes are probable ones. The rest counts the bypass bins.
 
 // How a vector's difference from a predictor is signalled, with its sizes in the low nibble.
 fn signal_difference(packed: u32, predictor: u32) -> u32 {
@@ -29,10 +29,20 @@ fn as_merged(index: u32) -> vec4u {
     return vec4(merges[index].xy, merges[index].z | MERGED, index | (bypass << 8));
 }
 
-fn as_intra(mode: u32, probable: vec3u) -> vec4u {
+// The signalling of a unit's quarters adds up.
+fn signal_mode(mode: u32, probable: vec3u) -> u32 {
     let is_probable = any(probable == vec3(mode));
-    let bypass = select(5u, select(2u, 1u, mode == probable.x), is_probable);
-    return vec4(0, 0, mode << MODE_SHIFT, u32(is_probable) | (bypass << 8));
+    return u32(is_probable) | (select(5u, select(2u, 1u, mode == probable.x), is_probable) << 8);
+}
+
+// Of so many intra modes.
+fn modes_price(signalling: u32, count: u32) -> i32 {
+    let probable = signalling & 255;
+    return BIT * i32(signalling >> 8) + bins(PREV_INTRA_LUMA, true, probable) + bins(PREV_INTRA_LUMA, false, count - probable);
+}
+
+fn as_intra(mode: u32, probable: vec3u) -> vec4u {
+    return vec4(mode * 0x01010101, 0, 0, signal_mode(mode, probable));
 }
 
 fn split_price(square: Square, is_split: bool) -> i32 {
@@ -47,10 +57,8 @@ fn split_price(square: Square, is_split: bool) -> i32 {
 
 fn explicit_motion_price(square: Square, unit: vec4u) -> i32 {
     let is_bi = reference_of(unit, 0) >= 0 && reference_of(unit, 1) >= 0;
-    var price = bin(INTER_PRED_IDC + square.depth, is_bi);
-    if !is_bi {
-        price += bin(INTER_PRED_IDC + 4, reference_of(unit, 1) >= 0);
-    }
+    var price = bins(INTER_PRED_IDC + square.depth, is_bi, u32(has_two_lists()));
+    price += bins(INTER_PRED_IDC + 4, reference_of(unit, 1) >= 0, u32(has_two_lists() && !is_bi));
     /* unroll */ for (var list = 0u; list < 2; list++) {
         if reference_of(unit, list) >= 0 {
             let index = reference_of(unit, list) - i32(list * picture.list_lengths[0]);
@@ -69,18 +77,17 @@ fn explicit_motion_price(square: Square, unit: vec4u) -> i32 {
 fn header_price(square: Square, unit: vec4u) -> i32 {
     let place = block_place(square.first_block);
     let skipped = u32(is_skipped(unit_at(place - vec2(1, 0)))) + u32(is_skipped(unit_at(place - vec2(0, 1))));
-    var price = BIT * i32(unit.w >> 8) + bin(SKIP + skipped, is_skipped(unit));
-    let is_merged = (unit.z & MERGED) != 0;
-    if is_merged {
-        price += bins(MERGE_INDEX, (unit.w & 255) > 0, u32(picture.merge_candidates > 1));
+    var price = bins(SKIP + skipped, is_skipped(unit), u32(!is_intra_picture()));
+    if is_intra(unit) {
+        price += bins(PRED_MODE, true, u32(!is_intra_picture())) + bins(PART_MODE, !is_quartered(unit), u32(square.depth == 3));
+        return price + modes_price(unit.w, select(1u, 4u, is_quartered(unit))) + bin(INTRA_CHROMA, false);
     }
+    let is_merged = (unit.z & MERGED) != 0;
+    price += BIT * i32(unit.w >> 8) + bins(MERGE_INDEX, (unit.w & 255) > 0, u32(is_merged && picture.merge_candidates > 1));
     if is_skipped(unit) {
         return price;
     }
-    price += bin(PRED_MODE, is_intra(unit)) + bins(PART_MODE, true, u32(!is_intra(unit) || square.depth == 3));
-    if is_intra(unit) {
-        return price + bin(PREV_INTRA_LUMA, (unit.w & 1) == 1) + bin(INTRA_CHROMA, false);
-    }
+    price += bin(PRED_MODE, false) + bin(PART_MODE, true);
     price += bin(MERGE_FLAG, is_merged);
     if !is_merged {
         price += explicit_motion_price(square, unit) + bin(ROOT_CBF, (unit.z & HAS_LEVELS) != 0);

@@ -17,6 +17,8 @@ struct Role {
     // Its tile in that block: by number in raster order, and by column and row.
     index: u32,
     tile: vec2u,
+    // Which quarter of its unit a 4x4 luma block is.
+    quarter: u32,
 }
 
 fn slots_for(log2: u32) -> u32 {
@@ -30,7 +32,7 @@ fn role_in_round(luma_log2: u32) -> Role {
     let block = (thread % LUMA_THREADS) >> (2 * log2 - 4);
     let index = thread & ((1u << (2 * log2 - 4)) - 1);
     let tile = vec2(index & ((1u << (log2 - 2)) - 1), index >> (log2 - 2));
-    return Role(select(block >> 1, block, is_luma), select(1 + (block & 1), 0, is_luma), log2, index, tile);
+    return Role(select(block >> 1, block, is_luma), select(1 + (block & 1), 0, is_luma), log2, index, tile, 0);
 }
 
 // How many tiles all smaller blocks have together, which is where a size starts in a table.
@@ -95,11 +97,17 @@ fn transform(role: Role, takes_part: bool, input: Tile, start: vec2u, matrices: 
     return tile;
 }
 
+// 4x4 luma blocks are intra, and so take the DST.
+fn has_dst(role: Role) -> bool {
+    return role.plane == 0 && role.log2 == 2;
+}
+
 fn forward_transform(role: Role, takes_part: bool, residual: Tile) -> Tile {
-    return transform(role, takes_part, residual, role.tile, 0, vec2(role.log2 - 1, role.log2 + 6));
+    return transform(role, takes_part, residual, role.tile, select(0u, 170u, has_dst(role)), vec2(role.log2 - 1 + EXTRA_BITS, role.log2 + 6));
 }
 
 // The standard takes the columns first.
 fn inverse_transform(role: Role, takes_part: bool, coefficients: Tile) -> Tile {
-    return transposed(transform(role, takes_part, transposed(coefficients), role.tile.yx, 85, vec2(7u, 12u)));
+    let matrices = select(85u, 171u, has_dst(role));
+    return transposed(transform(role, takes_part, transposed(coefficients), role.tile.yx, matrices, vec2(7u, 20 - DEPTH)));
 }

@@ -11,14 +11,14 @@ fn enter(square: Square, unit: vec4u) {
         near[near_index(block_place(square.first_block + thread))] = unit;
     }
     reconstructed = min(reconstructed, square.first_block);
-    if first_with_levels >= square.first_block || first_with_levels < (square.first_block & 48) {
+    if needs_qp(square) {
         first_with_levels = select(64, square.first_block, (unit.z & HAS_LEVELS) != 0);
     }
     workgroupBarrier();
 }
 
 fn is_worth_trying_whole(square: Square) -> bool {
-    if square.depth == 3 || !is_whole_in_picture(square) {
+    if square.depth == 3 || !is_whole_in_picture(square) || (square.depth == 0 && is_intra_picture()) {
         return square.depth == 3;
     }
     return hinted_split_gain(square) < share_of(hinted_cost(square), picture.effort.whole_share) + 16 * picture.effort.vector_cost;
@@ -28,8 +28,7 @@ fn is_worth_splitting(square: Square, whole: Choice) -> bool {
     if square.depth == 3 || whole.cost == NEVER {
         return square.depth < 3;
     }
-    // A launch lasts as long as its slowest CTU, so one that is behind leaves out the smallest units.
-    if square.depth == 2 && 80 * waves_taken > picture.effort.wave_budget * (square.first_block + 16) {
+    if square.depth == 2 && is_behind(square) {
         return false;
     }
     let share = select(picture.effort.coded_split_share, picture.effort.skipped_split_share, is_skipped(whole.unit));
@@ -117,11 +116,12 @@ fn code_diagonals(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invoca
     decide_tree();
     reconstruct_up_to(64);
 
+    keep_spot();
     count_headers();
     store_motion();
     write_decisions();
     adapt_prices();
     if picture.filtered != 0 {
-        deblock();
+        filter_ctu();
     }
 }

@@ -62,6 +62,9 @@ fn make_candidates(square: Square, wave: u32, standing: Standing) {
         atomicStore(&block_gains[THREADS - 1 - thread], 0);
         atomicStore(&block_endings[THREADS - 1 - thread], 0);
     }
+    if thread - 32 < RECONSTRUCTED_TEXTURES {
+        forget_texture(thread - 32);
+    }
     workgroupBarrier();
     if thread < 2 {
         atomicStore(&lowest_costs[thread], 0xffffffff);
@@ -69,9 +72,12 @@ fn make_candidates(square: Square, wave: u32, standing: Standing) {
 }
 
 // A candidate with its levels or without, whichever is cheaper. One that was only screened has none.
-fn outcome_of(square: Square, number: u32) -> Choice {
+fn outcome_of(square: Square, number: u32, is_screened: bool) -> Choice {
     let bare = candidates[number];
-    let uncoded = atomicLoad(&uncoded_costs[number]);
+    var uncoded = atomicLoad(&uncoded_costs[number]);
+    if is_screened {
+        uncoded += screened_texture_cost(square, number);
+    }
     let change = coded_change(square, number);
     var outcome = Choice(bare, HIGHEST_COST);
     if !is_intra(bare) {
@@ -79,8 +85,7 @@ fn outcome_of(square: Square, number: u32) -> Choice {
     }
     if is_intra(bare) || change.y > 0 {
         let coded = vec4(bare.xy, bare.z | HAS_LEVELS, bare.w);
-        let needs_qp = change.y > 0 && (first_with_levels >= square.first_block || first_with_levels < (square.first_block & 48));
-        let cost = uncoded + change.x + header_price(square, coded) + select(0, qp_delta_price(square), needs_qp);
+        let cost = uncoded + change.x + header_price(square, coded) + select(0, qp_delta_price(square), change.y > 0 && needs_qp(square));
         outcome = cheaper(outcome, Choice(coded, max(cost, 0)));
     }
     return outcome;
@@ -91,10 +96,10 @@ fn lowest_outcome(kind: u32) -> Choice {
     return Choice(outcomes[lowest & 7], i32(lowest >> 3));
 }
 
-fn judge_candidates(square: Square, before: Standing) -> Standing {
+fn judge_candidates(square: Square, before: Standing, is_screened: bool) -> Standing {
     workgroupBarrier();
     if thread < WAVE_WIDTH && candidates[thread % WAVE_WIDTH].z != 0 {
-        let outcome = outcome_of(square, thread);
+        let outcome = outcome_of(square, thread, is_screened);
         outcomes[thread] = outcome.unit;
         atomicMin(&lowest_costs[u32((outcome.unit.z & MERGED) == 0)], (u32(outcome.cost) << 3) | thread);
     }
@@ -102,36 +107,45 @@ fn judge_candidates(square: Square, before: Standing) -> Standing {
     return Standing(cheaper(before.merged, lowest_outcome(0)), cheaper(before.written, lowest_outcome(1)));
 }
 
+// A launch lasts as long as its slowest CTU, so one that has taken too many waves leaves out the smallest units.
+fn is_behind(square: Square) -> bool {
+    return 80 * waves_taken > picture.effort.wave_budget * (square.first_block + 16);
+}
+
 fn is_worth_a_wave(square: Square, wave: u32, standing: Standing) -> bool {
     let best = min(standing.merged.cost, standing.written.cost);
     // What a better motion may save, once it has made up for having to be written out.
     let prospect = share_of(best, picture.effort.motion_share) - (leader_of(standing).cost - best);
     switch wave {
+        case MIXING_WAVE: { return prospect > picture.effort.mix_from[square.depth]; }
         case NUDGING_WAVE: { return prospect > picture.effort.nudge_from[square.depth]; }
         case FINAL_WAVE: { return square.depth < picture.effort.screened_depths; }
         case INTRA_WAVE: {
             let is_near = hinted_intra_satd(square) <= (hinted_inter_satd(square) * u32(picture.effort.intra_share)) >> 8;
-            return square.depth > 0 && is_near && best > picture.effort.intra_from[square.depth];
+            return is_intra_picture() || (square.depth > 0 && is_near && best > picture.effort.intra_from[square.depth]);
         }
         default: { return true; }
     }
 }
 
 fn best_unit(square: Square) -> Choice {
-    predict_vectors(square);
+    if !is_intra_picture() {
+        predict_vectors(square);
+    }
     let none = Standing(Choice(vec4(0u), HIGHEST_COST), Choice(vec4(0u), HIGHEST_COST));
     var standing = none;
     var nudges = 0u;
-    var wave = FIRST_WAVE;
+    var wave = select(FIRST_WAVE, INTRA_WAVE, is_intra_picture());
     while wave <= INTRA_WAVE {
         let leading_cost = leader_of(standing).cost;
         if is_worth_a_wave(square, wave, standing) {
             if wave == INTRA_WAVE {
                 reconstruct_up_to(square.first_block);
-                gather_edges(square);
+                gather_edges(square, WHOLE);
             }
             make_candidates(square, wave, standing);
-            if wave < FINAL_WAVE && square.depth < picture.effort.screened_depths {
+            let is_screened = wave < FINAL_WAVE && square.depth < picture.effort.screened_depths;
+            if is_screened {
                 screen_candidates(square);
             } else {
                 try_candidates(square);
@@ -140,11 +154,15 @@ fn best_unit(square: Square) -> Choice {
                 // Screened costs do not compare with those of a trial.
                 standing = none;
             }
-            standing = judge_candidates(square, standing);
+            standing = judge_candidates(square, standing, is_screened);
             waves_taken++;
         }
         nudges += u32(wave == NUDGING_WAVE);
         wave += u32(wave != NUDGING_WAVE || leader_of(standing).cost == leading_cost || nudges >= picture.effort.nudges);
     }
-    return cheaper(standing.merged, standing.written);
+    let best = cheaper(standing.merged, standing.written);
+    if square.depth == 3 && is_intra(best.unit) && best.cost > picture.effort.quartered_from && !is_behind(square) {
+        return cheaper(best, quartered_unit(square));
+    }
+    return best;
 }

@@ -1,7 +1,8 @@
 // Coding units, the squares of the quadtree, and the map of what is decided in and around the CTU.
 //
-// A unit is a `vec4u`: the vector of each list, its description, and how it is signalled. The first three words are
-// what the host reads. A block is an 8x8 area, and the blocks of a CTU are numbered in z-order.
+// A unit is a `vec4u`: the vector of each list, its description, and how it is signalled. An intra unit has the mode of
+// each quarter in place of its first vector. The first three words are what the host reads. A block is an 8x8 area, and
+// the blocks of a CTU are numbered in z-order.
 
 // The description. Each list has a nibble with one more than its reference's number, so both are zero for intra.
 const REFERENCES = 0xffu;
@@ -10,13 +11,15 @@ const MERGED = 0x800u;
 const HAS_LEVELS = 0x1000u;
 // Set only in the map: the luma transform block over this block has levels.
 const LUMA_CODED = 0x2000u;
-const MODE_SHIFT = 16u;
+// PART_NxN.
+const QUARTERED = 0x4000u;
 const QP_SHIFT = 24u;
 
 const PLANAR = 0u;
 const DC = 1u;
 const HORIZONTAL = 10u;
 const VERTICAL = 26u;
+const INTRA_MODES = 35u;
 
 // The unit over each block of the CTU, and over those around it, in rows of ten. Zero where there is none.
 var<workgroup> near: array<vec4u, 100>;
@@ -34,18 +37,27 @@ fn is_skipped(unit: vec4u) -> bool {
     return (unit.z & (MERGED | HAS_LEVELS)) == MERGED;
 }
 
+fn is_quartered(unit: vec4u) -> bool {
+    return (unit.z & QUARTERED) != 0;
+}
+
 fn unit_log2(unit: vec4u) -> u32 {
     return (unit.z >> LOG2_SHIFT) & 7;
 }
 
 // Inter units have DC, as the probable modes of their neighbours need.
-fn intra_mode(unit: vec4u) -> u32 {
-    return select(DC, (unit.z >> MODE_SHIFT) & 63, is_intra(unit) && unit.z != 0);
+fn intra_mode(unit: vec4u, quarter: u32) -> u32 {
+    return select(DC, (unit.x >> (8 * quarter)) & 63, is_intra(unit) && unit.z != 0);
 }
 
 // The number of a list's reference, or -1.
 fn reference_of(unit: vec4u, list: u32) -> i32 {
     return i32((unit.z >> (4 * list)) & 15) - 1;
+}
+
+// The picture's order count less that of a list's reference, which also tells the references apart. Zero if there is none.
+fn distance_of(unit: vec4u, list: u32) -> i32 {
+    return select(0, picture.distances[max(reference_of(unit, list), 0)], reference_of(unit, list) >= 0);
 }
 
 fn packed_vector_of(unit: vec4u, list: u32) -> u32 {

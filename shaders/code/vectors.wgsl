@@ -1,13 +1,12 @@
 // Motion vector prediction: merge candidates (8.5.3.2.2) and vector predictors (8.5.3.2.6).
 //
-// The host derives both again when it writes a unit, so these only guide the choice. List 0 holds earlier pictures and
-// list 1 later ones, so no picture is in both.
+// The host derives both again when it writes a unit, so these only guide the choice.
 
 // The temporal merge candidate of each 16x16 block of the CTU and of the column to its right, in rows of five.
 var<workgroup> temporal: array<vec4u, 20>;
 // Of the square that is being decided. A sixth candidate may be derived, and is not used.
 var<workgroup> merges: array<vec4u, 6>;
-var<workgroup> predictors: array<vec2u, 5>;
+var<workgroup> predictors: array<vec2u, ENTRIES>;
 
 // The motion around a square; zero where there is none.
 struct Surroundings {
@@ -30,9 +29,9 @@ fn scaled(packed: u32, spanned: i32, wanted: i32) -> u32 {
     return pack_vector(clamp(sign(product) * ((abs(product) + 127) >> vec2(8u)), vec2(-32768), vec2(32767)));
 }
 
-// A motion to the reference of this index in both lists.
+// A motion to the reference of this index in each list that the picture has.
 fn both_lists(index: u32, past: u32, future: u32) -> vec4u {
-    return one_list(0, i32(index), past) + one_list(1, i32(picture.list_lengths[0] + index), future);
+    return one_list(0, i32(index), past) + select(vec4(0u), one_list(1, i32(picture.list_lengths[0] + index), future), has_two_lists());
 }
 
 // Where a picture keeps the vectors and distances of the 16x16 block at a luma position.
@@ -40,21 +39,24 @@ fn stored_motion_word(motion: u32, at: vec2i) -> u32 {
     return motion + 3 * u32(at.y / 16 * ((launch.width + 15) / 16) + at.x / 16);
 }
 
-// 8.5.3.2.9, with the first picture of list 1 as the collocated one.
+// 8.5.3.2.9. The collocated picture is the nearest later one, if there is one.
 fn load_temporal_candidates() {
     let index = thread - LUMA_THREADS;
     if index < 20 {
         let at = origin + 16 * vec2(i32(index % 5), i32(index / 5));
         var candidate = vec4(0u);
-        if is_in_picture(at) {
+        if is_in_picture(at) && !is_intra_picture() {
             let word = stored_motion_word(picture.collocated, at);
             let distances = as_vector(memory[word + 2]);
-            let spanned = select(distances.x, distances.y, distances.x == 0);
-            if spanned != 0 {
-                let mv = memory[word + u32(distances.x == 0)];
-                let future = picture.distances[picture.list_lengths[0]];
-                candidate = both_lists(0, scaled(mv, spanned, picture.distances[0]), scaled(mv, spanned, future));
+            var vectors = vec2(0u);
+            /* unroll */ for (var list = 0u; list < 2; list++) {
+                let takes_second = distances.x == 0 || (distances.y != 0 && list == 1 && looks_back_only());
+                let spanned = select(distances.x, distances.y, takes_second);
+                if spanned != 0 {
+                    vectors[list] = scaled(memory[word + u32(takes_second)], spanned, picture.distances[list * picture.list_lengths[0]]);
+                }
             }
+            candidate = select(candidate, both_lists(0, vectors.x, vectors.y), any(distances != vec2(0)));
         }
         temporal[index] = candidate;
     }
@@ -64,14 +66,10 @@ fn load_temporal_candidates() {
 fn store_motion() {
     if thread < 16 && is_in_picture(block_corner(4 * thread)) {
         let unit = unit_at(block_place(4 * thread));
-        var distances = vec2(0);
-        /* unroll */ for (var list = 0u; list < 2; list++) {
-            distances[list] = select(0, picture.distances[max(reference_of(unit, list), 0)], reference_of(unit, list) >= 0);
-        }
         let word = stored_motion_word(picture.motion, block_corner(4 * thread));
         memory[word] = unit.x;
         memory[word + 1] = unit.y;
-        memory[word + 2] = pack_vector(distances);
+        memory[word + 2] = pack_vector(vec2(distance_of(unit, 0), distance_of(unit, 1)));
     }
 }
 
@@ -114,22 +112,29 @@ fn derive_merges(around: Surroundings) {
     count = add_merge(count, select(none, around.b2, count < 4 && any(around.b2 != around.a1)), around.b1);
     count = add_merge(count, around.collocated, none);
     // 8.5.3.2.4. The constants hold l0CandIdx and l1CandIdx, two bits for each pair.
-    let pairs = count * (max(count, 1u) - 1);
+    let pairs = select(0, count * (max(count, 1u) - 1), has_two_lists());
     for (var pair = 0u; pair < pairs && count < picture.merge_candidates; pair++) {
         let past = list_of(merges[(0xedc984u >> (2 * pair)) & 3], 0);
         let future = list_of(merges[(0xb73621u >> (2 * pair)) & 3], 1);
-        count = add_merge(count, select(none, past + future, past.z != 0 && future.z != 0), none);
+        let differ = past.x != future.y || distance_of(past, 0) != distance_of(future, 1);
+        count = add_merge(count, select(none, past + future, past.z != 0 && future.z != 0 && differ), none);
     }
-    let shortest = min(picture.list_lengths[0], picture.list_lengths[1]);
+    let shortest = min(picture.list_lengths[0], picture.list_lengths[u32(has_two_lists())]);
     for (var index = 0u; count + index < picture.merge_candidates; index++) {
         merges[count + index] = both_lists(select(0, index, index < shortest), 0, 0);
     }
 }
 
-// The first of three neighbours that uses this very reference, or zero.
+// A neighbour's vector to the picture of this reference, from either of its lists, or zero.
+fn to_same_picture(list: u32, reference: i32, motion: vec4u) -> vec4u {
+    let side = select(1 - list, list, distance_of(motion, list) == picture.distances[reference]);
+    return select(vec4(0u), one_list(list, reference, packed_vector_of(motion, side)), distance_of(motion, side) == picture.distances[reference]);
+}
+
+// That of the first of three neighbours that has one.
 fn first_with_reference(list: u32, reference: i32, first: vec4u, second: vec4u, third: vec4u) -> vec4u {
-    let later = select(select(vec4(0u), third, reference_of(third, list) == reference), second, reference_of(second, list) == reference);
-    return list_of(select(later, first, reference_of(first, list) == reference), list);
+    let found = array(to_same_picture(list, reference, first), to_same_picture(list, reference, second), to_same_picture(list, reference, third));
+    return select(select(found[2], found[1], found[1].z != 0), found[0], found[0].z != 0);
 }
 
 // The vector of the first neighbour that has any, scaled to this reference, or zero (8.5.3.2.7).
@@ -139,7 +144,7 @@ fn first_scaled(list: u32, reference: i32, first: vec4u, second: vec4u, third: v
         return found;
     }
     let side = select(list, 1 - list, reference_of(found, list) < 0);
-    let mv = scaled(packed_vector_of(found, side), picture.distances[reference_of(found, side)], picture.distances[reference]);
+    let mv = scaled(packed_vector_of(found, side), distance_of(found, side), picture.distances[reference]);
     return one_list(list, reference, mv);
 }
 

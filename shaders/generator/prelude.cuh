@@ -7,6 +7,7 @@ typedef unsigned int u32;
 
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 // A vec3 takes 12 bytes, but is aligned to 16 in a struct or an array.
 template <class T, int N> struct alignas(N == 3 ? sizeof(T) : N * sizeof(T)) Vec {

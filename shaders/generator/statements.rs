@@ -101,7 +101,8 @@ impl Scope<'_> {
                 let ([body, continuing], next) =
                     ([body, continuing].map(|block| self.block(block, &own, loops)), &own.label);
                 let exit = break_if.map_or(String::new(), |condition| format!("if ({}) break;\n", value(&condition)));
-                format!("for (;;) {{\n{body}goto {next};\n{next}:;\n{continuing}{exit}}}\n")
+                // A loop that is to be unrolled has been already.
+                format!("ROLLED for (;;) {{\n{body}goto {next};\n{next}:;\n{continuing}{exit}}}\n")
             }
             Statement::Break => "break;\n".into(),
             Statement::Continue => format!("goto {};\n", next.label),

@@ -5,8 +5,14 @@ mod unroll;
 
 use std::borrow::Cow;
 
-/// The GPU coder's kernels: the files of `code/`, in the order of their names.
-pub static CODE: Family = include!(concat!(env!("OUT_DIR"), "/code.rs"));
+/// The GPU coder's kernels for eight bits: the files of `code/` in the order of their names, and one of `code/depth/`.
+pub static CODE_8: Family = include!(concat!(env!("OUT_DIR"), "/code8.rs"));
+
+/// The same for ten bits.
+pub static CODE_10: Family = include!(concat!(env!("OUT_DIR"), "/code10.rs"));
+
+/// The lookahead's kernel, which follows the scout.
+pub static COSTS: Family = include!(concat!(env!("OUT_DIR"), "/costs.rs"));
 
 /// Kernels that use all that the CUDA generator translates, for its tests.
 pub static SAMPLE: Family = include!(concat!(env!("OUT_DIR"), "/sample.rs"));

@@ -27,7 +27,7 @@ const COSINES: [i16; 33] = [
 ];
 
 /// The DST's basis functions, one to a row.
-pub(crate) const DST: [[i16; 4]; 4] = [[29, 55, 74, 84], [74, 74, 0, -74], [84, -29, -74, 55], [55, -84, 74, -29]];
+pub const DST: [[i16; 4]; 4] = [[29, 55, 74, 84], [74, 74, 0, -74], [84, -29, -74, 55], [55, -84, 74, -29]];
 
 /// One sample of one basis function of the DCT of `size` points.
 pub const fn basis(size: usize, frequency: usize, position: usize) -> i16 {

@@ -102,7 +102,7 @@ fn encode_on_wgpu(coder: Coder, fault: Option<CoderFault>) -> (Vec<Packet>, Vec<
 #[test]
 fn after_a_fault_of_the_wgpu_coder_the_stream_is_the_cpu_coders_and_a_notice_says_why() {
     let (sound, notices) = encode_on_wgpu(Coder::Gpu, None);
-    assert!(notices.is_empty() && sound.iter().any(|packet| packet.coder() == Coder::Gpu), "{notices:?}");
+    assert!(notices.is_empty() && sound.iter().all(|packet| packet.coder() == Coder::Gpu), "{notices:?}");
     let (expected, _) = encode_on_wgpu(Coder::Cpu, None);
     for (fault, cause) in [
         (CoderFault::WrongSamples, "a decoder would reconstruct otherwise"),

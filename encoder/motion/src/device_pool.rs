@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use hevc_me_dsp::View;
 use hevc_me_gpu::{
-    Backend, BlockSearch, Device, DeviceInfo, Gpu, GpuSearch, Options, Outcome, PictureId, Result, ScoutBlock, ScoutJob,
+    Backend, BlockSearch, Device, DeviceInfo, Gpu, GpuSearch, Options, Outcome, PictureId, Result, ScoutJob, Scouted,
 };
 use hevc_me_jobs::lock;
 
@@ -139,7 +139,7 @@ impl Device for Loan {
         self.collected(GpuSearch::collect)
     }
 
-    fn collect_scout(&mut self) -> Result<Option<Vec<ScoutBlock>>> {
+    fn collect_scout(&mut self) -> Result<Option<Scouted>> {
         self.collected(GpuSearch::collect_scout)
     }
 }

@@ -16,14 +16,14 @@ pub struct SearchJob {
     pub coding_index: u64,
     /// The picture whose blocks are matched.
     pub picture: Arc<SearchPicture>,
-    /// One to six.
+    /// Up to six. With none, the hints are for intra prediction alone.
     pub references: Vec<SearchReference>,
     /// The price of a bit, in 256ths of a unit of SAD.
     pub lambda_q8: u32,
     /// Whether [`Hints::half`] will be read.
     pub rectangles: bool,
-    /// Whether the window reaches only half as far as the settings say.
-    pub halves_range: bool,
+    /// The window reaches no further than this, even if the settings say so.
+    pub longest_range: u32,
 }
 
 /// One reference of a [`SearchJob`].
@@ -54,8 +54,8 @@ impl SearchJob {
     pub(crate) fn check(&self, grid: Grid) -> Result<()> {
         let problem = if self.pictures().any(|picture| picture.grid() != grid) {
             "a picture's size is not the searcher's"
-        } else if !(1..=gpu::MAX_REFERENCES).contains(&self.references.len()) {
-            "it has no reference, or too many"
+        } else if self.references.len() > gpu::MAX_REFERENCES {
+            "it has too many references"
         } else if self.references.iter().any(|reference| reference.centres.len() != grid.ctus() || reference.list > 1) {
             "a reference needs a centre for each CTU, and list 0 or 1"
         } else {
@@ -83,7 +83,7 @@ pub(crate) struct PreparedSearch {
 impl PreparedSearch {
     /// Gives the exhaustive searcher the central `share` of the window's rows.
     pub fn new(source: SearchJob, settings: &SearchSettings, share: f32, purpose: Purpose) -> Self {
-        let range = settings.range().div_ceil(if source.halves_range { 2 } else { 1 });
+        let range = settings.range().min(source.longest_range);
         let reachable = Window::around(Mv::ZERO, gpu::MAX_OFFSET as i16);
         let references = source.references.iter().map(|reference| gpu::Reference {
             picture: PictureId(reference.picture.id()),

@@ -30,8 +30,8 @@ pub use hints::Hints;
 pub use job::{SearchJob, SearchOutcome, SearchReference};
 pub use picture::SearchPicture;
 pub use probe::{Probe, Window, vector_bits};
-pub use scout::{CoarseField, scout};
-pub use searcher::{Purpose, SearchChoice, Searcher, Workload};
+pub use scout::{CoarseField, MeasuredSatds, Satds, scout};
+pub use searcher::{Findings, Purpose, ScoutOffer, SearchChoice, Searcher, Workload};
 pub use settings::{
     Backend, Coder, InvalidSearchSetting, SadSubsample, SadThreads, SearchMethod, SearchSettings, Split,
 };

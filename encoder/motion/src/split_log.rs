@@ -47,10 +47,12 @@ impl FromIterator<Option<f32>> for SplitLog {
 impl fmt::Display for SplitLog {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "{MAGIC}{}", if self.needs_gpu() { 2 } else { 1 })?;
-        self.lines.iter().try_for_each(|(share, coder)| match share {
-            Some(share) if *coder == Coder::Gpu => writeln!(formatter, "{share}{GPU_MARK}"),
-            Some(share) => writeln!(formatter, "{share}"),
-            None => writeln!(formatter, "{NOT_SEARCHED}"),
+        self.lines.iter().try_for_each(|&(share, coder)| {
+            let mark = if coder == Coder::Gpu { GPU_MARK } else { "" };
+            match share {
+                Some(share) => writeln!(formatter, "{share}{mark}"),
+                None => writeln!(formatter, "{NOT_SEARCHED}{mark}"),
+            }
         })
     }
 }
@@ -71,10 +73,10 @@ impl FromStr for SplitLog {
 }
 
 fn parse_line(line: &str, number: usize) -> Result<(Option<f32>, Coder), InvalidSearchSetting> {
-    if line == NOT_SEARCHED {
-        return Ok((None, Coder::Cpu));
-    }
     let (share, coder) = line.strip_suffix(GPU_MARK).map_or((line, Coder::Cpu), |share| (share, Coder::Gpu));
+    if share == NOT_SEARCHED {
+        return Ok((None, coder));
+    }
     let share = share.parse().ok().and_then(|share| checked_share(share).ok());
     share.map(|share| (Some(share), coder)).ok_or_else(|| {
         InvalidSearchSetting(format!(

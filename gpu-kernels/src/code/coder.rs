@@ -1,134 +1,156 @@
-//! The coder's two threads: one keeps the device busy, and one fetches the results of each finished mini-GOP.
+//! The coder's two threads: one keeps the device busy, and one fetches the results of finished pictures.
 
-use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use hevc_me_jobs::guarded;
 
+use super::admission::Lease;
 use super::engine::{Engine, Resident};
 use super::layout::Layout;
-use super::{MiniGop, Reader};
+use super::{Job, coded};
 use crate::partition::Grid;
 use crate::runtime::{Buffer, Lane};
 use crate::{Error, Gpu, Result};
 
-enum Event<G> {
-    Arrived(G),
-    /// The results of the mini-GOP that starts at this word have been read.
-    Read(usize),
+/// How often the lanes are looked at. No driver can wait for the first of several, and each has work for longer.
+const POLLING: Duration = Duration::from_micros(700);
+/// Pictures may wait on an idle device for so many looks, for the host to let go of references.
+const MOST_IDLE_LOOKS: u32 = 30_000;
+
+enum Event<J> {
+    Arrived(J),
+    /// The results of this picture have been read.
+    Read(Lease),
     Closed,
 }
 
-/// Codes mini-GOPs of one picture size. After a fault it fails every mini-GOP with that fault.
+/// Codes pictures of one size. After a fault it fails every job with that fault.
 ///
 /// Dropping it lets its threads end, once they have finished what was submitted.
-pub struct Coder<G> {
-    events: Sender<Event<G>>,
+pub struct Coder<J> {
+    events: Sender<Event<J>>,
     opening: Arc<OnceLock<Result<()>>>,
 }
 
-impl<G: MiniGop> Coder<G> {
+impl<J: Job> Coder<J> {
     /// Returns at once, with the thread that gets the kernel ready. A process must not exit before that thread has ended.
-    /// `pictures` are the most that one mini-GOP has to code, and the most that can be waiting at once.
-    pub fn start(gpu: Gpu, grid: Grid, pictures: [usize; 2]) -> std::io::Result<(Self, JoinHandle<()>)> {
+    /// No more than `pictures` will be coded.
+    pub fn start(gpu: Gpu, grid: Grid, pictures: usize) -> std::io::Result<(Self, JoinHandle<()>)> {
         let (events, inbox) = mpsc::channel();
         let (opening, returns) = (Arc::<OnceLock<_>>::default(), events.clone());
         let coder = Self { events, opening: Arc::clone(&opening) };
+        let layout = Layout { grid, sample_bytes: size_of::<J::Sample>() };
         let thread = thread::Builder::new().name("hevc-me coder".to_owned()).spawn(move || {
-            let mut feeder = Feeder { inbox, waiting: VecDeque::new(), residents: Vec::new(), is_closed: false };
-            // wgpu answers some faults of a driver with a panic.
-            let served = guarded(|| {
-                let (mut engine, lane) = (Engine::new(&gpu, Layout(grid), pictures)?, gpu.lane(true)?);
+            let (mut feeder, mut engine) = (Feeder { inbox, unread: 0, is_closed: false }, None);
+            let served = unless_lost(|| {
+                let (engine, lane) = (engine.insert(Engine::new(&gpu, layout, pictures)?), gpu.lane(true)?);
                 opening.get_or_init(|| Ok(()));
-                let ((finished, collected), memory) = (mpsc::channel(), engine.memory.clone());
+                let ((finished, collected), memory) = (mpsc::channel(), engine.memory.buffer.clone());
                 thread::scope(|scope| {
-                    scope.spawn(move || collect(collected, (lane, memory), Layout(grid), returns));
-                    feeder.serve(&mut engine, finished)
+                    scope.spawn(move || collect(collected, (lane, memory), layout, returns));
+                    feeder.serve(engine, finished)
                 })
             });
-            if let Err(fault) = served.map_err(|panic| Error::Lost(panic.0)).flatten() {
+            if let Err(fault) = served {
                 opening.get_or_init(|| Err(fault.clone()));
-                feeder.fail_all(&fault);
+                let held = engine.iter_mut().flat_map(Engine::abandon);
+                held.chain(feeder.later_jobs()).for_each(|job| job.finish(Err(fault.clone())));
             }
         })?;
         Ok((coder, thread))
     }
 
-    /// `None` while the kernel is compiled and the memory is allocated; mini-GOPs wait meanwhile.
+    /// `None` while the kernel is compiled and the memory is allocated; jobs wait meanwhile.
     pub fn opening(&self) -> Option<&Result<()>> {
         self.opening.get()
     }
 
-    /// Queues a mini-GOP, without waiting.
-    pub fn submit(&self, mini_gop: G) {
+    /// Queues a job, without waiting. Those of its kept references must have been submitted.
+    pub fn submit(&self, job: J) {
         // The thread listens until this handle is dropped.
-        drop(self.events.send(Event::Arrived(mini_gop)));
+        drop(self.events.send(Event::Arrived(job)));
     }
 }
 
-impl<G> Drop for Coder<G> {
+impl<J> Drop for Coder<J> {
     fn drop(&mut self) {
         drop(self.events.send(Event::Closed));
     }
 }
 
-struct Feeder<G> {
-    inbox: Receiver<Event<G>>,
-    /// Those that have no memory yet.
-    waiting: VecDeque<G>,
-    /// Oldest first.
-    residents: Vec<Resident<G>>,
+/// wgpu answers some faults of a driver with a panic.
+fn unless_lost<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    guarded(work).map_err(|panic| Error::Lost(panic.0)).flatten()
+}
+
+struct Feeder<J> {
+    inbox: Receiver<Event<J>>,
+    /// The jobs that have arrived, and whose results have not been read.
+    unread: usize,
     is_closed: bool,
 }
 
-impl<G: MiniGop> Feeder<G> {
-    fn serve(&mut self, engine: &mut Engine, finished: Sender<Resident<G>>) -> Result<()> {
-        while !(self.is_closed && self.waiting.is_empty() && self.residents.is_empty()) {
-            let awaited = if self.residents.is_empty() { self.inbox.recv().ok() } else { None };
-            for event in awaited.into_iter().chain(self.inbox.try_iter()) {
-                match event {
-                    Event::Arrived(mini_gop) => self.waiting.push_back(mini_gop),
-                    Event::Read(start) => engine.arena.give_back(start),
-                    Event::Closed => self.is_closed = true,
-                }
+impl<J: Job> Feeder<J> {
+    fn serve(&mut self, engine: &mut Engine<J>, finished: Sender<Resident<J>>) -> Result<()> {
+        let (mut has_launched, mut idle_looks) = (false, 0);
+        while !(self.is_closed && self.unread == 0) {
+            if self.unread == 0 {
+                self.inbox.recv().into_iter().for_each(|event| self.handle(event, engine));
+            } else if !has_launched {
+                thread::sleep(POLLING);
             }
-            while let Some(mini_gop) = self.waiting.pop_front() {
-                match engine.admit(mini_gop) {
-                    Ok(resident) => self.residents.push(resident),
-                    Err(mini_gop) => {
-                        self.waiting.push_front(mini_gop);
-                        break;
-                    }
-                }
+            while let Ok(event) = self.inbox.try_recv() {
+                self.handle(event, engine);
             }
-            engine.work(&mut self.residents)?;
-            for resident in self.residents.extract_if(.., |resident| engine.has_finished(resident)) {
-                drop(finished.send(resident));
+            has_launched = engine.work()?;
+            engine.take_finished().for_each(|resident| drop(finished.send(resident)));
+            idle_looks = if engine.has_waiting() && !engine.is_running() { idle_looks + 1 } else { 0 };
+            if idle_looks > MOST_IDLE_LOOKS {
+                return Err(Error::OutOfMemory("the coder's memory is full of references".into()));
             }
         }
         Ok(())
     }
 
-    fn fail_all(self, fault: &Error) {
-        let held = self.residents.into_iter().map(|resident| resident.mini_gop).chain(self.waiting);
+    fn handle(&mut self, event: Event<J>, engine: &mut Engine<J>) {
+        match event {
+            Event::Arrived(job) => {
+                self.unread += 1;
+                engine.add(job);
+            }
+            Event::Read(lease) => {
+                self.unread -= 1;
+                engine.memory.give_back(lease);
+            }
+            Event::Closed => self.is_closed = true,
+        }
+    }
+
+    /// Those that arrive until the coder is dropped.
+    fn later_jobs(&self) -> impl Iterator<Item = J> {
         let events = self.inbox.iter().take(if self.is_closed { 0 } else { usize::MAX });
         let later = events.take_while(|event| !matches!(event, Event::Closed));
-        let arrivals =
-            later.filter_map(|event| if let Event::Arrived(mini_gop) = event { Some(mini_gop) } else { None });
-        held.chain(arrivals).for_each(|mini_gop| mini_gop.finish(Err(fault.clone())));
+        later.filter_map(|event| if let Event::Arrived(job) = event { Some(job) } else { None })
     }
 }
 
-fn collect<G: MiniGop>(
-    finished: Receiver<Resident<G>>,
+fn collect<J: Job>(
+    finished: Receiver<Resident<J>>,
     (mut lane, memory): (Lane, Buffer),
     layout: Layout,
-    returns: Sender<Event<G>>,
+    returns: Sender<Event<J>>,
 ) {
-    for Resident { mini_gop, start, places, device_time, .. } in finished {
-        mini_gop.finish(Ok(Reader { lane: &mut lane, memory: &memory, layout, places: &places, device_time }));
-        drop(returns.send(Event::Read(start)));
+    for first in &finished {
+        let pictures: Vec<_> = [first].into_iter().chain(finished.try_iter()).collect();
+        let mut results = unless_lost(|| coded::fetch(&mut lane, &memory, layout, &pictures)).map(Vec::into_iter);
+        for Resident { job, lease, .. } in pictures {
+            job.finish(
+                results.as_mut().map(|all| all.next().expect("each has its results")).map_err(|fault| fault.clone()),
+            );
+            drop(returns.send(Event::Read(lease)));
+        }
     }
 }

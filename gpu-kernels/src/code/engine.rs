@@ -1,212 +1,237 @@
-//! Keeps the device busy: uploads pictures as they fall due, and launches the next diagonals of all of them.
+//! Keeps the device busy: takes pictures up as they fall due, and launches the next diagonals of all of them.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
-use bytemuck::Pod;
-use hevc_me_dsp::{Plane, Rect, Sample};
+use hevc_me_dsp::Sample;
 
-use super::layout::{Arena, Layout};
-use super::schedule::{self, Progress};
+use super::admission::{Carrier, Lease, Memory};
+use super::layout::Layout;
+use super::schedule::{self, Follower};
 use super::tables::Tables;
-use super::wire::{self, Launch, PADDING, Places, ROW_STATE_WORDS, STEPS};
-use super::{Member, MiniGop};
+use super::upload::write;
+use super::wire::{self, Launch, Places, STEPS};
+use super::{Job, Kept, Reference};
 use crate::runtime::{Buffer, Kernel, Lane, Recording, Submission};
-use crate::{Error, Gpu, Result};
+use crate::{Backend, Gpu, Result};
 
-/// Batches in flight, so that the device has work while the host copies.
+/// Batches in flight in each lane, so that the device has work while the host copies.
 const BATCHES: usize = 3;
-/// The most pictures in one batch.
+/// The most pictures in one batch. The memory holds no more.
 const BATCH_PICTURES: usize = 256;
-/// Copying more for one batch would take longer than running it.
-const UPLOADS_PER_BATCH: usize = 4;
-/// The memory holds so many pictures, if the device has room and that stays under so many bytes.
-const MOST_PICTURES: usize = 192;
-const MOST_BYTES: usize = 2000 << 20;
+/// Taking up more pictures' samples for one batch would take longer than running it.
+const SAMPLES_PER_BATCH: usize = 16 << 20;
 
-/// A mini-GOP on the device.
-pub(super) struct Resident<G> {
-    pub mini_gop: G,
-    /// Its first word.
-    pub start: usize,
-    pub places: Vec<Places>,
-    /// Its share of the time of the launches that it was in.
-    pub device_time: Duration,
-    progress: Vec<Progress>,
-    /// The number of the latest batch that it was in.
-    last_batch: usize,
+/// A picture that has no memory yet.
+struct Waiting<J> {
+    job: J,
+    follower: Follower,
+}
+
+/// A picture on the device.
+pub(super) struct Resident<J> {
+    pub job: J,
+    pub places: Places,
+    pub lease: Lease,
+    pub follower: Follower,
+}
+
+/// What a batch does for a picture.
+struct Steps<'a, J> {
+    resident: &'a Resident<J>,
+    diagonals: [i32; STEPS],
+    /// Whether the batch takes it up.
+    is_new: bool,
 }
 
 struct Batch {
-    number: usize,
     submission: Submission,
-    /// The first word of each picture's mini-GOP.
-    owners: Vec<usize>,
+    /// Each picture in it, and how many of its diagonals are done when the batch is.
+    pictures: Vec<(Kept, usize)>,
 }
 
-/// The coder's buffers and kernel.
-pub(super) struct Engine {
-    pub memory: Buffer,
-    pub arena: Arena,
+/// The launches of a track, or on wgpu of all tracks.
+struct Line<J> {
+    lane: Lane,
+    /// What the kernel reads of each picture of each batch.
+    pictures: Buffer,
+    /// Each comes after its references.
+    residents: Vec<Resident<J>>,
+    batches: VecDeque<Batch>,
+    ended: usize,
+}
+
+/// The coder's buffers and kernels, and the pictures that it has been given.
+pub(super) struct Engine<J> {
+    pub memory: Memory,
     layout: Layout,
     tables: Buffer,
-    pictures: Buffer,
+    denoiser: Kernel,
     kernel: Kernel,
-    batches: VecDeque<Batch>,
-    launched: usize,
-    lane: Lane,
+    /// Oldest first.
+    waiting: Vec<Waiting<J>>,
+    lines: Vec<Line<J>>,
 }
 
-impl Engine {
-    /// `longest` is the most pictures that one mini-GOP has to code, and `most` the most that can be waiting at once.
-    pub fn new(gpu: &Gpu, layout: Layout, [longest, most]: [usize; 2]) -> Result<Self> {
-        let kernel = gpu.kernel(&hevc_me_shaders::CODE.kernel("code_diagonals"))?;
-        let least = 4 * layout.most_words(longest);
-        let mut bytes =
-            (4 * layout.most_words(most.min(MOST_PICTURES))).min(MOST_BYTES).min(gpu.largest_buffer()).max(least);
-        let memory = loop {
-            match gpu.buffer("the coder's pictures", bytes) {
-                Err(Error::OutOfMemory(_)) if bytes > least => bytes = least.max(bytes / 2),
-                outcome => break outcome?,
-            }
+impl<J: Job> Engine<J> {
+    /// No more than `pictures` will be coded.
+    pub fn new(gpu: &Gpu, layout: Layout, pictures: usize) -> Result<Self> {
+        let family = if J::Sample::DEPTH == 8 { &hevc_me_shaders::CODE_8 } else { &hevc_me_shaders::CODE_10 };
+        let kernels = gpu.kernels(&["denoise", "code_diagonals"].map(|entry| family.kernel(entry)))?;
+        let [denoiser, kernel] = [0, 1].map(|index| kernels[index].clone());
+        let line = |_| {
+            let pictures = gpu.buffer("the coder's batches", BATCHES * BATCH_PICTURES * size_of::<wire::Picture>())?;
+            Ok(Line { lane: gpu.lane(true)?, pictures, residents: Vec::new(), batches: VecDeque::new(), ended: 0 })
         };
+        // wgpu runs one launch at a time, so there the tracks are quicker together.
+        let lanes = if gpu.info().backend == Backend::Cuda { 3 } else { 1 };
+        let mut lines: Vec<Line<J>> = (0..lanes).map(line).collect::<Result<_>>()?;
         let tables = gpu.buffer("the coder's tables", size_of::<Tables>())?;
-        let pictures = gpu.buffer("the coder's batches", BATCHES * BATCH_PICTURES * size_of::<wire::Picture>())?;
-        let mut lane = gpu.lane(true)?;
-        let mut recording = lane.record();
+        let mut recording = lines[0].lane.record();
         write(&mut recording, &tables, 0, &[Tables::new()]);
-        lane.submit(recording)?;
-        let (arena, batches) = (Arena::new(bytes / 4), VecDeque::new());
-        Ok(Self { memory, arena, layout, tables, pictures, kernel, batches, launched: 0, lane })
+        lines[0].lane.submit(recording)?.wait()?;
+        Ok(Self {
+            memory: Memory::new(gpu, layout, pictures)?,
+            layout,
+            tables,
+            denoiser,
+            kernel,
+            waiting: Vec::new(),
+            lines,
+        })
     }
 
-    /// Gives a mini-GOP its memory, or returns it if there is no room now.
-    pub fn admit<G: MiniGop>(&mut self, mini_gop: G) -> std::result::Result<Resident<G>, G> {
-        let members = mini_gop.members();
-        let Some(start) = self.arena.take(self.layout.place(&members, 0).1) else { return Err(mini_gop) };
-        let progress = members.iter().map(|member| match member {
-            Member::Given { .. } => Progress { done: self.layout.diagonals(), ..Progress::default() },
-            Member::Wanted(wanted) => Progress {
-                references: wanted
-                    .references
-                    .iter()
-                    .copied()
-                    .zip(wanted.slice.reaches.map(|reach| reach as usize))
-                    .collect(),
-                ..Progress::default()
-            },
-        });
-        let (progress, places) = (progress.collect(), self.layout.place(&members, start).0);
-        Ok(Resident { mini_gop, start, places, device_time: Duration::ZERO, progress, last_batch: 0 })
+    pub fn add(&mut self, job: J) {
+        let wanted = job.wanted();
+        let on_device = |(reference, reach): (&Reference<_>, i32)| match reference {
+            Reference::Kept(kept) => Some(((*kept).clone(), reach as usize)),
+            Reference::Given(_) => None,
+        };
+        let references = wanted.references.iter().zip(wanted.slice.reaches).filter_map(on_device).collect();
+        let follower = Follower { kept: wanted.kept.clone(), references };
+        self.waiting.push(Waiting { job, follower });
     }
 
-    /// Whether all its launches have ended.
-    pub fn has_finished<G>(&self, resident: &Resident<G>) -> bool {
-        self.is_launched(resident) && self.batches.front().is_none_or(|oldest| oldest.number > resident.last_batch)
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
     }
 
-    fn is_launched<G>(&self, resident: &Resident<G>) -> bool {
-        resident.progress.iter().all(|member| member.done == self.layout.diagonals())
+    pub fn is_running(&self) -> bool {
+        self.lines.iter().any(|line| !line.batches.is_empty())
     }
 
-    /// Launches another batch if there is room and work for one, and else sleeps until the oldest has ended.
-    pub fn work<G: MiniGop>(&mut self, residents: &mut [Resident<G>]) -> Result<()> {
-        if self.batches.len() < BATCHES && !residents.iter().all(|resident| self.is_launched(resident)) {
-            return self.launch(residents);
+    /// Notes the batches that have ended and launches more, without waiting. Returns whether it launched any.
+    pub fn work(&mut self) -> Result<bool> {
+        self.lines.iter_mut().try_for_each(Line::retire)?;
+        (0..self.lines.len()).try_fold(false, |launched, lane| Ok(self.launch(lane)? || launched))
+    }
+
+    /// Takes out the pictures whose launches have all ended.
+    pub fn take_finished(&mut self) -> impl Iterator<Item = Resident<J>> {
+        let diagonals = self.layout.diagonals();
+        let is_finished = move |resident: &mut Resident<J>| resident.follower.kept.progress().finished == diagonals;
+        self.lines.iter_mut().flat_map(move |line| line.residents.extract_if(.., is_finished))
+    }
+
+    /// Takes out every job.
+    pub fn abandon(&mut self) -> impl Iterator<Item = J> {
+        let residents = self.lines.iter_mut().flat_map(|line| line.residents.drain(..)).map(|resident| resident.job);
+        residents.chain(self.waiting.drain(..).map(|waiting| waiting.job))
+    }
+
+    fn launch(&mut self, lane: usize) -> Result<bool> {
+        if self.lines[lane].batches.len() == BATCHES {
+            return Ok(false);
         }
-        let Some(Batch { submission, owners, .. }) = self.batches.pop_front() else { return Ok(()) };
-        let time = submission.wait()?.time(0).unwrap_or_default() / owners.len().max(1) as u32;
-        for resident in residents {
-            resident.device_time += time * owners.iter().filter(|&&owner| owner == resident.start).count() as u32;
+        let mut recording = self.lines[lane].lane.record();
+        let first_new = self.lines[lane].residents.len();
+        self.admit_due(lane, &mut recording);
+        let line = &self.lines[lane];
+        let followers: Vec<_> = line.residents.iter().map(|resident| &resident.follower).collect();
+        let launched = schedule::advance(&followers, lane, self.layout.diagonals());
+        let steps = line.residents.iter().zip(launched).enumerate();
+        let steps =
+            steps.map(|(index, (resident, diagonals))| Steps { resident, diagonals, is_new: index >= first_new });
+        let mut steps: Vec<_> = steps.filter(|steps| steps.is_new || steps.diagonals != [-1; STEPS]).collect();
+        if steps.is_empty() {
+            return Ok(false);
         }
-        Ok(())
+        // Workgroups start in order, and the slow ones should not be last.
+        steps.sort_by_key(|steps| steps.resident.follower.kept.track);
+        self.record_steps(line, &mut recording, &steps);
+        let kept = steps.iter().map(|steps| &steps.resident.follower.kept);
+        let pictures = kept.map(|kept| (kept.clone(), kept.progress().launched)).collect();
+        let line = &mut self.lines[lane];
+        line.batches.push_back(Batch { submission: line.lane.submit(recording)?, pictures });
+        Ok(true)
     }
 
-    fn launch<G: MiniGop>(&mut self, residents: &mut [Resident<G>]) -> Result<()> {
-        let (mut recording, mut uploads) = (self.lane.record(), 0);
-        let (mut pictures, mut owners) = (Vec::new(), Vec::new());
-        for resident in residents {
-            let members = resident.mini_gop.members();
-            if self.is_launched(resident) || pictures.len() + members.len() > BATCH_PICTURES {
-                continue;
-            }
-            for (index, member) in members.iter().enumerate() {
-                if uploads < UPLOADS_PER_BATCH && schedule::is_due(&resident.progress, &resident.progress[index]) {
-                    self.upload(&mut recording, member, &resident.places[index]);
-                    (resident.progress[index].is_uploaded, uploads) = (true, uploads + 1);
-                }
-            }
-            let launched = schedule::advance(&mut resident.progress, self.layout.diagonals());
-            for ((member, diagonals), &places) in members.iter().zip(launched).zip(&resident.places) {
-                if let Member::Wanted(wanted) = member
-                    && diagonals != [-1; STEPS]
-                {
-                    pictures.push(wire::Picture { diagonals, places, slice: *wanted.slice });
-                    owners.push(resident.start);
-                }
-            }
-            resident.last_batch = self.launched;
+    /// Takes up the lane's pictures that can start, while there is room.
+    fn admit_due(&mut self, lane: usize, recording: &mut Recording) {
+        let (lanes, diagonals) = (self.lines.len(), self.layout.diagonals());
+        let ended: Vec<_> = self.lines.iter().map(|line| line.ended).collect();
+        let mut carrier = Carrier { recording, name: (lane, self.lines[lane].next_number()), ended: &ended };
+        let most = SAMPLES_PER_BATCH.div_ceil(self.layout.grid.width * self.layout.grid.height);
+        let is_due = |Waiting { follower, .. }: &Waiting<J>| {
+            follower.kept.track as usize % lanes == lane && follower.is_due(lane, diagonals)
+        };
+        let (mut count, mut next) = (0, 0);
+        while count < most
+            && let Some(offset) = self.waiting[next..].iter().position(is_due)
+            && self.memory.has_room(next + offset == 0)
+        {
+            (count, next) = (count + 1, next + offset);
+            let Waiting { job, follower } = self.waiting.remove(next);
+            let (places, lease) = self.memory.admit(&job.wanted(), &mut carrier);
+            self.lines[lane].residents.push(Resident { job, places, lease, follower });
         }
-        self.record_steps(&mut recording, &pictures);
-        self.batches.push_back(Batch { number: self.launched, submission: self.lane.submit(recording)?, owners });
-        self.launched += 1;
-        Ok(())
     }
 
-    fn record_steps(&self, recording: &mut Recording, pictures: &[wire::Picture]) {
-        let first_picture = self.launched % BATCHES * BATCH_PICTURES;
-        write(recording, &self.pictures, first_picture * size_of::<wire::Picture>() / 4, pictures);
-        let (grid, groups) = (self.layout.0, [self.layout.longest_diagonal() as u32, pictures.len() as u32]);
+    fn record_steps(&self, line: &Line<J>, recording: &mut Recording, steps: &[Steps<J>]) {
+        let describe = |&Steps { resident, diagonals, .. }: &Steps<J>| wire::Picture {
+            diagonals,
+            places: resident.places,
+            slice: *resident.job.wanted().slice,
+        };
+        let (first_picture, pictures) = (line.next_number() % BATCHES * BATCH_PICTURES, steps.iter().map(describe));
+        write(recording, &line.pictures, first_picture * size_of::<wire::Picture>() / 4, &pictures.collect::<Vec<_>>());
+        let (grid, buffers) = (self.layout.grid, [&self.tables, &line.pictures, &self.memory.buffer]);
+        let [width, height, first_picture] = [grid.width, grid.height, first_picture].map(|value| value as u32);
+        let launch = Launch { width, height, first_picture, step: 0 };
         recording.mark();
+        for (first_picture, _) in
+            (first_picture..).zip(steps).filter(|(_, steps)| steps.is_new && steps.resident.places.noisy != 0)
+        {
+            recording.dispatch(
+                &self.denoiser,
+                [width.div_ceil(64), height.div_ceil(32)],
+                &Launch { first_picture, ..launch },
+                &buffers,
+            );
+        }
         for step in 0..STEPS as u32 {
-            let launch = Launch {
-                width: grid.width as u32,
-                height: grid.height as u32,
-                first_picture: first_picture as u32,
-                step,
-            };
-            recording.dispatch(&self.kernel, groups, &launch, &[&self.tables, &self.pictures, &self.memory]);
+            let groups = [self.layout.longest_diagonal() as u32, steps.len() as u32];
+            recording.dispatch(&self.kernel, groups, &Launch { step, ..launch }, &buffers);
         }
         recording.mark();
-    }
-
-    fn upload<S: Sample>(&self, recording: &mut Recording, member: &Member<S>, places: &Places) {
-        let (layout, memory) = (self.layout, &self.memory);
-        match member {
-            Member::Given { planes, motion } => {
-                self.upload_planes(recording, planes, places.filtered);
-                let none = vec![[0; 3]; layout.block_words(16) / 3 - motion.len()];
-                write(recording, memory, places.motion as usize, if motion.is_empty() { &none } else { motion });
-            }
-            Member::Wanted(wanted) => {
-                self.upload_planes(recording, &wanted.source, places.source);
-                write(recording, memory, places.hints as usize, wanted.hints);
-                write(recording, memory, places.wanted_qps as usize, wanted.qps);
-                write(recording, memory, places.row_lengths as usize, &vec![0_u32; layout.rows()]);
-                // A row starts from the second CTU of the row above, if that has two (9.3.1).
-                for row in 0..if layout.0.columns() > 1 { 1 } else { layout.rows() } {
-                    write(recording, memory, places.row_states as usize + row * ROW_STATE_WORDS, wanted.probabilities);
-                }
-            }
-        }
-    }
-
-    fn upload_planes<S: Sample>(&self, recording: &mut Recording, planes: &[&Plane<S>; 3], start: u32) {
-        recording.write(&self.memory, 4 * start as usize, 4 * self.layout.plane_start(3), |staging| {
-            for (index, plane) in planes.iter().enumerate() {
-                let padded = Rect::new(0, 0, plane.width() + 2 * PADDING, plane.height() + 2 * PADDING);
-                for (y, row) in plane.view(padded.moved(-(PADDING as i32), -(PADDING as i32))).rows().enumerate() {
-                    staging.put(
-                        4 * (self.layout.plane_start(index) + y * self.layout.stride(index)),
-                        bytemuck::cast_slice(row),
-                    );
-                }
-            }
-        });
     }
 }
 
-fn write<T: Pod>(recording: &mut Recording, buffer: &Buffer, first_word: usize, values: &[T]) {
-    recording
-        .write(buffer, 4 * first_word, size_of_val(values), |staging| staging.put(0, bytemuck::cast_slice(values)));
+impl<J> Line<J> {
+    fn next_number(&self) -> usize {
+        self.ended + self.batches.len()
+    }
+
+    /// Credits each picture with its part of the batches that have ended.
+    fn retire(&mut self) -> Result<()> {
+        while self.batches.front().map_or(Ok(false), |oldest| oldest.submission.is_done())? {
+            let Batch { submission, pictures } = self.batches.pop_front().expect("it was just looked at");
+            let time = submission.wait()?.time(0).unwrap_or_default() / pictures.len().max(1) as u32;
+            for (kept, finished) in pictures {
+                let progress = &mut *kept.progress();
+                (progress.finished, progress.device_time) = (finished, progress.device_time + time);
+            }
+            self.ended += 1;
+        }
+        Ok(())
+    }
 }

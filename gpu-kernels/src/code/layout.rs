@@ -1,9 +1,9 @@
 //! Where pictures lie in the coder's memory. One launch codes many pictures, so they all share one buffer.
+//!
+//! It starts with slots, each for three planes and their motion. Then come benches, each for all else that a picture
+//! needs while it is coded.
 
-use std::ops::Range;
-
-use super::Member;
-use super::wire::{CTU_OUTPUT_WORDS, PADDING, Places, ROW_STATE_WORDS};
+use super::wire::{CTU_OUTPUT_WORDS, MOST_NEIGHBOURS, PADDING, Places, ROW_STATE_WORDS, SPOT_ROWS};
 use crate::CtuHints;
 use crate::partition::{CTU_SIDE, Grid};
 
@@ -12,131 +12,82 @@ const ALIGNMENT: usize = 32;
 
 /// The sizes of a picture's parts, in words.
 #[derive(Clone, Copy)]
-pub(super) struct Layout(pub Grid);
+pub(super) struct Layout {
+    pub grid: Grid,
+    pub sample_bytes: usize,
+}
 
 impl Layout {
     pub fn rows(self) -> usize {
-        self.0.height.div_ceil(CTU_SIDE)
+        self.grid.height.div_ceil(CTU_SIDE)
     }
 
     /// A CTU follows its left and upper-right neighbours, so that in column x of row y is on diagonal x + 2y.
     pub fn diagonals(self) -> usize {
-        self.0.columns() + 2 * (self.rows() - 1)
+        self.grid.columns() + 2 * (self.rows() - 1)
     }
 
     pub fn longest_diagonal(self) -> usize {
-        self.rows().min(self.0.columns().div_ceil(2))
+        self.rows().min(self.grid.columns().div_ceil(2))
     }
 
     pub fn stride(self, plane: usize) -> usize {
-        ((self.0.width >> plane.min(1)) + 2 * PADDING) / 4
+        ((self.grid.width >> plane.min(1)) + 2 * PADDING) * self.sample_bytes / 4
     }
 
     /// Where a plane starts among the three, with its padding. Plane 3 is their end.
     pub fn plane_start(self, plane: usize) -> usize {
-        (0..plane).map(|before| self.stride(before) * ((self.0.height >> before.min(1)) + 2 * PADDING)).sum()
+        (0..plane).map(|before| self.stride(before) * ((self.grid.height >> before.min(1)) + 2 * PADDING)).sum()
     }
 
-    /// Three words for each block of this side.
-    pub fn block_words(self, side: usize) -> usize {
-        3 * self.0.width.div_ceil(side) * self.0.height.div_ceil(side)
+    /// The same among the planes of a spot.
+    pub fn spot_start(self, plane: usize) -> usize {
+        (0..plane).map(|before| self.stride(before) * (SPOT_ROWS >> before.min(1))).sum()
+    }
+
+    /// How many blocks of this side a picture has.
+    pub fn blocks(self, side: usize) -> usize {
+        self.grid.width.div_ceil(side) * self.grid.height.div_ceil(side)
     }
 
     pub fn row_output(self) -> usize {
-        self.0.columns() * CTU_OUTPUT_WORDS
+        self.grid.columns() * CTU_OUTPUT_WORDS
     }
 
-    /// Lays out a mini-GOP from word `start`. Returns the places of each member, and the end.
-    pub fn place<S>(self, members: &[Member<S>], start: usize) -> (Vec<Places>, usize) {
-        let (mut all, mut end) = (Vec::<Places>::new(), start);
-        for member in members {
-            all.push(match member {
-                Member::Given { .. } => self.place_given(&mut end),
-                Member::Wanted(wanted) => Places {
-                    references: std::array::from_fn(|index| {
-                        wanted.references.get(index).map_or(0, |&other| all[other].filtered)
-                    }),
-                    collocated: all[wanted.references[wanted.slice.list_lengths[0] as usize]].motion,
-                    ..self.place_wanted(&mut end, wanted.is_filtered)
-                },
-            });
-        }
-        (all, end)
+    /// Where a slot starts. Its motion comes first, since a place of zero for planes means none.
+    pub fn motion_of(self, slot: usize) -> u32 {
+        (slot * (self.motion_words() + self.plane_start(3).next_multiple_of(ALIGNMENT))) as u32
     }
 
-    /// The most words that a mini-GOP with so many pictures to code can take. It has at most five references.
-    pub fn most_words(self, pictures: usize) -> usize {
-        let [mut given, mut wanted] = [0; 2];
-        self.place_given(&mut given);
-        self.place_wanted(&mut wanted, true);
-        5 * given + pictures * wanted
+    pub fn planes_of(self, slot: usize) -> u32 {
+        self.motion_of(slot) + self.motion_words() as u32
     }
 
-    fn place_given(self, end: &mut usize) -> Places {
-        // The motion comes first, since a `filtered` of zero means none.
-        Places {
-            motion: take(end, self.block_words(16)),
-            filtered: take(end, self.plane_start(3)),
+    fn motion_words(self) -> usize {
+        (3 * self.blocks(16)).next_multiple_of(ALIGNMENT)
+    }
+
+    /// Lays out a bench from word `start`. Returns the places in it, and its end.
+    pub fn bench(self, start: usize) -> (Places, usize) {
+        let mut end = start;
+        let mut take = |words: usize| {
+            let first = end;
+            end += words.next_multiple_of(ALIGNMENT);
+            first as u32
+        };
+        let places = Places {
+            hints: take(self.grid.ctus() * size_of::<CtuHints>() / 4),
+            denoising: take(self.blocks(32) + MOST_NEIGHBOURS * (2 + self.blocks(16))),
+            seeds: take(2 * self.blocks(16)),
+            wanted_qps: take(self.blocks(32)),
+            blocks: take(3 * self.blocks(8)),
+            row_lengths: take(self.rows()),
+            row_states: take(self.rows() * ROW_STATE_WORDS),
+            output: take(self.rows() * self.row_output()),
+            offsets: take(3 * self.grid.ctus()),
+            spot: take(self.spot_start(3)),
             ..Places::default()
-        }
-    }
-
-    fn place_wanted(self, end: &mut usize, is_filtered: bool) -> Places {
-        Places {
-            source: take(end, self.plane_start(3)),
-            unfiltered: take(end, self.plane_start(3)),
-            filtered: if is_filtered { take(end, self.plane_start(3)) } else { 0 },
-            hints: take(end, self.0.ctus() * size_of::<CtuHints>() / 4),
-            wanted_qps: take(end, self.block_words(32) / 3),
-            blocks: take(end, self.block_words(8)),
-            motion: take(end, self.block_words(16)),
-            row_lengths: take(end, self.rows()),
-            row_states: take(end, self.rows() * ROW_STATE_WORDS),
-            output: take(end, self.rows() * self.row_output()),
-            ..Places::default()
-        }
-    }
-}
-
-fn take(end: &mut usize, words: usize) -> u32 {
-    std::mem::replace(end, *end + words.next_multiple_of(ALIGNMENT)) as u32
-}
-
-/// Which words of the coder's memory are in use.
-pub(super) struct Arena {
-    size: usize,
-    /// In order.
-    taken: Vec<Range<usize>>,
-}
-
-impl Arena {
-    pub fn new(size: usize) -> Self {
-        Self { size, taken: Vec::new() }
-    }
-
-    /// The start of the first gap that holds so many words.
-    pub fn take(&mut self, words: usize) -> Option<usize> {
-        let starts = [0].into_iter().chain(self.taken.iter().map(|range| range.end));
-        let ends = self.taken.iter().map(|range| range.start).chain([self.size]);
-        let (index, (start, _)) = starts.zip(ends).enumerate().find(|(_, (start, end))| start + words <= *end)?;
-        self.taken.insert(index, start..start + words);
-        Some(start)
-    }
-
-    pub fn give_back(&mut self, start: usize) {
-        self.taken.retain(|range| range.start != start);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_arena_fills_its_first_gap_and_refuses_what_does_not_fit() {
-        let mut arena = Arena::new(100);
-        assert_eq!([40, 40, 40].map(|words| arena.take(words)), [Some(0), Some(40), None]);
-        arena.give_back(0);
-        assert_eq!([50, 30, 20, 10].map(|words| arena.take(words)), [None, Some(0), Some(80), Some(30)]);
+        };
+        (places, end)
     }
 }

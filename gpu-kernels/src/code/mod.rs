@@ -1,18 +1,24 @@
-//! The GPU coder: decides, reconstructs and deblocks the B pictures of mini-GOPs, many pictures at once.
+//! The GPU coder: decides, reconstructs and filters pictures, many at once.
 //!
-//! A [`Coder`] takes a [`MiniGop`], keeps all its pictures on the device while it codes them, and then lends it a
-//! [`Reader`] of the results. The kernel is in `shaders/code`.
+//! A [`Coder`] takes a [`Job`] for each picture, and gives it the [`Coded`] results. A picture may refer to one that the
+//! device is still coding, through its [`Kept`] handle. The kernels are in `shaders/code`.
 
+mod admission;
+mod coded;
 mod coder;
 mod engine;
+mod job;
 mod layout;
-mod mini_gop;
-mod reader;
 mod schedule;
+mod store;
 mod tables;
+mod upload;
 mod wire;
 
+pub use coded::Coded;
 pub use coder::Coder;
-pub use mini_gop::{Member, MiniGop, Wanted, reach_of};
-pub use reader::{Reader, RowRequest, Stage};
-pub use wire::{CONTEXTS, CtuHeader, Effort, PackedUnit, SliceParameters};
+pub use job::{Denoising, Filters, Given, Job, Neighbour, Reference, Wanted, reach_of};
+pub use schedule::{Kept, Track};
+pub use wire::{
+    CONTEXTS, CtuHeader, ENTRIES, Effort, MOST_NEIGHBOURS, PackedOffsets, PackedUnit, SPOT_ROWS, SliceParameters,
+};

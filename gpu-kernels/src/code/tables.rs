@@ -8,20 +8,20 @@ use hevc_me_dsp::inter::{CHROMA_FILTERS, LUMA_FILTERS};
 use hevc_me_dsp::intra::{ANGLES, inverse_angle};
 use hevc_me_dsp::quant::{LEVEL_SCALE, RECIPROCALS, chroma_qp};
 use hevc_me_dsp::scan::{Order, Scan};
-use hevc_me_dsp::transform::basis;
+use hevc_me_dsp::transform::{DST, basis};
 
 /// `Tables` in `shaders/code/common.wgsl` says what each holds.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Tables {
-    pub matrices: [[[i8; 4]; 4]; 170],
+    pub matrices: [[[i8; 4]; 4]; 172],
     pub scans: [[u64; 2]; 3],
     pub groups: [[u8; 4]; 92],
     pub filters: [[i8; 8]; 12],
     pub bin_prices: [i32; 256],
     pub angles: [[i32; 2]; 36],
     pub by_qp: [[i32; 4]; 56],
-    pub chroma_qps: [i32; 60],
+    pub chroma_qps: [i32; 64],
     pub powers: [i32; 48],
 }
 
@@ -29,17 +29,21 @@ impl Tables {
     pub fn new() -> Self {
         let diagonal_scans = (2..=5).map(|log2| Scan::of(log2, Order::Diagonal));
         let chroma_filters = CHROMA_FILTERS.map(|[a, b, c, d]| [0, 0, a, b, c, d, 0, 0]);
+        let dst_blocks = [
+            DST.map(|weights| weights.map(|weight| weight as i8)),
+            from_fn(|output| from_fn(|input| DST[input][output] as i8)),
+        ];
         let by_qp =
             |qp: usize| [LEVEL_SCALE[qp % 6], RECIPROCALS[qp % 6] as i32, TC[qp.min(53)].into(), beta(qp as i32)];
         Self {
-            matrices: filled([false, true].into_iter().flat_map(matrix_blocks)),
+            matrices: filled([false, true].into_iter().flat_map(matrix_blocks).chain(dst_blocks)),
             scans: [Order::Diagonal, Order::Horizontal, Order::Vertical].map(scan_nibbles),
             groups: filled(diagonal_scans.chain([Scan::of(3, Order::Horizontal)]).flat_map(group_numbers)),
             filters: filled(LUMA_FILTERS.into_iter().chain(chroma_filters)),
             bin_prices: from_fn(|index| (-256.0 * ((index as f64 + 0.5) / 256.0).log2()).round() as i32),
             angles: filled(ANGLES.map(|angle| [angle.into(), if angle < 0 { inverse_angle(angle) as i32 } else { 0 }])),
             by_qp: from_fn(by_qp),
-            chroma_qps: from_fn(|index| chroma_qp(index as i32 - 1).max(0)),
+            chroma_qps: from_fn(|index| chroma_qp(index as i32 - 12)),
             powers: from_fn(|index| (1024.0 * (index as f64 / 48.0).exp2()).round() as i32),
         }
     }

@@ -2,11 +2,18 @@
 
 use bytemuck::{Pod, Zeroable};
 use hevc_me_dsp::QpelMv;
+use hevc_me_dsp::sao::{Classifier, Offsets};
 
 /// How many CABAC contexts there are.
 pub const CONTEXTS: usize = 151;
-/// Launches in one recording. A mini-GOP that arrives joins the next.
-pub(super) const STEPS: usize = 2;
+/// The most entries in both reference lists together.
+pub const ENTRIES: usize = 10;
+/// The luma rows that come back unfiltered: a row of CTUs, and those above it that its deblocking reads.
+pub const SPOT_ROWS: usize = 72;
+/// The most frames that a picture is denoised with.
+pub const MOST_NEIGHBOURS: usize = 8;
+/// Launches in one recording. A picture that arrives joins the next.
+pub(super) const STEPS: usize = 4;
 /// Samples around each plane on the device.
 pub(super) const PADDING: usize = 16;
 /// The groups of 16 levels in a CTU.
@@ -31,10 +38,14 @@ pub(super) struct Launch {
 pub struct Effort {
     /// A square's quarters are tried if the hints and a share of its cost promise this much.
     pub split_from: [i32; 4],
+    /// The leading motion is mixed with others if that promises this much.
+    pub mix_from: [i32; 4],
     /// The leading motion is moved by quarter samples if that promises this much.
     pub nudge_from: [i32; 4],
     /// Intra modes are tried only on a square that costs more.
     pub intra_from: [i32; 4],
+    /// An 8x8 intra unit is tried as four blocks if it costs more.
+    pub quartered_from: i32,
     /// A square is not tried whole if the hints say that splitting saves more than this share of its cost.
     pub whole_share: i32,
     /// The share of a unit's cost that splitting promises, unless the unit is skipped.
@@ -72,23 +83,38 @@ pub struct Effort {
 #[repr(C)]
 pub struct SliceParameters {
     /// For each reference, those of list 0 first: the picture's order count less the reference's.
-    pub distances: [i32; 5],
-    /// List 0 must hold only earlier pictures, and list 1 only later ones. Neither may be empty.
-    pub list_lengths: [u32; 2],
+    pub distances: [i32; ENTRIES],
     /// How many diagonals beyond its own a CTU may read of each reference: see [`super::reach_of`].
-    pub reaches: [i32; 5],
+    pub reaches: [i32; ENTRIES],
+    /// For each plane of each reference: its scale in 64ths, and its offset at eight bits.
+    pub weights: [[[i16; 2]; 3]; ENTRIES],
+    /// List 0 holds earlier pictures. List 1 holds later ones, or the same as list 0, or none.
+    pub list_lengths: [u32; 2],
     /// MaxNumMergeCand.
     pub merge_candidates: u32,
     /// SliceQpY.
     pub slice_qp: i32,
     /// In sixteenths, how far the wanted QPs lie past 51.
     pub excess_qp: i32,
-    /// Of both chroma planes: 0 or -1.
+    /// Of both chroma planes: -12 to 0.
     pub chroma_qp_offset: i32,
     /// sign_data_hiding_enabled_flag.
     pub sign_hiding: u32,
+    /// In 256ths, what a unit of lost roughness counts for against a unit of root squared error. At most 1,000.
+    pub texture_weight: u32,
+    /// In 128ths of a step, what is added to the AC coefficients of a block that has lost all its roughness.
+    pub texture_lean: u32,
+    /// The first of the [`SPOT_ROWS`]: 8 less than that of a row of CTUs.
+    pub spot_top: i32,
     /// How hard to try.
     pub effort: Effort,
+}
+
+impl SliceParameters {
+    /// The reference that gives temporal vector predictions: the nearest later one, if there is one.
+    pub(super) fn collocated_entry(&self) -> usize {
+        self.distances.iter().position(|&distance| distance < 0).unwrap_or(0)
+    }
 }
 
 /// Where the parts of a picture are, in words from the start of the coder's memory.
@@ -96,9 +122,13 @@ pub struct SliceParameters {
 #[repr(C)]
 pub(super) struct Places {
     pub source: u32,
-    pub unfiltered: u32,
+    pub noisy: u32,
+    pub neighbours: u32,
+    pub denoising: u32,
+    pub samples: u32,
     pub filtered: u32,
     pub hints: u32,
+    pub seeds: u32,
     pub wanted_qps: u32,
     pub blocks: u32,
     pub motion: u32,
@@ -106,7 +136,9 @@ pub(super) struct Places {
     pub row_lengths: u32,
     pub row_states: u32,
     pub output: u32,
-    pub references: [u32; 5],
+    pub offsets: u32,
+    pub spot: u32,
+    pub references: [u32; ENTRIES],
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -145,12 +177,11 @@ impl CtuHeader {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct PackedUnit {
-    /// Zero for an unused list.
+    /// Of an inter unit. Zero for an unused list.
     pub mv: [QpelMv; 2],
     references: u8,
     size_and_flags: u8,
-    /// Of an intra unit. Chroma follows it.
-    pub intra_mode: u8,
+    unused: u8,
     /// The QP that its levels were quantised with.
     pub qp: u8,
 }
@@ -170,6 +201,33 @@ impl PackedUnit {
     pub fn is_merged(&self) -> bool {
         self.size_and_flags & 8 != 0
     }
+
+    /// Whether it is an intra unit of four 4x4 blocks.
+    pub fn is_quartered(&self) -> bool {
+        self.size_and_flags & 0x40 != 0
+    }
+
+    /// The mode of each quarter of an intra unit. Chroma follows the first.
+    pub fn intra_modes(&self) -> [u8; 4] {
+        bytemuck::cast(self.mv[0])
+    }
+}
+
+/// The SAO parameters of one plane of a CTU, as the kernel writes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct PackedOffsets(u32);
+
+impl PackedOffsets {
+    /// `None` if the plane has none. A faulty device may give any class or band.
+    pub fn unpack(self) -> Option<Offsets> {
+        let classifier = match (self.0 >> 24) as u8 {
+            0 => return None,
+            kind @ 32.. => Classifier::Bands(kind - 32),
+            kind => Classifier::Edges(kind - 1),
+        };
+        Some(Offsets { classifier, values: [26, 20, 14, 8].map(|shift| ((self.0 << shift) as i32 >> 26) as i8) })
+    }
 }
 
 #[cfg(test)]
@@ -183,7 +241,8 @@ mod tests {
 
     #[test]
     fn wgsl_lays_out_its_structs_as_the_host_does() {
-        let module = wgpu::naga::front::wgsl::parse_str(&hevc_me_shaders::CODE.kernel("code_diagonals").wgsl).unwrap();
+        let module =
+            wgpu::naga::front::wgsl::parse_str(&hevc_me_shaders::CODE_8.kernel("code_diagonals").wgsl).unwrap();
         let layout = |name: &str| {
             let (_, found) = module.types.iter().find(|(_, found)| found.name.as_deref() == Some(name)).unwrap();
             let TypeInner::Struct { members, span } = &found.inner else { panic!("{name} is no struct") };
@@ -199,12 +258,13 @@ mod tests {
         }
         check!(Launch: width, height, first_picture, step);
         check!(Tables: matrices, scans, groups, filters, bin_prices, angles, by_qp, chroma_qps, powers);
-        check!(Effort: split_from, nudge_from, intra_from, whole_share, coded_split_share, skipped_split_share,
+        check!(Effort: split_from, mix_from, nudge_from, intra_from, quartered_from, whole_share, coded_split_share, skipped_split_share,
             quarter_share, motion_share, intra_share, vector_cost, nudges, luma_weight, chroma_weight,
             screened_depths, finalist_share, knee, trial_rounding, wave_budget);
-        check!(Picture: diagonals, places.source, places.unfiltered, places.filtered, places.hints, places.wanted_qps,
-            places.blocks, places.motion, places.collocated, places.row_lengths, places.row_states, places.output,
-            places.references, slice.distances, slice.list_lengths, slice.reaches, slice.merge_candidates, slice.slice_qp,
-            slice.excess_qp, slice.chroma_qp_offset, slice.sign_hiding, slice.effort);
+        check!(Picture: diagonals, places.source, places.noisy, places.neighbours, places.denoising, places.samples, places.filtered, places.hints, places.seeds,
+            places.wanted_qps, places.blocks, places.motion, places.collocated, places.row_lengths, places.row_states,
+            places.output, places.offsets, places.spot, places.references, slice.distances, slice.reaches, slice.weights,
+            slice.list_lengths, slice.merge_candidates, slice.slice_qp, slice.excess_qp, slice.chroma_qp_offset,
+            slice.sign_hiding, slice.texture_weight, slice.texture_lean, slice.spot_top, slice.effort);
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hevc_me_dsp::View;
 
-use super::{BlockSearch, Outcome, PictureId, SadThreads, ScoutBlock, ScoutJob};
+use super::{BlockSearch, Outcome, PictureId, SadThreads, ScoutJob, Scouted};
 use crate::runtime::{DeviceChoice, DeviceInfo, Gpu, Result};
 
 /// Which device to open and how to use it. No result depends on these.
@@ -54,6 +54,6 @@ pub trait Device {
     /// Sleeps until the oldest job not yet collected is done. `None` if there is no such job.
     fn collect(&mut self) -> Result<Option<Outcome>>;
 
-    /// [`Device::collect`] for the scout: the blocks of a job, in raster order.
-    fn collect_scout(&mut self) -> Result<Option<Vec<ScoutBlock>>>;
+    /// [`Device::collect`] for the scout.
+    fn collect_scout(&mut self) -> Result<Option<Scouted>>;
 }

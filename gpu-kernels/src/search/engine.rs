@@ -9,7 +9,7 @@ use super::partition::Grid;
 use super::plan::{self, BATCH_TASKS, Batch, Planner, Receipt, SearchKernel, Sizes, StageTimes};
 use super::shape::{Architecture, Tuning, Variant};
 use super::wire::{self, BATCH_JOBS, Header};
-use super::{BlockSearch, Device, Options, Outcome, PictureId, ScoutBlock, ScoutJob, Subsample, cache};
+use super::{BlockSearch, Costing, Device, Options, Outcome, PictureId, ScoutJob, Scouted, Subsample, cache};
 use crate::runtime::{Backend, Buffer, DeviceInfo, Error, Gpu, Kernel, Lane, Recording, Result, Submission};
 
 /// Batches in flight: one coming back, one running and one waiting.
@@ -25,8 +25,8 @@ pub fn open(backend: Backend, options: &Options) -> Result<Box<dyn Device>> {
 /// What a batch's reads hold.
 pub(super) enum Contents {
     Outcomes(Receipt),
-    /// The blocks of this many scout jobs.
-    Fields(usize),
+    /// The blocks of scout jobs, and their SATDs.
+    Fields(Vec<Costing>),
 }
 
 struct Running {
@@ -57,7 +57,7 @@ pub struct GpuSearch {
     /// When a batch was last seen done.
     idle_since: Instant,
     outcomes: VecDeque<Outcome>,
-    fields: VecDeque<Vec<ScoutBlock>>,
+    fields: VecDeque<Scouted>,
 }
 
 impl GpuSearch {
@@ -86,7 +86,12 @@ impl GpuSearch {
         };
         // A software device would compile on the encoder's cores, perhaps for nothing.
         if !search.info().software {
-            let others = [SearchKernel::Search(tuning.large, Subsample::One), SearchKernel::Halve, SearchKernel::Scout];
+            let others = [
+                SearchKernel::Search(tuning.large, Subsample::One),
+                SearchKernel::Halve,
+                SearchKernel::Scout,
+                SearchKernel::Satds,
+            ];
             search.compile(SearchKernel::REFINEMENT.into_iter().chain(others))?;
         }
         Ok(search)
@@ -167,7 +172,9 @@ impl GpuSearch {
         if self.running.len() == LAUNCHES_IN_FLIGHT {
             self.finish_oldest()?;
         }
-        self.compile(batch.stages.iter().flatten().map(|step| step.kernel))?;
+        self.compile(
+            batch.stages.iter().flatten().map(|step| step.kernel).chain(batch.costs.map(|_| SearchKernel::Satds)),
+        )?;
         let (buffers, started) = (self.buffers_for(batch.sizes)?, Instant::now());
         let recording = self.record(batch, &buffers);
         let submission = self.lane.submit(recording)?;
@@ -204,6 +211,9 @@ impl GpuSearch {
             }
             recording.mark();
         }
+        if let Some((launch, groups)) = &batch.costs {
+            recording.dispatch(&self.kernels[&SearchKernel::Satds], *groups, launch, &bound[2..]);
+        }
         recording.read(&buffers[1], 0..batch.sizes.matches);
         recording.read(&buffers[3], 0..batch.sizes.hints);
         recording
@@ -220,7 +230,12 @@ impl GpuSearch {
         match contents {
             Contents::Outcomes(receipt) => self.outcomes.extend(receipt.outcomes([matches, hints], times)),
             Contents::Fields(jobs) => {
-                self.fields.extend(matches.chunks(matches.len() / jobs).map(bytemuck::pod_collect_to_vec));
+                let [field_bytes, satd_bytes] = [matches, hints].map(|all| all.len() / jobs.len());
+                self.fields.extend(jobs.into_iter().enumerate().map(|(index, costing)| {
+                    let satds = if costing == Costing::None { &[] } else { &hints[index * satd_bytes..][..satd_bytes] };
+                    let blocks = bytemuck::pod_collect_to_vec(&matches[index * field_bytes..][..field_bytes]);
+                    Scouted { blocks, satds: bytemuck::pod_collect_to_vec(satds) }
+                }));
             }
         }
         self.free_layers.extend(released);
@@ -262,14 +277,26 @@ impl Device for GpuSearch {
         Ok(())
     }
 
-    fn scout(&mut self, jobs: &[ScoutJob]) -> Result<()> {
+    fn scout(&mut self, mut jobs: &[ScoutJob]) -> Result<()> {
         self.check_held(jobs.iter().flat_map(|job| [job.picture, job.reference]))?;
         if jobs.iter().any(|job| !(1..=3).contains(&job.finest_level)) {
             return Err(Error::Invalid("the scout's finest level is not 1 to 3".into()));
         }
-        let most = (BATCH_TASKS / self.planner.grid.ctus().max(1)).clamp(1, BATCH_JOBS);
-        for batch in jobs.chunk_by(|a, b| a.finest_level == b.finest_level).flat_map(|alike| alike.chunks(most)) {
-            self.start(&self.planner.plan_scout(batch, |id| self.layers[&id]), Contents::Fields(batch.len()))?;
+        let is_pair =
+            |first: &ScoutJob, second: &ScoutJob| first.costing == Costing::First && second.costing == Costing::Second;
+        if jobs.chunk_by(is_pair).any(|jobs| jobs[0].costing == Costing::Second) {
+            return Err(Error::Invalid("a scout job is the second of no first".into()));
+        }
+        // A batch takes one more if that keeps a pair together.
+        let most = (BATCH_TASKS / self.planner.grid.ctus().max(1)).clamp(1, BATCH_JOBS - 1);
+        while let Some(first) = jobs.first() {
+            let joins = |&(index, job): &(usize, &ScoutJob)| {
+                job.finest_level == first.finest_level && (index < most || job.costing == Costing::Second)
+            };
+            let (batch, rest) = jobs.split_at(jobs.iter().enumerate().take_while(joins).count());
+            let contents = Contents::Fields(batch.iter().map(|job| job.costing).collect());
+            self.start(&self.planner.plan_scout(batch, |id| self.layers[&id]), contents)?;
+            jobs = rest;
         }
         Ok(())
     }
@@ -288,7 +315,7 @@ impl Device for GpuSearch {
         Ok(self.outcomes.pop_front())
     }
 
-    fn collect_scout(&mut self) -> Result<Option<Vec<ScoutBlock>>> {
+    fn collect_scout(&mut self) -> Result<Option<Scouted>> {
         while self.fields.is_empty() && !self.running.is_empty() {
             self.finish_oldest()?;
         }

@@ -17,6 +17,6 @@ pub use device::{Device, Options};
 pub use engine::{GpuSearch, LAUNCHES_IN_FLIGHT, open};
 pub use job::*;
 pub use measure::{Limits, Trial, TuningReport, WARM_UP, measure_limits, tune};
-pub use scout::{ScoutBlock, ScoutJob};
+pub use scout::{BlockSatds, Costing, ScoutBlock, ScoutJob, Scouted};
 pub use shape::{SadThreads, Shape, Tuning};
 pub use wire::Hint as PackedHint;

@@ -9,7 +9,7 @@ use hevc_me_shaders::search::{Float, Shader, cuda_kernel};
 use super::cost::MAX_LAMBDA_Q8;
 use super::partition::{CTU_SIDE, Grid, SQUARES};
 use super::shape::{Shape, Tuning, Variant};
-use super::wire::{self, BATCH_JOBS, Header, Launch, NO_RIVALS};
+use super::wire::{self, BATCH_JOBS, CostsLaunch, Header, Launch, NO_RIVALS};
 use super::{BlockSearch, CtuHints, CtuMatches, MAX_OFFSET, MAX_REFERENCES, Outcome, PictureId, Subsample, Window};
 use crate::runtime::{Backend, Error, KernelSource, Result};
 
@@ -31,6 +31,7 @@ pub(crate) enum SearchKernel {
     Decide,
     Halve,
     Scout,
+    Satds,
     Ceiling(Variant),
 }
 
@@ -69,6 +70,7 @@ impl SearchKernel {
             Self::Decide => (Shader::Decide, "decide_tree", 256),
             Self::Halve => (Shader::Halve, "halve", 64),
             Self::Scout => (Shader::Scout, "scout_pass", 32),
+            Self::Satds => return hevc_me_shaders::COSTS.kernel("measure_satds"),
             Self::Ceiling(variant) => {
                 (Shader::Ceiling(float(matches!(variant, Variant::Wgsl { half_floats: true, .. }))), "ceiling", 256)
             }
@@ -103,6 +105,8 @@ pub(crate) struct Batch {
     pub sizes: Sizes,
     /// The search or scout, and then refinement. They are timed apart.
     pub stages: [Vec<Step>; 2],
+    /// What follows the scout, with its workgroups. It leaves its SATDs in the hints' buffer.
+    pub costs: Option<(CostsLaunch, [u32; 2])>,
 }
 
 /// What a batch took on the device, by stage.
@@ -162,7 +166,7 @@ impl Planner {
                 stages[1].extend(self.steps(kernel, self.launch(), tasks, REFINEMENT_WORK));
             }
         }
-        Batch { input, sizes, stages }
+        Batch { input, sizes, stages, costs: None }
     }
 
     pub fn launch(&self) -> Launch {

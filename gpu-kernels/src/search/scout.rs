@@ -8,12 +8,15 @@ use hevc_me_dsp::QpelMv;
 use super::PictureId;
 use super::partition::Grid;
 use super::plan::{Batch, Planner, SearchKernel, Sizes};
-use super::wire::{Header, LEVELS, Launch, PyramidLevel};
+use super::wire::{CostsLaunch, Header, LEVELS, Launch, PyramidLevel};
 
 /// Pictures with a longer side get one more level, which doubles the scout's reach.
 const LONGEST_SIDE_FOR_FIVE_LEVELS: usize = 2560;
 /// A block, or a row of a pyramid, takes at most about as long as this many differences.
 const TASK_WORK: u64 = 1 << 16;
+
+/// The blocks of a workgroup that measures SATDs.
+const COSTS_THREADS: u32 = 64;
 
 /// Candidates across and down in the scan after borrowing a vector that is far from the block's own.
 pub const BORROWED_SCAN: (i16, i16) = (8, 4);
@@ -39,9 +42,43 @@ pub struct ScoutJob {
     pub reference: PictureId,
     /// 1 to 3: the level whose 8x8 blocks get a vector.
     pub finest_level: u32,
+    /// What is measured of those blocks then.
+    pub costing: Costing,
 }
 
-/// One block of the answer to a [`ScoutJob`].
+/// Which SATDs a [`ScoutJob`] measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Costing {
+    /// None.
+    None,
+    /// [`BlockSatds::inter`] and [`BlockSatds::intra`].
+    First,
+    /// [`BlockSatds::inter`] and [`BlockSatds::mean`]. The job before it is the `First` of the same picture and level.
+    Second,
+}
+
+/// The answer to a [`ScoutJob`], block by block in raster order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scouted {
+    /// The vectors.
+    pub blocks: Vec<ScoutBlock>,
+    /// Empty if the job measures none.
+    pub satds: Vec<BlockSatds>,
+}
+
+/// The SATDs of a block against some predictions. One that is not measured is 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct BlockSatds {
+    /// From the job's reference.
+    pub inter: u32,
+    /// The mean of that and the prediction of the job before.
+    pub mean: u32,
+    /// The best from its own neighbours.
+    pub intra: u32,
+}
+
+/// A block's vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct ScoutBlock {
@@ -92,14 +129,20 @@ impl Planner {
         });
         let steps =
             |(kernel, launch): (_, Launch)| self.steps(kernel, launch, jobs.len() * launch.places as usize, TASK_WORK);
+        let mask = |costing| (0..).zip(jobs).map(|(index, job)| u32::from(job.costing == costing) << index).sum();
+        let ([firsts, seconds], level) = ([Costing::First, Costing::Second].map(mask), levels[finest as usize]);
+        let PyramidLevel { width, height, stride, start } = level;
+        let launch =
+            CostsLaunch { width, height, level: finest, stride, start, pyramid_words, scout_words, firsts, seconds };
+        let costs = (firsts != 0).then_some((launch, [jobs.len() as u32 * blocks.div_ceil(COSTS_THREADS), 3]));
         let sizes = Sizes {
             input: size_of::<Header>(),
             matches: jobs.len() * blocks as usize * size_of::<ScoutBlock>(),
             scratch: jobs.len() * scout_words as usize * 4,
-            hints: 0,
+            hints: costs.map_or(0, |_| jobs.len() * blocks as usize * size_of::<BlockSatds>()),
         };
         let stages = [halvings.chain(passes).flat_map(steps).collect(), Vec::new()];
-        Batch { input: bytemuck::bytes_of(&header).to_vec(), sizes, stages }
+        Batch { input: bytemuck::bytes_of(&header).to_vec(), sizes, stages, costs }
     }
 }
 

@@ -35,6 +35,21 @@ pub(crate) struct Launch {
     pub distance: i32,
 }
 
+/// `Launch` in `shaders/costs`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct CostsLaunch {
+    pub width: u32,
+    pub height: u32,
+    pub level: u32,
+    pub stride: u32,
+    pub start: u32,
+    pub pyramid_words: u32,
+    pub scout_words: u32,
+    pub firsts: u32,
+    pub seconds: u32,
+}
+
 /// The picture of one job, and where its pairs are.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -77,14 +77,11 @@ fn a_y4m_reconstruction_has_the_tags_of_the_stream() {
 fn the_wgpu_coder_is_counted_in_the_summary_and_marked_in_the_split_log() {
     let scratch = Scratch::with_clip(5);
     let flags = "--coder gpu --backend wgpu --merange 4 --summary s.json --split-log split.log --recon recon.y4m";
-    scratch.encode(&format!("in.y4m {flags}")).exits(0, "3 coded by the GPU and 2 by the CPU");
-    assert_fields(&scratch.json("s.json")["coders"], "cpu=2 gpu=3");
+    scratch.encode(&format!("in.y4m {flags}")).exits(0, "5 coded by the GPU");
+    assert_fields(&scratch.json("s.json")["coders"], "cpu=0 gpu=5");
     assert!(scratch.decode("in.hevc") == scratch.decode("recon.y4m"));
-    assert_eq!(String::from_utf8(scratch.read("split.log")).unwrap().matches(" gpu\n").count(), 3);
+    assert_eq!(String::from_utf8(scratch.read("split.log")).unwrap().matches(" gpu\n").count(), 5);
     scratch.encode("in.y4m -o again.hevc --split-replay split.log --backend cpu").exits(2, "needs a GPU");
-    scratch
-        .encode("in.y4m -o deep.hevc --coder gpu --backend wgpu --merange 4 -D 10")
-        .exits(0, "the CPU codes every picture");
     scratch.encode("in.y4m -o again.hevc --coder gpu --backend wgpu --me tz").exits(2, "the search method is tz");
 }
 

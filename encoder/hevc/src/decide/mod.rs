@@ -6,11 +6,12 @@ mod pricing;
 
 use std::sync::Arc;
 
-use hevc_me_dsp::{Kernels, QpelMv, Rect, Sample, ViewMut};
+use hevc_me_dsp::{Kernels, Mv, QpelMv, Rect, Sample, ViewMut};
 use hevc_me_motion::{CoarseField, Hints};
 
 use crate::lookahead::Forecast;
-use crate::model::geometry::Square;
+use crate::lookahead::denoise::Denoiser;
+use crate::model::geometry::{CodedSize, Square};
 use crate::model::planes::{SourcePlanes, StoredMotion};
 use crate::model::qp::QpMap;
 use crate::model::sequence::Sequence;
@@ -39,6 +40,11 @@ impl Seeds {
         let [a, b, c, d] = square.children();
         QpelMv::median([a, b, c, d, square].map(|square| self.at(square.rect())))
     }
+
+    /// Where each CTU's search window is centred.
+    pub fn centres(&self, size: CodedSize) -> Vec<Mv> {
+        size.ctus().map(|ctu| self.median(ctu).round()).collect()
+    }
 }
 
 /// A reference that the motion search looks at, and its place in the lists.
@@ -56,6 +62,8 @@ pub(crate) struct Picture<S: Sample> {
     pub kernels: &'static dyn Kernels<S>,
     pub slice: Slice,
     pub source: SourcePlanes<S>,
+    /// What the GPU's coder has yet to do to the source. The CPU's is given one that is denoised.
+    pub denoiser: Option<Arc<Denoiser<S>>>,
     pub qps: QpMap,
     pub forecast: Forecast,
     /// Empty until they are coded.

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use hevc_me_dsp::inter::{Weight, luma_window};
-use hevc_me_dsp::{QpelMv, Sample, View, ViewMut};
-use hevc_me_motion::{CoarseField, SearchPicture, scout};
+use hevc_me_dsp::inter::Weight;
+use hevc_me_motion::{CoarseField, Findings, MeasuredSatds, Satds, SearchPicture, scout};
 
 use super::likeness::weighted;
-use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey, block_at};
+use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey};
 use crate::model::geometry::Square;
 use crate::model::sequence::Sequence;
 
@@ -70,37 +69,31 @@ impl Costs {
         Self { links: Vec::new(), blocks: current.intra_costs(sequence).iter().map(block).collect() }
     }
 
-    /// The costs against the first reference alone, and against all. `fields` are the device's, if it has scouted.
+    /// The costs against the first reference alone, and against all. `findings` are the device's, if it has scouted.
     pub(super) fn measure(
         sequence: &Sequence,
         current: &Survey,
         targets: Vec<WeightedReference>,
-        fields: Option<Vec<CoarseField>>,
+        findings: Option<Findings>,
     ) -> [Self; 2] {
-        let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
-        let mut fields = fields.into_iter().flatten();
+        let (fields, satds) = findings.map_or_else(Default::default, |findings| (findings.fields, findings.satds));
+        let mut fields = fields.into_iter();
         let links: Vec<Link> = targets.into_iter().map(|target| target.link(current, fields.next())).collect();
+        let inter = if let Some(MeasuredSatds { intra, inter }) = satds {
+            current.intra_costs.get_or_init(|| intra);
+            inter
+        } else {
+            let references: Vec<_> = links.iter().map(|link| (&*link.target, &*link.field)).collect();
+            let satds = Satds::new(&current.search, SCOUT_LEVEL);
+            Grid::of(sequence).places().map(|place| satds.inter(place, &references)).collect()
+        };
         let [mut forward, mut all] = [(); 2].map(|()| Self::intra(sequence, current));
-        let mut predictions = [[0; BLOCK * BLOCK]; 3];
-        for ((place, forward), best) in grid.places().zip(&mut forward.blocks).zip(&mut all.blocks) {
-            let block = block_at(place);
-            let source = current.search.level(SCOUT_LEVEL).view(block);
-            let satd = |prediction: &[u8]| kernels.satd(source, View::new(prediction, BLOCK, BLOCK, BLOCK)) as u16;
-            for (list, link) in links.iter().enumerate() {
-                let mv = link.field.vector(place.0, place.1);
-                let (window, phase) = luma_window(block, QpelMv::new(mv.x >> SCOUT_LEVEL, mv.y >> SCOUT_LEVEL));
-                let target = ViewMut::new(&mut predictions[list], BLOCK, BLOCK, BLOCK);
-                kernels.predict_luma(target, link.target.level(SCOUT_LEVEL).view(window), phase);
-                best.keep_cheaper(satd(&predictions[list]), [list == 0, list == 1]);
-                if list == 0 {
-                    *forward = *best;
-                }
-            }
+        for (([past, future, mean], forward), best) in inter.into_iter().zip(&mut forward.blocks).zip(&mut all.blocks) {
+            best.keep_cheaper(past, [true, false]);
+            *forward = *best;
             if links.len() == 2 {
-                let [past, future, mean] = &mut predictions;
-                let [past, future] = [past, future].map(|samples| View::new(samples, BLOCK, BLOCK, BLOCK));
-                kernels.average(ViewMut::new(mean, BLOCK, BLOCK, BLOCK), past, future);
-                best.keep_cheaper((f32::from(satd(mean)) * BI_DISCOUNT) as u16, [true; 2]);
+                best.keep_cheaper(future, [false, true]);
+                best.keep_cheaper((f32::from(mean) * BI_DISCOUNT) as u16, [true; 2]);
             }
         }
         forward.links = links[..1].to_vec();
@@ -177,7 +170,7 @@ impl Forecast {
 
 #[cfg(test)]
 mod tests {
-    use hevc_me_dsp::Recycler;
+    use hevc_me_dsp::{QpelMv, Recycler};
 
     use super::*;
     use crate::lookahead::Source;

@@ -42,6 +42,15 @@ pub(crate) struct Denoiser<S> {
     nominal_qp: f32,
 }
 
+/// How strongly a block is filtered.
+#[derive(Clone, Copy)]
+pub(crate) struct Strength {
+    /// The difference between samples that others are judged by.
+    pub step: f32,
+    /// The factor on the neighbours' weights. At 0 the block stays as it is.
+    pub reliance: f32,
+}
+
 /// A neighbouring frame while a band is filtered.
 struct Neighbour<'a, S> {
     planes: &'a SourcePlanes<S>,
@@ -73,6 +82,26 @@ impl<S: Sample> Denoiser<S> {
             (other.planes, distance, field)
         });
         Self { neighbours: scouted.collect(), source: source.planes, qps, nominal_qp }
+    }
+
+    /// Each neighbour, the most that it counts, and the scout's motion towards it.
+    pub fn neighbours(&self) -> impl Iterator<Item = (&SourcePlanes<S>, f32, &CoarseField)> {
+        self.neighbours.iter().map(|(planes, distance, field)| {
+            (planes, NEAREST_WEIGHT * WEIGHT_PER_FRAME.powi(*distance as i32 - 1), field)
+        })
+    }
+
+    /// That of each quantisation group, in raster order.
+    pub fn strengths(&self, sequence: &Sequence) -> impl Iterator<Item = Strength> {
+        let factor = Perception::of(sequence.settings.tune).denoising;
+        self.qps.values().iter().map(move |&qp| self.strength_at(qp, factor))
+    }
+
+    fn strength_at(&self, qp: f32, factor: f32) -> Strength {
+        let step = factor * ((qp + 0.4 * (self.nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
+        // A block that little is predicted from has a high QP. It is smoothed less, to stay like its source.
+        let reliance = 1.0 - ((qp - self.nominal_qp) / 6.0).exp2().min(1.0);
+        Strength { step, reliance: if reliance > 0.05 { reliance } else { 0.0 } }
     }
 
     /// Filters one of the [`bands`], into the top of new planes.
@@ -111,16 +140,13 @@ impl<S: Sample> Denoiser<S> {
         square: Square,
         strength: f32,
     ) -> [Blend<'_, S>; 3] {
-        let (qp, nominal_qp) = (self.qps.at(square), self.nominal_qp);
-        let step = strength * ((qp + 0.4 * (nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
-        // A block that little is predicted from has a high QP. It is smoothed less, to stay like its source.
-        let reliance = 1.0 - ((qp - nominal_qp) / 6.0).exp2().min(1.0);
+        let Strength { step, reliance } = self.strength_at(self.qps.at(square), strength);
         let [y, cb, cr] = [0, 1, 2].map(|plane| self.source.view(plane, square.rect()));
         // A soft block is coded with far less error than its step suggests, and what differs in it is seldom noise.
         let roughness = (kernels.roughness(y) + 1) as f32 / (BLOCK * BLOCK / 2) as f32;
         let step = step.min((step * SOFTNESS * roughness).sqrt());
         let mut blends = [Blend::new(y), Blend::new(cb), Blend::new(cr)];
-        for neighbour in neighbours.iter_mut().filter(|_| reliance > 0.05) {
+        for neighbour in neighbours.iter_mut().filter(|_| reliance > 0.0) {
             neighbour.add_to(kernels, &mut blends, square.rect(), step, reliance);
         }
         blends

@@ -21,7 +21,7 @@ use std::sync::mpsc::Receiver;
 use hevc_me_dsp::Sample;
 use hevc_me_dsp::inter::Weight;
 use hevc_me_jobs::{Jobs, Priority, Task};
-use hevc_me_motion::Searcher;
+use hevc_me_motion::{ScoutOffer, Searcher};
 
 pub(crate) use self::costs::{Costs, Forecast};
 use self::importance::Inherited;
@@ -287,9 +287,15 @@ impl<S: Sample> Lookahead<S> {
         self.jobs.spawn(priority, move || {
             let target = |reference: &Arc<Survey>| costs::WeightedReference::new(&current, reference);
             let targets: Vec<_> = clocks.scout.time(|| references.iter().map(target).collect());
-            let pictures = targets.iter().map(|target| Arc::clone(&target.picture)).collect();
-            searcher.submit_scout(Arc::clone(&current.search), pictures, SCOUT_LEVEL, move |fields| {
-                let measure = move || Costs::measure(&sequence, &current, targets, fields);
+            let references = targets.iter().map(|target| Arc::clone(&target.picture)).collect();
+            let offer = ScoutOffer {
+                current: Arc::clone(&current.search),
+                references,
+                finest_level: SCOUT_LEVEL,
+                with_satds: true,
+            };
+            searcher.submit_scout(offer, move |findings| {
+                let measure = move || Costs::measure(&sequence, &current, targets, findings);
                 jobs.spawn(priority, move || reply(Ok(clocks.scout.time(measure))));
             });
         });

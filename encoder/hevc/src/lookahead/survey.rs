@@ -2,9 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use hevc_me_dsp::intra::{DC, Edges, HORIZONTAL, PLANAR, VERTICAL};
-use hevc_me_dsp::{Kernels, Plane, Rect, Recycler, Sample};
-use hevc_me_motion::SearchPicture;
+use hevc_me_dsp::{Rect, Recycler, Sample};
+use hevc_me_motion::{Satds, SearchPicture};
 
 use super::likeness::Thumbnail;
 use super::perception::Perception;
@@ -46,8 +45,8 @@ pub(super) fn block_at((column, row): (usize, usize)) -> Rect {
 pub(crate) struct Survey {
     pub search: Arc<SearchPicture>,
     pub(super) thumbnail: Thumbnail,
-    /// Measured when first asked for, which for many frames is never.
-    intra_costs: OnceLock<Vec<u16>>,
+    /// Measured by the device, or when first asked for, which for many frames is never.
+    pub(super) intra_costs: OnceLock<Vec<u16>>,
     /// Each block's QP offset from its texture, which hides error.
     pub(super) perceptual_offsets: Vec<f32>,
 }
@@ -55,8 +54,10 @@ pub(crate) struct Survey {
 impl Survey {
     /// Each block's SATD against its best intra prediction.
     pub(super) fn intra_costs(&self, sequence: &Sequence) -> &[u16] {
-        let kernels = u8::kernels(sequence.settings.simd);
-        self.intra_costs.get_or_init(|| intra_costs(kernels, self.search.level(SCOUT_LEVEL), Grid::of(sequence)))
+        self.intra_costs.get_or_init(|| {
+            let mut satds = Satds::new(&self.search, SCOUT_LEVEL);
+            Grid::of(sequence).places().map(|place| satds.intra(place)).collect()
+        })
     }
 }
 
@@ -83,22 +84,4 @@ impl<S: Sample> Source<S> {
         };
         Self { planes, survey: Arc::new(survey) }
     }
-}
-
-fn intra_costs(kernels: &dyn Kernels<u8>, plane: &Plane<u8>, grid: Grid) -> Vec<u16> {
-    const MODES: [u8; 6] = [PLANAR, DC, HORIZONTAL, VERTICAL, 18, 34];
-    let mut edges = Edges::default();
-    let cost = |place| {
-        let block = block_at(place);
-        let around = plane.view(Rect::square(block.x - 1, block.y - 1, 2 * BLOCK + 1));
-        edges.plain.above[..=2 * BLOCK].copy_from_slice(around.row(0));
-        for (y, sample) in edges.plain.left[..=2 * BLOCK].iter_mut().enumerate() {
-            *sample = around.samples()[y.min(BLOCK) * around.stride()];
-        }
-        edges.smoothed.clone_from(&edges.plain);
-        let mut costs = [0; MODES.len()];
-        kernels.intra_costs(plane.view(block), &edges, &MODES, &mut costs);
-        costs.into_iter().fold(u16::MAX.into(), u32::min) as u16
-    };
-    grid.places().map(cost).collect()
 }

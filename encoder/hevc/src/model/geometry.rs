@@ -134,6 +134,11 @@ impl CodedSize {
         self.width.div_ceil(CTU_SIZE)
     }
 
+    /// In raster order.
+    pub fn ctus(self) -> impl Iterator<Item = Square> {
+        (0..self.ctu_rows()).flat_map(move |row| (0..self.ctu_columns()).map(move |column| Square::ctu(column, row)))
+    }
+
     pub fn ctu_rows(self) -> usize {
         self.height.div_ceil(CTU_SIZE)
     }

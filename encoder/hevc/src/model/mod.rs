@@ -3,6 +3,7 @@
 pub(crate) mod blocks;
 pub(crate) mod cue;
 pub(crate) mod geometry;
+pub(crate) mod gpu_preset;
 pub(crate) mod planes;
 pub(crate) mod preset;
 pub(crate) mod qp;

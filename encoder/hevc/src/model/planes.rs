@@ -16,10 +16,6 @@ pub(crate) const REFERENCE_PADDING: usize = 80;
 pub(crate) struct Planes<S>(pub [Plane<S>; 3]);
 
 impl<S: Sample> Planes<S> {
-    pub fn empty() -> Self {
-        Self([0; 3].map(|_| Plane::new(0, 0, 0)))
-    }
-
     pub fn new(home: &Recycler<S>, size: CodedSize, padding: usize) -> Self {
         Self([0, 1, 1].map(|shift| Plane::new_in(home, size.width >> shift, size.height >> shift, padding >> shift)))
     }

@@ -1,7 +1,5 @@
 //! The presets, as data. The rest of the encoder reads named settings and never the preset.
 
-use hevc_me_gpu::code::Effort;
-
 use crate::api::settings::Preset;
 
 /// Which tools are used, and how hard each is tried. Costs are in bits, and samples are luma samples.
@@ -63,37 +61,7 @@ pub(crate) struct Tools {
     /// A residual that costs less than this for each sample is not transformed.
     pub zero_block: f32,
     pub sign_hiding: bool,
-
-    /// How hard the GPU's coder tries. Of the settings above, it heeds only those up to `plain_layer`, and `sign_hiding`.
-    pub gpu_effort: Effort,
-    /// Whether `auto` may use the GPU's coder, which lacks the tools that the slow presets are chosen for.
-    pub shares_with_gpu: bool,
 }
-
-/// One bit, in the unit of an [`Effort`]'s costs.
-const BIT: i32 = 256;
-const NEVER: i32 = i32::MAX;
-
-const GPU_EFFORT: Effort = Effort {
-    split_from: [32 * BIT, 24 * BIT, 20 * BIT, 0],
-    nudge_from: [16 * BIT, 8 * BIT, 24 * BIT, NEVER],
-    intra_from: [0, 40 * BIT, 24 * BIT, 16 * BIT],
-    whole_share: 24,
-    coded_split_share: 48,
-    skipped_split_share: 16,
-    quarter_share: 18,
-    motion_share: 24,
-    intra_share: 320,
-    vector_cost: 10 * BIT,
-    nudges: 1,
-    luma_weight: 640,
-    chroma_weight: 770,
-    screened_depths: 2,
-    finalist_share: 16,
-    knee: 64,
-    trial_rounding: 36,
-    wave_budget: 128,
-};
 
 const ULTRAFAST: Tools = Tools {
     lookahead: 16,
@@ -126,8 +94,6 @@ const ULTRAFAST: Tools = Tools {
     inter_tree_depth: 0,
     zero_block: 0.1,
     sign_hiding: false,
-    gpu_effort: GPU_EFFORT,
-    shares_with_gpu: true,
 };
 
 const SUPERFAST: Tools =
@@ -157,15 +123,6 @@ const MEDIUM: Tools = Tools {
 
 const SLOW: Tools = Tools {
     least_return: -4.5,
-    shares_with_gpu: false,
-    gpu_effort: Effort {
-        nudge_from: [4 * BIT; 4],
-        nudges: 2,
-        screened_depths: 0,
-        quarter_share: 8,
-        wave_budget: 400,
-        ..GPU_EFFORT
-    },
     guesses_leaves: false,
     halving_gain: 3.0,
     denoise_radius: 3,

@@ -6,18 +6,24 @@ use crate::api::error::Result;
 use crate::api::level::TierAndLevel;
 use crate::api::settings::{RateControl, Settings, Tune};
 use crate::model::geometry::CodedSize;
+use crate::model::gpu_preset::GpuTools;
 use crate::model::preset::Tools;
 use crate::model::structure::Structure;
 
 pub(crate) struct Sequence {
     pub settings: Settings,
     pub tools: Tools,
+    pub gpu_tools: GpuTools,
     pub size: CodedSize,
     pub structure: Structure,
     pub level: TierAndLevel,
     /// cu_qp_delta_enabled_flag.
     pub varies_qp: bool,
     pub chroma_qp_offset: i32,
+    /// What a unit of lost roughness counts for, if a unit of root squared error counts for 1.
+    pub texture_weight: f32,
+    /// The steps that are added to a coefficient in a block that has lost all its texture.
+    pub texture_lean: f32,
     /// The reach and the pattern of the coder's own search.
     pub search_range: u32,
     pub test_zone_search: bool,
@@ -25,12 +31,12 @@ pub(crate) struct Sequence {
 
 impl Sequence {
     pub fn new(settings: Settings) -> Result<Self> {
-        let mut tools = Tools::of(settings.preset);
+        let (mut tools, mut gpu_tools) = (Tools::of(settings.preset), GpuTools::of(settings.preset));
         if settings.tune == Tune::ZeroLatency {
             (tools.lookahead, tools.denoise_radius) = (0, 0);
         }
         if settings.tune == Tune::Grain {
-            (tools.denoise_radius, tools.sao_layers) = (0, 0);
+            (tools.denoise_radius, tools.sao_layers, gpu_tools.sao_layers) = (0, 0, 0);
         }
         // Denoising serves the pictures that are predicted from this one, and a short GOP has few.
         tools.denoise_radius =
@@ -50,8 +56,11 @@ impl Sequence {
                 Tune::Psnr => -3,
                 _ => -1,
             },
+            texture_weight: 0.15 * settings.psy_rd.powi(2),
+            texture_lean: 0.03 * settings.psy_rdoq,
             search_range: settings.search.range(),
             test_zone_search: settings.search.method() == SearchMethod::Tz,
+            gpu_tools,
             settings,
             tools,
             structure,

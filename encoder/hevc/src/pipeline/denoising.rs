@@ -1,32 +1,57 @@
-//! Spreads the denoising of one picture over the workers.
+//! Gets a picture's denoising ready, and for the CPU's coder spreads it over the workers.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use hevc_me_dsp::Sample;
 use hevc_me_jobs::{Gate, Priority};
+use hevc_me_motion::ScoutOffer;
 
 use super::Shared;
+use super::planned::{Prepared, priority};
+use crate::Coder;
+use crate::decide::Picture;
 use crate::lookahead::denoise::{Denoiser, bands};
-use crate::lookahead::{Analysed, SCOUT_LEVEL};
+use crate::lookahead::{SCOUT_LEVEL, Source};
 use crate::model::planes::{Planes, REFERENCE_PADDING};
-use crate::model::qp::QpMap;
 
-/// Gives `done` the filtered picture. The device scouts the neighbours first, if there is one.
+/// What a picture is denoised with.
+#[derive(Clone)]
+pub(super) struct Noisy<S> {
+    pub source: Source<S>,
+    /// The frames around it, and how far away each is.
+    pub neighbours: Vec<(u64, Source<S>)>,
+    pub nominal_qp: f32,
+}
+
+/// Gives the GPU's coder the filter, or the CPU's the filtered picture. The device scouts the neighbours, if there is one.
 pub(super) fn start<S: Sample>(
     shared: Arc<Shared<S>>,
-    Analysed { source, neighbours, .. }: Analysed<S>,
-    (qps, nominal_qp): (QpMap, f32),
-    priority: Priority,
-    done: impl FnOnce(Planes<S>) + Send + 'static,
+    (Noisy { source, neighbours, nominal_qp }, picture): (Noisy<S>, &Picture<S>),
+    coder: Coder,
+    ready: Gate<Prepared<S>>,
 ) {
-    let others = neighbours.iter().map(|(_, other)| Arc::clone(&other.survey.search)).collect();
-    Arc::clone(&shared.searcher).submit_scout(Arc::clone(&source.survey.search), others, SCOUT_LEVEL, move |fields| {
+    let (qps, priority) = (picture.qps.clone(), priority(&picture.slice.plan));
+    let references = neighbours.iter().map(|(_, other)| Arc::clone(&other.survey.search)).collect();
+    let offer = ScoutOffer {
+        current: Arc::clone(&source.survey.search),
+        references,
+        finest_level: SCOUT_LEVEL,
+        with_satds: false,
+    };
+    Arc::clone(&shared.searcher).submit_scout(offer, move |findings| {
         Arc::clone(&shared.jobs).spawn(priority, move || {
-            let denoiser = shared.clocks.denoise.time(|| Denoiser::new(source, neighbours, fields, qps, nominal_qp));
+            let fields = findings.map(|findings| findings.fields);
+            let denoiser =
+                Arc::new(shared.clocks.denoise.time(|| Denoiser::new(source, neighbours, fields, qps, nominal_qp)));
+            if coder == Coder::Gpu {
+                return ready.contribute(|prepared| prepared.picture.denoiser = Some(denoiser));
+            }
             // With this padding the memory can serve a reference next.
-            let filtered = Planes::new(&shared.planes, shared.sequence.size, REFERENCE_PADDING);
-            spawn_bands(&shared, Arc::new(denoiser), priority, Gate::new(filtered, done));
+            let blank = Planes::new(&shared.planes, shared.sequence.size, REFERENCE_PADDING);
+            let done =
+                move |filtered: Planes<S>| ready.contribute(|prepared| prepared.picture.source = filtered.into());
+            spawn_bands(&shared, denoiser, priority, Gate::new(blank, done));
         });
     });
 }

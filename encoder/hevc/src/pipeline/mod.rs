@@ -3,14 +3,15 @@
 //! The caller's thread hands frames in. A planning thread drives the lookahead and releases pictures in coding order.
 //! The workers do everything else.
 
-mod coder_pool;
+mod attempt;
+mod awaited;
 mod coders;
 mod denoising;
 mod mini_gop;
 mod outbox;
 mod planned;
 mod planner;
-mod turns;
+mod searching;
 mod wavefront;
 
 use std::sync::atomic::Ordering;
@@ -24,7 +25,7 @@ use hevc_me_jobs::{Jobs, Priority, Workers, guarded, lock};
 use hevc_me_motion::devices::Opener;
 use hevc_me_motion::{Searcher, Workload};
 
-pub(crate) use self::coder_pool::CoderPool;
+pub(crate) use self::coders::CoderPool;
 use self::coders::{Aftermath, Coders};
 pub(crate) use self::outbox::Outbox;
 use self::planner::Planner;
@@ -75,11 +76,11 @@ impl<S: Sample> Shared<S> {
     /// Tells the balancers what the workers spent on coding or writing a picture.
     fn record_coding_time(&self, picture: &Picture<S>, coder: Coder, time: Duration) {
         // The workers' other stages hold up a picture as much as its coding does.
-        let (time, plan) = (time + self.clocks.other_work_for_a_frame(), &picture.slice.plan);
-        if !plan.role.is_intra() {
-            self.searcher.record_coding_time(time, picture.hints.is_some());
-            self.coders.record_cpu_time(time, coder == Coder::Cpu && plan.role.layer() > 0);
+        let (role, other_work) = (picture.slice.plan.role, self.clocks.other_work_for_a_frame());
+        if !role.is_intra() {
+            self.searcher.record_coding_time(time + other_work, coder == Coder::Gpu || picture.hints.is_some());
         }
+        self.coders.record_cpu_time(role, coder, time, other_work);
     }
 }
 

@@ -1,31 +1,24 @@
 //! A picture between the planner and its coder: what it waits for, and the packet that it becomes.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hevc_me_dsp::{Rect, Sample};
 use hevc_me_jobs::{Gate, Priority, Promise};
-use hevc_me_motion::{Hints, Purpose, SearchJob, SearchOutcome};
+use hevc_me_motion::SearchJob;
 
-use super::Shared;
+use super::awaited::{Awaited, ByNumber, when_all};
+use super::denoising::{self, Noisy};
 use super::wavefront::Wavefront;
+use super::{Shared, searching};
 use crate::decide::Picture;
-use crate::model::planes::{Decoded, Planes, SourcePlanes};
+use crate::model::planes::Planes;
 use crate::model::structure::{PicturePlan, SliceType};
 use crate::rate::Allowance;
-use crate::{Coder, Error, Frame, Packet, PictureType};
-
-/// The GPU's coder has a picture searched at half the range if its nearest references are at most this far away.
-const NEAR_REFERENCES: i32 = 2;
+use crate::{Coder, Frame, Packet, PictureType};
 
 pub(super) fn priority(plan: &PicturePlan) -> Priority {
     if plan.role.layer() == 0 { Priority::Base(plan.coding_index) } else { Priority::Other(plan.coding_index) }
 }
-
-/// A picture as a decoder will hold it, once the CPU has coded it.
-pub(super) type Awaited<S> = Arc<Promise<Arc<Decoded<S>>>>;
-/// Reference pictures, by frame number.
-pub(super) type ByNumber<T> = BTreeMap<u64, T>;
 
 /// A picture that has been searched and denoised, and so lacks only its references.
 #[derive(Clone)]
@@ -40,60 +33,35 @@ pub(super) struct Planned<S: Sample> {
     /// It has no hints yet, and its source is not denoised.
     pub picture: Picture<S>,
     pub allowance: Allowance,
-    /// It starts once the coder is chosen, since each coder wants a window of its own.
+    /// It starts once the coder is chosen, as denoising does, since each coder wants its own.
     pub search: SearchJob,
-    pub source: Arc<Promise<SourcePlanes<S>>>,
-    pub references: ByNumber<Awaited<S>>,
-    pub decoded: Awaited<S>,
-}
-
-/// Calls `then` once all these promises are kept, with their values.
-pub(super) fn when_all<T: Clone + Send + 'static>(
-    promises: ByNumber<Arc<Promise<T>>>,
-    then: impl FnOnce(ByNumber<T>) + Send + 'static,
-) {
-    let all = Gate::new(BTreeMap::new(), then);
-    for (number, promise) in promises {
-        let one = all.another();
-        promise.then(move |value| one.contribute(|values| drop(values.insert(number, value))));
-    }
-    all.contribute(|_| {});
+    /// If it is to be denoised.
+    pub noisy: Option<Noisy<S>>,
+    pub references: ByNumber<Arc<Awaited<S>>>,
+    pub decoded: Arc<Awaited<S>>,
 }
 
 impl<S: Sample> Planned<S> {
-    /// Starts the picture's search.
-    pub fn prepare(&self, shared: &Arc<Shared<S>>, purpose: Purpose) -> Arc<Promise<Prepared<S>>> {
-        let (promise, shared) = (Promise::new(), Arc::clone(shared));
+    /// Starts the picture's search and its denoising, for a coder.
+    pub fn prepare(&self, shared: &Arc<Shared<S>>, coder: Coder) -> Arc<Promise<Prepared<S>>> {
+        let promise = Promise::new();
         let (kept, prepared) =
             (Arc::clone(&promise), Prepared { picture: self.picture.clone(), split: None, allowance: self.allowance });
-        let denoised = Gate::new(prepared, move |prepared| kept.keep(prepared));
-        if !self.search.references.is_empty() {
-            let (mut job, searched) = (self.search.clone(), denoised.another());
-            if purpose == Purpose::GpuCoding {
-                // The search takes more of the device's time than the coder does. Near references need less of it.
-                let is_near = self.picture.slice.distances.iter().all(|list| list[0].abs() <= NEAR_REFERENCES);
-                (job.rectangles, job.halves_range) = (false, is_near);
-            }
-            Arc::clone(&shared.searcher).submit_for(purpose, job, move |outcome| match outcome {
-                Ok(SearchOutcome { mut hints, split, device_time, cpu_time }) => {
-                    hints.iter_mut().for_each(Hints::shrink);
-                    shared.clocks.device_search.add(device_time);
-                    shared.clocks.cpu_search.add(cpu_time);
-                    searched
-                        .contribute(|prepared| (prepared.picture.hints, prepared.split) = (hints.map(Arc::new), split));
-                }
-                Err(error) => shared.outbox.fail(Error::from_search(error)),
-            });
+        let ready = Gate::new(prepared, move |prepared| kept.keep(prepared));
+        searching::start(Arc::clone(shared), (self.search.clone(), &self.picture), coder, ready.another());
+        match self.noisy.clone() {
+            Some(noisy) => denoising::start(Arc::clone(shared), (noisy, &self.picture), coder, ready),
+            None => ready.contribute(|_| {}),
         }
-        self.source.then(|source| denoised.contribute(|prepared| prepared.picture.source = source));
         promise
     }
 
     /// Starts the CPU's coder once the picture has all that it needs.
     pub fn code_on_cpu(self, shared: &Arc<Shared<S>>) {
-        let (prepared, shared) = (self.prepare(shared, Purpose::Coding), Arc::clone(shared));
+        let (prepared, shared) = (self.prepare(shared, Coder::Cpu), Arc::clone(shared));
         let (PicturePlan { coding_index, lists, .. }, decoded) = (self.picture.slice.plan, self.decoded);
-        when_all(self.references, move |references| {
+        let references = self.references.into_iter().map(|(number, awaited)| (number, Arc::clone(&awaited.decoded)));
+        when_all(references.collect(), move |references| {
             // From now on, only its search can hold the picture up.
             shared.searcher.hurry(coding_index);
             prepared.then(move |mut prepared| {
@@ -106,6 +74,16 @@ impl<S: Sample> Planned<S> {
 }
 
 impl<S: Sample> Prepared<S> {
+    /// For another attempt, with every QP higher by `rise`.
+    pub fn raised_by(&self, rise: f32) -> Self {
+        let mut again = self.clone();
+        let Self { picture, allowance, .. } = &mut again;
+        picture.qps = picture.qps.clone().raised_by(rise);
+        picture.slice.qp = picture.qps.mean().round() as i32;
+        allowance.base_qp += rise;
+        again
+    }
+
     pub fn packet(&self, coder: Coder, data: Vec<u8>, decoded: Option<&Planes<S>>) -> Packet {
         let (sequence, plan) = (&self.picture.sequence, &self.picture.slice.plan);
         let shown = Rect::new(0, 0, sequence.settings.width as usize, sequence.settings.height as usize);

@@ -5,16 +5,15 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use hevc_me_dsp::Sample;
-use hevc_me_jobs::Promise;
 use hevc_me_motion::{SearchJob, SearchReference};
 
-use super::planned::{Awaited, Planned, priority};
-use super::{Shared, denoising, mini_gop};
+use super::awaited::Awaited;
+use super::denoising::Noisy;
+use super::planned::Planned;
+use super::{Shared, mini_gop};
 use crate::api::error::Result;
 use crate::decide::{Picture, Searched, Seeds};
 use crate::lookahead::{Analysed, Lookahead, Survey};
-use crate::model::geometry::Square;
-use crate::model::planes::Planes;
 use crate::model::qp::{QpMap, search_lambda};
 use crate::model::slice::{Slice, WeightTable};
 use crate::model::structure::{PicturePlan, ReferencePlanner};
@@ -24,17 +23,16 @@ use crate::rate::RateController;
 const IN_FLIGHT_BUDGET: usize = 200 << 20;
 /// Ten-bit video has half as many pictures in flight, but not fewer than this for that reason.
 const FEWEST_DEEP: u64 = 24;
-/// The GPU takes a whole mini-GOP while the next is planned. Many more keep it busy, and let the CPU start on the base
-/// pictures after the next keyframe early: one chain of those does not fill many cores. They hold no hints while they wait.
-const IN_FLIGHT_WITH_GPU: RangeInclusive<usize> = 34..=384;
-const IN_FLIGHT_WITH_GPU_FOR_A_THREAD: usize = 24;
+/// A picture spends some tenths of a second on the GPU, so many are needed to keep that busy. They get a larger budget.
+const IN_FLIGHT_WITH_GPU: RangeInclusive<usize> = 34..=256;
+const BUDGETS_WITH_GPU: usize = 4;
 /// H.265 7.4.7.3 allows a slice 24 weight flags, and a weighted reference counts as three.
 const MOST_WEIGHTED: usize = 8;
 
 /// A picture in the decoded picture buffer.
 struct Stored<S> {
     survey: Arc<Survey>,
-    decoded: Awaited<S>,
+    decoded: Arc<Awaited<S>>,
 }
 
 pub(super) struct Planner<S: Sample> {
@@ -42,7 +40,8 @@ pub(super) struct Planner<S: Sample> {
     references: ReferencePlanner,
     rate: RateController,
     stored: BTreeMap<u64, Stored<S>>,
-    /// The pictures released whose sizes rate control has not been told.
+    /// The pictures so far, and those whose sizes rate control has not been told.
+    released: u64,
     unreported: u64,
     /// The B pictures of this mini-GOP so far, while the GPU may yet take them. It takes all or none.
     gathered: Option<Vec<Planned<S>>>,
@@ -52,7 +51,7 @@ impl<S: Sample> Planner<S> {
     pub fn new(shared: Arc<Shared<S>>) -> Self {
         let (references, rate) =
             (ReferencePlanner::new(shared.sequence.structure), RateController::new(&shared.sequence));
-        Self { shared, references, rate, stored: BTreeMap::new(), unreported: 0, gathered: None }
+        Self { shared, references, rate, stored: BTreeMap::new(), released: 0, unreported: 0, gathered: None }
     }
 
     /// How many pictures are coded at once. One picture's wavefront fills about eight cores, and only for a while.
@@ -60,8 +59,8 @@ impl<S: Sample> Planner<S> {
         let sequence = &self.shared.sequence;
         let affordable = IN_FLIGHT_BUDGET / (sequence.size.width * sequence.size.height * size_of::<S>());
         if self.rate.feedback_delay().is_none() && self.shared.coders.has_gpu() {
-            let wanted = (IN_FLIGHT_WITH_GPU_FOR_A_THREAD * sequence.settings.threads.max(4)).min(affordable * 8 / 3);
-            return wanted.clamp(*IN_FLIGHT_WITH_GPU.start(), *IN_FLIGHT_WITH_GPU.end()) as u64;
+            return (BUDGETS_WITH_GPU * affordable).clamp(*IN_FLIGHT_WITH_GPU.start(), *IN_FLIGHT_WITH_GPU.end())
+                as u64;
         }
         let wanted = self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads as u64 + 2).min(96));
         // At ten bits the lookahead alone holds most of a gigabyte of 1080p.
@@ -79,6 +78,13 @@ impl<S: Sample> Planner<S> {
             }
             self.make_room()?;
             self.rate.preview(&group);
+            let Shared { coders, searcher, clocks, .. } = &*self.shared;
+            let turn = coders.ask_for_whole_turn(
+                searcher,
+                (&group, self.released),
+                self.in_flight(),
+                clocks.other_work_for_a_frame(),
+            );
             for picture in group {
                 self.make_room()?;
                 let mut plan = self.references.plan(picture.number, picture.role);
@@ -86,8 +92,14 @@ impl<S: Sample> Planner<S> {
                 plan.headers =
                     (picture.cue.is_entry_point || repeats_headers).then(|| Arc::clone(&picture.cue.headers));
                 let planned = self.plan(plan, picture);
-                self.unreported += 1;
-                self.release(planned);
+                (self.released, self.unreported) = (self.released + 1, self.unreported + 1);
+                match &turn {
+                    Some(turn) if self.shared.coders.is_for_gpu(planned.search.coding_index) => {
+                        planned.code_on_gpu(&self.shared, turn)
+                    }
+                    Some(_) => planned.code_on_cpu(&self.shared),
+                    None => self.release(planned),
+                }
             }
             if let Some(pictures) = self.gathered.take().filter(|pictures| !pictures.is_empty()) {
                 mini_gop::start(Arc::clone(&self.shared), pictures, self.in_flight());
@@ -97,9 +109,6 @@ impl<S: Sample> Planner<S> {
 
     /// Gives a picture to the CPU's coder, or gathers it with the rest of its mini-GOP.
     fn release(&mut self, planned: Planned<S>) {
-        if planned.picture.slice.is_weighted() {
-            self.stop_gathering();
-        }
         if let Some(gathered) = &mut self.gathered {
             return gathered.push(planned);
         }
@@ -125,7 +134,7 @@ impl<S: Sample> Planner<S> {
         Ok(())
     }
 
-    /// Gives a picture its QPs and its references, and starts its denoising.
+    /// Gives a picture its QPs and its references.
     fn plan(&mut self, plan: PicturePlan, analysed: Analysed<S>) -> Planned<S> {
         self.stored.retain(|number, _| plan.stored.contains(number));
         let sequence = Arc::clone(&self.shared.sequence);
@@ -136,7 +145,8 @@ impl<S: Sample> Planner<S> {
             kernels: S::kernels(sequence.settings.simd),
             slice: Slice::new(&sequence, plan.clone(), qps.mean().round() as i32, self.weights(&plan, &analysed)),
             source: analysed.source.planes.clone(),
-            qps: qps.clone(),
+            denoiser: None,
+            qps,
             forecast: analysed.forecast.clone(),
             lists: Default::default(),
             searched,
@@ -144,19 +154,15 @@ impl<S: Sample> Planner<S> {
             sequence,
         };
         let references = plan.lists.iter().flatten().map(|number| (*number, Arc::clone(&self.stored[number].decoded)));
-        let (references, source, decoded) = (references.collect(), Promise::new(), Promise::new());
+        let (references, decoded) = (references.collect(), Awaited::new(plan.role));
         if analysed.role.is_reference() {
             let (survey, decoded) = (Arc::clone(&analysed.source.survey), Arc::clone(&decoded));
             self.stored.insert(analysed.number, Stored { survey, decoded });
         }
-        if analysed.neighbours.is_empty() || !self.shared.sequence.varies_qp {
-            source.keep(picture.source.clone());
-        } else {
-            let source = Arc::clone(&source);
-            let done = move |filtered: Planes<S>| source.keep(filtered.into());
-            denoising::start(Arc::clone(&self.shared), analysed, (qps, self.rate.nominal_qp()), priority(&plan), done);
-        }
-        Planned { picture, allowance, search, source, references, decoded }
+        let Analysed { source, neighbours, .. } = analysed;
+        let is_noisy = !neighbours.is_empty() && self.shared.sequence.varies_qp;
+        let noisy = is_noisy.then(|| Noisy { source, neighbours, nominal_qp: self.rate.nominal_qp() });
+        Planned { picture, allowance, search, noisy, references, decoded }
     }
 
     fn weights(&self, plan: &PicturePlan, picture: &Analysed<S>) -> WeightTable {
@@ -174,14 +180,11 @@ impl<S: Sample> Planner<S> {
 
     fn search_job(&self, plan: &PicturePlan, picture: &Analysed<S>, searched: &[Searched], qps: &QpMap) -> SearchJob {
         let sequence = &self.shared.sequence;
-        let (columns, rows) = (sequence.size.ctu_columns(), sequence.size.ctu_rows());
         let references = searched.iter().map(|&Searched { list, index, ref seeds }| {
             let number = plan.lists[list][index];
             let target =
                 if index == 0 { &picture.costs.links[list].target } else { &self.stored[&number].survey.search };
-            let centres =
-                (0..columns * rows).map(|ctu| seeds.median(Square::ctu(ctu % columns, ctu / columns)).round());
-            SearchReference { picture: Arc::clone(target), centres: centres.collect(), list: list as u8 }
+            SearchReference { picture: Arc::clone(target), centres: seeds.centres(sequence.size), list: list as u8 }
         });
         SearchJob {
             coding_index: plan.coding_index,
@@ -189,7 +192,7 @@ impl<S: Sample> Planner<S> {
             references: references.collect(),
             lambda_q8: search_lambda(qps.mean(), 8),
             rectangles: sequence.tools.rectangles,
-            halves_range: false,
+            longest_range: u32::MAX,
         }
     }
 }

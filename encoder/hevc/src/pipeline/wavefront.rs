@@ -10,7 +10,8 @@ use hevc_me_dsp::{Rect, Sample};
 use hevc_me_jobs::{Clock, Priority, lock};
 
 use super::Shared;
-use super::planned::{Awaited, Prepared, priority};
+use super::awaited::Awaited;
+use super::planned::{Prepared, priority};
 use crate::Coder;
 use crate::decide::Picture;
 use crate::decide::cpu::{LoopFilter, Row, Scratch};
@@ -88,14 +89,14 @@ struct State<S> {
 pub(super) struct Wavefront<S: Sample> {
     shared: Arc<Shared<S>>,
     prepared: Prepared<S>,
-    decoded: Awaited<S>,
+    decoded: Arc<Awaited<S>>,
     priority: Priority,
     state: Mutex<State<S>>,
     coding_time: Clock,
 }
 
 impl<S: Sample> Wavefront<S> {
-    pub fn start(shared: Arc<Shared<S>>, prepared: Prepared<S>, decoded: Awaited<S>) {
+    pub fn start(shared: Arc<Shared<S>>, prepared: Prepared<S>, decoded: Arc<Awaited<S>>) {
         let size = prepared.picture.sequence.size;
         let rows = || 0..size.ctu_rows();
         let state = State {
@@ -227,22 +228,12 @@ impl<S: Sample> Wavefront<S> {
             write_access_unit(&picture.sequence, &picture.slice, &finisher.recordings, &sao.unwrap_or_default(), planes)
         });
         if let Some(rise) = allowance.rise_for(data.len(), has_oversized_ctu && may_repeat) {
-            return self.code_again(rise);
+            return Self::start(Arc::clone(&self.shared), self.prepared.raised_by(rise), Arc::clone(&self.decoded));
         }
         if may_repeat {
             publish();
         }
         self.shared.outbox.deliver(picture.slice.plan.coding_index, self.prepared.packet(Coder::Cpu, data, planes));
-    }
-
-    /// Starts over, with every QP higher by `rise`.
-    fn code_again(&self, rise: f32) {
-        let mut again = self.prepared.clone();
-        let Prepared { picture, allowance, .. } = &mut again;
-        picture.qps = picture.qps.clone().raised_by(rise);
-        picture.slice.qp = picture.qps.mean().round() as i32;
-        allowance.base_qp += rise;
-        Self::start(Arc::clone(&self.shared), again, Arc::clone(&self.decoded));
     }
 }
 

@@ -35,7 +35,8 @@ fn the_sample_takes_no_more_bytes_for_its_psnr_than_it_did() {
         let (bytes, psnr) = (stream(&packets).len() as f64, psnr_of(&frames, &packets));
         let loss = bytes / known_bytes - 1.0 - BYTES_FOR_A_TENTH * 10.0 * (psnr - known_psnr);
         let figures = format!("{preset:?} takes {bytes} bytes for {psnr:.3} dB");
-        eprintln!("{figures}"); continue; // TMP
+        eprintln!("{figures}");
+        continue; // TMP
         assert!(loss < 0.015, "{figures}, a loss of {:.1}%", 100.0 * loss);
         // A gain that is not recorded would hide a later loss.
         assert!(loss > -0.02 && (psnr - known_psnr).abs() < 0.2, "{figures}: record that here, if it is meant");
@@ -51,7 +52,8 @@ fn a_crf_gives_the_psnr_that_x265_gives_at_any_key_interval() {
             let builder = Settings::builder(SIZE.0, SIZE.1).tune(tune).keyint(Some(keyint)).keep_reconstruction(true);
             let packets = encode_frames(frames, builder.search(SearchSettings::default().with_backend(Backend::Cpu)));
             let psnr = psnr_of(frames, &packets);
-            eprintln!("{keyint} {psnr} {known}"); continue; // TMP
+            eprintln!("{keyint} {psnr} {known}");
+            continue; // TMP
             assert!((psnr - known).abs() < 1.5, "{tune:?} at keyint {keyint} gives {psnr:.2} dB, and x265 {known}");
         }
     }

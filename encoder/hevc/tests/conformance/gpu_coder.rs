@@ -1,8 +1,6 @@
 //! The GPU's coder, on small pictures. Without the `cuda` feature it runs through wgpu alone, on Mesa if need be.
 
-use hevc_me::{
-    Backend, Coder, Packet, PictureType, Preset, RateControl, SearchMethod, SettingsBuilder, Split, SplitLog, Tune,
-};
+use hevc_me::{Backend, Coder, Packet, Preset, RateControl, SearchMethod, SettingsBuilder, Split, SplitLog, Tune};
 
 use crate::content::{Clip, Content};
 use crate::harness::{assert_stream_decodes, encode, encode_checked, search, settings, stream};
@@ -16,13 +14,10 @@ fn gpu_pictures(packets: &[Packet]) -> usize {
     packets.iter().filter(|packet| packet.coder() == Coder::Gpu).count()
 }
 
-/// The GPU must have coded some pictures, and every B picture unless the lookahead has seen a fade.
-fn assert_decodes_exactly(clip: &Clip, settings: SettingsBuilder) {
+fn assert_decodes_exactly(clip: &Clip, settings: SettingsBuilder) -> Vec<Packet> {
     let packets = encode_checked(clip, settings);
-    let b_pictures = packets.iter().filter(|packet| packet.picture_type() == PictureType::B).count();
-    let has_weights = parse(packets.iter().map(Packet::data)).1.iter().any(|picture| picture.weight_flags > 0);
-    let coded = gpu_pictures(&packets);
-    assert!(coded > 0 && (coded == b_pictures || has_weights), "{clip:?}: {coded} of {b_pictures} B pictures");
+    assert_eq!(gpu_pictures(&packets), packets.len(), "{clip:?}");
+    packets
 }
 
 fn odd_sizes_decode_exactly(backend: Backend) {
@@ -57,6 +52,45 @@ fn cuts_keyframes_and_many_references_decode_exactly(backend: Backend) {
     assert_decodes_exactly(&clip, on_gpu(&clip, backend).preset(Preset::Veryslow).references(5).bframes(3));
 }
 
+fn fades_and_pictures_that_only_look_back_decode_exactly(backend: Backend) {
+    let fade = Clip::new(Content::Fade, 72, 48, 10);
+    for bframes in [0, 3] {
+        let packets = assert_decodes_exactly(&fade, on_gpu(&fade, backend).bframes(bframes));
+        assert!(parse(packets.iter().map(Packet::data)).1.iter().any(|picture| picture.weight_flags > 0));
+    }
+    let clip = Clip::new(Content::Patches, 136, 72, 6);
+    assert_decodes_exactly(&clip, on_gpu(&clip, backend).tune(Tune::ZeroLatency));
+    assert_decodes_exactly(&clip, on_gpu(&clip, backend).keyint(Some(1)));
+}
+
+fn ten_bits_decode_exactly(backend: Backend) {
+    for (content, crf) in
+        [(Content::Patches, 26.0), (Content::Fade, 20.0), (Content::Saturated, 40.0), (Content::Noise, 0.0)]
+    {
+        let clip = Clip { depth: 10, ..Clip::new(content, 90, 70, 6) };
+        assert_decodes_exactly(
+            &clip,
+            on_gpu(&clip, backend).scenecut(0).bframes(1).rate_control(RateControl::Crf(crf)),
+        );
+    }
+}
+
+/// Noise comes out far larger than rate control expects, so pictures are coded again, and so are those that refer to them.
+fn a_buffer_is_kept_whatever_the_threads(backend: Backend) {
+    let clip = Clip::new(Content::HarshNoise, 32, 24, 9);
+    let settings = || on_gpu(&clip, backend).scenecut(0).bframes(3).rate_control(RateControl::Crf(10.0)).vbv(30, 12);
+    let packets = assert_decodes_exactly(&clip, settings());
+    let mut fullness = 12_000.0_f64;
+    for packet in &packets {
+        fullness -= 8.0 * packet.data().len() as f64;
+        assert!(fullness >= 0.0, "picture {}", packet.pts());
+        fullness = (fullness + 30_000.0 / 25.0).min(12_000.0);
+    }
+    assert!(stream(&encode(&clip, settings().threads(5))) == stream(&packets));
+    let clip = Clip::new(Content::Cuts(100), 48, 32, 30);
+    assert_decodes_exactly(&clip, on_gpu(&clip, backend).rate_control(RateControl::Bitrate(20)));
+}
+
 /// The picture is wide enough for the layers of a pyramid to be coded at once, each some diagonals behind the last.
 fn the_bytes_depend_on_neither_threads_nor_what_is_fetched(backend: Backend) {
     let clip = Clip::new(Content::Cuts(100), 520, 72, 17);
@@ -85,18 +119,11 @@ on_each_backend!(
     odd_sizes_decode_exactly,
     hard_content_decodes_exactly_at_any_quality,
     cuts_keyframes_and_many_references_decode_exactly,
+    fades_and_pictures_that_only_look_back_decode_exactly,
+    ten_bits_decode_exactly,
+    a_buffer_is_kept_whatever_the_threads,
     the_bytes_depend_on_neither_threads_nor_what_is_fetched
 );
-
-#[test]
-fn wgpu_leaves_weights_to_the_cpu_and_shares_a_bit_rate_with_it() {
-    let fade = Clip::new(Content::Fade, 64, 48, 12);
-    assert_eq!(gpu_pictures(&encode_checked(&fade, on_gpu(&fade, Backend::Wgpu))), 0);
-    // At first, rate control needs each picture's size before a whole mini-GOP is planned.
-    let clip = Clip::new(Content::Cuts(100), 48, 32, 80);
-    let packets = encode_checked(&clip, on_gpu(&clip, Backend::Wgpu).rate_control(RateControl::Bitrate(20)));
-    assert!((1..64).contains(&gpu_pictures(&packets)), "{}", gpu_pictures(&packets));
-}
 
 #[test]
 fn wgpu_codes_under_auto_only_what_a_split_log_says() {
@@ -113,8 +140,9 @@ fn wgpu_codes_under_auto_only_what_a_split_log_says() {
     let all = encode(&clip, auto(Split::Pinned(0.5)).coder(Coder::Gpu));
     assert!(stream(&encode(&clip, auto(Split::Replay(log_of(&all))))) == stream(&all));
 
-    // Without its first three marks, the log gives the first mini-GOP to the CPU.
-    let text = log_of(&all).to_string().replacen(" gpu", "", 3);
+    // Without every third mark, each coder refers to pictures of the other, in every layer.
+    let unmarked = |(index, line): (usize, &str)| line.replace(if index % 3 == 2 { " gpu" } else { "" }, "") + "\n";
+    let text: String = log_of(&all).to_string().lines().enumerate().map(unmarked).collect();
     let mixed = encode_checked(&clip, auto(Split::Replay(text.parse().unwrap())));
     assert!(text.starts_with("hevc-me split log 2\n") && gpu_pictures(&mixed) > 0);
     assert_eq!(log_of(&mixed).to_string(), text);

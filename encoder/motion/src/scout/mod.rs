@@ -2,10 +2,12 @@
 
 mod passes;
 mod received;
+mod satds;
 
 use hevc_me_dsp::matching::BLOCK;
 use hevc_me_dsp::{Plane, QpelMv, Rect};
 
+pub use self::satds::{MeasuredSatds, Satds};
 use crate::SearchPicture;
 
 /// A block that the edge cuts is moved inside, since padding does not move with the scene.
@@ -46,6 +48,11 @@ impl CoarseField {
     #[inline]
     pub fn vector(&self, column: usize, row: usize) -> QpelMv {
         self.vectors[row * self.columns + column]
+    }
+
+    /// Each block's [`CoarseField::vector`], in raster order.
+    pub fn vectors(&self) -> &[QpelMv] {
+        &self.vectors
     }
 
     /// The SAD of the block's 64 samples against their bilinear prediction.

@@ -1,12 +1,12 @@
-//! A field that a device found, checked before anything indexes a picture with it.
+//! What a device has found, checked before anything indexes a picture with it.
 
 use hevc_me_dsp::matching::{BLOCK, Matcher, PlainMatcher, STRIP_WIDTH};
-use hevc_me_gpu::ScoutBlock;
+use hevc_me_gpu::{BlockSatds, ScoutBlock};
 
-use super::{CoarseField, block_at};
+use super::{CoarseField, MeasuredSatds, Satds, block_at};
 use crate::SearchPicture;
 
-/// One block in this many has its SAD recomputed.
+/// One block in this many has its SAD and its SATDs recomputed.
 const CHECK_INTERVAL: usize = 101;
 
 impl CoarseField {
@@ -32,5 +32,29 @@ impl CoarseField {
             let (vectors, sads) = blocks.iter().map(|block| (block.mv, block.sad as u16)).unzip();
             Self { level, columns, vectors, sads }
         })
+    }
+}
+
+impl MeasuredSatds {
+    /// `measured` has those of each reference. `None` if a block is missing, or a sampled SATD is wrong.
+    pub(crate) fn from_device(
+        picture: &SearchPicture,
+        references: &[(&SearchPicture, &CoarseField)],
+        measured: &[Vec<BlockSatds>],
+    ) -> Option<Self> {
+        let (field, first, last) = (references[0].1, &measured[0], &measured[measured.len() - 1]);
+        let is_pair = u32::from(measured.len() == 2);
+        let of_both = |(first, last): (&BlockSatds, &BlockSatds)| {
+            [first.inter, is_pair * last.inter, last.mean].map(|satd| satd as u16)
+        };
+        let intra = first.iter().map(|block| block.intra as u16).collect();
+        let received = Self { intra, inter: first.iter().zip(last).map(of_both).collect() };
+        let (mut satds, count) = (Satds::new(picture, field.level), field.vectors.len());
+        let is_right = |index: usize| {
+            let place = (index % field.columns, index / field.columns);
+            (satds.intra(place), satds.inter(place, references)) == (received.intra[index], received.inter[index])
+        };
+        ([first.len(), last.len()] == [count; 2] && (0..count).step_by(CHECK_INTERVAL).all(is_right))
+            .then_some(received)
     }
 }

@@ -20,7 +20,7 @@ const REFINEMENT_TIME: Duration = Duration::from_micros(300);
 /// The first stage of every job. It passes the task on with what the CPU found as the band's rivals.
 pub(super) fn search_outside_band(task: Task) {
     let whole_window = task.prepared.whole_window.clone();
-    if task.prepared.job.window == whole_window {
+    if task.prepared.job.window == whole_window || task.prepared.job.references.is_empty() {
         return task.search_band();
     }
     let search = move |target: CtuInReference| find_rivals(target, &whole_window);

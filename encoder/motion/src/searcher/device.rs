@@ -31,14 +31,16 @@ impl Work {
     fn load(&self) -> Load {
         match self {
             Self::Search(task) => Load { is_scout: false, ctus: task.prepared.searches() },
-            Self::Scout(task) => Load { is_scout: true, ctus: task.references.len() * task.current.grid().ctus() },
+            Self::Scout(ScoutTask { offer, .. }) => {
+                Load { is_scout: true, ctus: offer.references.len() * offer.current.grid().ctus() }
+            }
         }
     }
 
     fn pictures(&self) -> Vec<&Arc<SearchPicture>> {
         match self {
             Self::Search(task) => task.prepared.source.pictures().collect(),
-            Self::Scout(task) => task.references.iter().chain([&task.current]).collect(),
+            Self::Scout(ScoutTask { offer, .. }) => offer.references.iter().chain([&offer.current]).collect(),
         }
     }
 }
@@ -150,8 +152,8 @@ impl Feeder {
         let (start, was_ready) = (Instant::now(), self.device.is_ready()?);
         match &mut self.running[0] {
             Work::Scout(task) => {
-                let fields = task.collect(self.device.as_mut())?;
-                task.answer(Some(fields));
+                let findings = task.collect(self.device.as_mut())?;
+                task.answer(Some(findings));
                 self.running.pop_front();
                 self.feeding += if was_ready { start.elapsed() } else { Duration::ZERO };
             }

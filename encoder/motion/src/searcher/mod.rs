@@ -21,8 +21,9 @@ use hevc_me_gpu::{self as gpu, Device};
 use hevc_me_jobs::Jobs;
 use queue::{Queue, Request};
 use scouting::ScoutTask;
+pub use scouting::{Findings, ScoutOffer};
 
-use crate::{CoarseField, Result, SearchError, SearchJob, SearchOutcome, SearchPicture, SearchSettings};
+use crate::{Result, SearchError, SearchJob, SearchOutcome, SearchSettings};
 
 /// The video that will be searched.
 #[derive(Clone, Copy, Debug)]
@@ -109,18 +110,12 @@ impl Searcher {
         self.queue.end_input();
     }
 
-    /// Offers the device [`crate::scout`] of `current` in each of `references`, without waiting.
+    /// Offers the device some scouting, without waiting.
     ///
     /// `done` is called exactly once, on the device's thread or inside this call, so keep it short. It gets `None` if no
     /// fast device is open, or if it fails: the caller then scouts for itself, with the same result.
-    pub fn submit_scout(
-        &self,
-        current: Arc<SearchPicture>,
-        references: Vec<Arc<SearchPicture>>,
-        finest_level: u32,
-        done: impl FnOnce(Option<Vec<CoarseField>>) + Send + 'static,
-    ) {
-        self.queue.offer_scout(ScoutTask { current, references, finest_level, done: Some(Box::new(done)) });
+    pub fn submit_scout(&self, offer: ScoutOffer, done: impl FnOnce(Option<Findings>) + Send + 'static) {
+        self.queue.offer_scout(ScoutTask { offer, done: Some(Box::new(done)) });
     }
 
     /// Tells the balancer the CPU time that the coder spent on one inter picture, and whether it had hints.

@@ -117,7 +117,8 @@ impl Queue {
     /// A task that is not taken says so as it is dropped, which is outside the lock.
     pub fn offer_scout(&self, task: ScoutTask) {
         let state = self.state();
-        let device = state.device.clone().filter(|_| state.balancer.device_helps() && !task.references.is_empty());
+        let device =
+            state.device.clone().filter(|_| state.balancer.device_helps() && !task.offer.references.is_empty());
         drop(state);
         if let Some(device) = device {
             drop(device.send(Work::Scout(task)));
@@ -287,7 +288,7 @@ impl Ticket {
             }
         };
         let share = self.share;
-        if share > 0.0 {
+        if share > 0.0 && !matches.is_empty() {
             let (band, refinement) = (search_time / workers, refine_time / workers);
             let times =
                 SearchTimes { share, references: matches.len(), band, refinement, feeding, rest: self.rest_time };

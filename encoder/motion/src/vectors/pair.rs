@@ -42,7 +42,7 @@ impl Pair {
             references: vec![reference],
             lambda_q8: self.lambda_q8,
             rectangles,
-            halves_range: false,
+            longest_range: u32::MAX,
         }
     }
 

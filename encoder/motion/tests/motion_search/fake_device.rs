@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use hevc_me_dsp::{Plane, Sample, Simd, View};
 use hevc_me_gpu::twin::{self, Inputs};
 use hevc_me_gpu::{
-    Backend, BlockSearch, Device, DeviceInfo, Error, Outcome, PackedHint, PictureId, Result, ScoutBlock, ScoutJob,
+    Backend, BlockSatds, BlockSearch, Costing, Device, DeviceInfo, Error, Outcome, PackedHint, PictureId, Result,
+    ScoutBlock, ScoutJob, Scouted,
 };
-use hevc_me_motion::{CoarseField, SearchPicture, scout};
+use hevc_me_motion::{Satds, SearchPicture, scout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -22,6 +23,7 @@ pub enum Fault {
     Panic,
     ZeroField,
     WildField,
+    ZeroSatds,
 }
 
 /// Each fault of a search, and what the user is told of it.
@@ -50,14 +52,30 @@ pub struct FakeDevice {
     pub fault: Option<Fault>,
     pub usage: Arc<Mutex<Usage>>,
     pictures: HashMap<PictureId, Plane<u8>>,
-    fields: VecDeque<Vec<ScoutBlock>>,
+    fields: VecDeque<Scouted>,
     outcomes: VecDeque<Result<Outcome>>,
 }
 
-/// A field as a device gives it.
-pub fn blocks(field: &CoarseField) -> Vec<ScoutBlock> {
-    let places = (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| (column, row)));
-    places.map(|(column, row)| ScoutBlock { mv: field.vector(column, row), sad: field.sad(column, row) }).collect()
+/// What a device should answer to the job with this index.
+pub fn scouted(jobs: &[ScoutJob], index: usize, picture_of: impl Fn(PictureId) -> SearchPicture) -> Scouted {
+    let ScoutJob { picture, finest_level, costing, .. } = jobs[index];
+    let (picture, is_second) = (picture_of(picture), costing == Costing::Second);
+    let references: Vec<_> =
+        jobs[index - usize::from(is_second)..=index].iter().map(|job| picture_of(job.reference)).collect();
+    let fields: Vec<_> = references.iter().map(|reference| scout(&picture, reference, finest_level)).collect();
+    let (links, field): (Vec<_>, _) = (references.iter().zip(&fields).collect(), &fields[fields.len() - 1]);
+    let places = || (0..field.rows()).flat_map(|row| (0..field.columns()).map(move |column| (column, row)));
+    let mut satds = Satds::new(&picture, finest_level);
+    let measure = |place| {
+        let (inter, intra) = (satds.inter(place, &links).map(u32::from), satds.intra(place).into());
+        BlockSatds { inter: inter[links.len() - 1], mean: inter[2], intra: if is_second { 0 } else { intra } }
+    };
+    Scouted {
+        blocks: places()
+            .map(|(column, row)| ScoutBlock { mv: field.vector(column, row), sad: field.sad(column, row) })
+            .collect(),
+        satds: places().filter(|_| costing != Costing::None).map(measure).collect(),
+    }
 }
 
 /// What a failure of one refining kernel would do to a hint.
@@ -127,22 +145,21 @@ impl Device for FakeDevice {
     }
 
     fn scout(&mut self, jobs: &[ScoutJob]) -> Result<()> {
-        for job in jobs {
-            let [picture, reference] = [job.picture, job.reference].map(|id| &self.pictures[&id]);
-            let [picture, reference] =
-                [picture, reference].map(|plane| SearchPicture::new(Simd::Plain, plane.view(plane.bounds())));
-            let mut field = blocks(&scout(&picture, &reference, job.finest_level));
+        for index in 0..jobs.len() {
+            let picture_of = |id| SearchPicture::new(Simd::Plain, self.pictures[&id].view(self.pictures[&id].bounds()));
+            let mut found = scouted(jobs, index, picture_of);
             match self.fault {
-                Some(Fault::ZeroField) => field.fill(bytemuck::Zeroable::zeroed()),
-                Some(Fault::WildField) => field[1].mv.x = i16::MAX,
+                Some(Fault::ZeroField) => found.blocks.fill(bytemuck::Zeroable::zeroed()),
+                Some(Fault::WildField) => found.blocks[1].mv.x = i16::MAX,
+                Some(Fault::ZeroSatds) => found.satds.fill(bytemuck::Zeroable::zeroed()),
                 _ => {}
             }
-            self.fields.push_back(field);
+            self.fields.push_back(found);
         }
         Ok(())
     }
 
-    fn collect_scout(&mut self) -> Result<Option<Vec<ScoutBlock>>> {
+    fn collect_scout(&mut self) -> Result<Option<Scouted>> {
         Ok(self.fields.pop_front())
     }
 

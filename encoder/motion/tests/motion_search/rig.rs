@@ -49,7 +49,7 @@ pub fn pan(count: usize, motion: Mv) -> Vec<SearchJob> {
             references,
             lambda_q8: 600,
             rectangles: true,
-            halves_range: false,
+            longest_range: u32::MAX,
         }
     };
     (0..count).map(job).collect()

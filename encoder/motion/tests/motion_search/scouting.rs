@@ -2,10 +2,10 @@
 
 use hevc_me_dsp::inter::luma_window;
 use hevc_me_dsp::{Mv, QpelMv, Rect, Simd, View};
-use hevc_me_gpu::{Backend, Options, PictureId, ScoutJob};
-use hevc_me_motion::{CoarseField, SearchPicture, Searcher, scout};
+use hevc_me_gpu::{Backend, Costing, Options, PictureId, ScoutJob};
+use hevc_me_motion::{CoarseField, ScoutOffer, SearchPicture, Searcher, scout};
 
-use crate::fake_device::{Fault, blocks};
+use crate::fake_device::{Fault, scouted};
 use crate::rig::{WORKLOAD, on_fake_device, small_range};
 use crate::scene::{noise, picture, shifted, texture};
 
@@ -79,20 +79,19 @@ fn the_device_equals_the_cpu(backend: Backend) {
         for (id, luma) in (0..).zip(pictures.iter().map(|picture| picture.level(0))) {
             device.upload(PictureId(id), luma.view(luma.bounds())).unwrap();
         }
-        let jobs = [(1, 0, 1), (2, 1, 1), (0, 1, 2), (1, 2, 3)];
-        let job = |(picture, reference, finest_level)| ScoutJob {
+        let (none, first, second) = (Costing::None, Costing::First, Costing::Second);
+        let jobs = [(1, 0, 1, first), (1, 2, 1, second), (2, 1, 1, none), (0, 1, 2, first), (1, 2, 3, none)];
+        let jobs = jobs.map(|(picture, reference, finest_level, costing)| ScoutJob {
             picture: PictureId(picture),
             reference: PictureId(reference),
             finest_level,
-        };
-        device.scout(&jobs.map(job)).unwrap();
+            costing,
+        });
+        device.scout(&jobs).unwrap();
         (0..3).for_each(|id| device.release(PictureId(id)));
-        for (picture, reference, level) in jobs {
-            let expected = blocks(&scout(&pictures[picture as usize], &pictures[reference as usize], level));
-            assert!(
-                device.collect_scout().unwrap() == Some(expected),
-                "{width}x{height}, picture {picture}, level {level}"
-            );
+        for index in 0..jobs.len() {
+            let expected = scouted(&jobs, index, |PictureId(id)| pictures[id as usize].unseen_copy());
+            assert!(device.collect_scout().unwrap() == Some(expected), "{width}x{height}, job {index}");
         }
     }
 }
@@ -114,7 +113,8 @@ fn offer(searcher: &Searcher) -> (Option<Vec<CoarseField>>, Vec<CoarseField>) {
     let expected = references.iter().map(|reference| scout(&current, reference, 1)).collect();
     let (sender, receiver) = std::sync::mpsc::channel();
     searcher.wait_for_choice().unwrap();
-    searcher.submit_scout(current, references.into(), 1, move |fields| sender.send(fields).unwrap());
+    let offer = ScoutOffer { current, references: references.into(), finest_level: 1, with_satds: true };
+    searcher.submit_scout(offer, move |findings| sender.send(findings.map(|findings| findings.fields)).unwrap());
     (receiver.recv().unwrap(), expected)
 }
 
@@ -123,7 +123,7 @@ fn only_a_sound_hardware_device_answers_an_offer() {
     let (found, expected) = offer(&on_fake_device(&small_range(), |_| ()));
     assert_eq!(found, Some(expected));
     assert_eq!(offer(&on_fake_device(&small_range(), |device| device.info.software = true)).0, None);
-    for fault in [Fault::ZeroField, Fault::WildField] {
+    for fault in [Fault::ZeroField, Fault::WildField, Fault::ZeroSatds] {
         let searcher = on_fake_device(&small_range(), move |device| device.fault = Some(fault));
         assert_eq!(offer(&searcher).0, None);
         assert!(searcher.take_notices()[0].contains("wrong result"));

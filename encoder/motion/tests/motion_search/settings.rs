@@ -39,7 +39,7 @@ fn a_damaged_split_log_is_refused() {
     for (text, cause) in [
         ("", "not a split log"),
         ("hevc-me split log 3\n", "version \"3\""),
-        ("hevc-me split log 2\n- gpu\n", "line 2"),
+        ("hevc-me split log 2\n- cpu\n", "line 2"),
         ("hevc-me split log 1\n-\n7\n", "line 3"),
         ("hevc-me split log 1\nNaN\n", "line 2"),
     ] {

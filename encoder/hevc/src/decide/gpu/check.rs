@@ -4,14 +4,13 @@
 
 use std::ops::Range;
 
-use hevc_me_dsp::inter::luma_window;
 use hevc_me_dsp::{Rect, Sample};
 
 use crate::decide::Picture;
 use crate::model::blocks::BlockMap;
-use crate::model::geometry::{CTU_LOG2, CTU_SIZE, CodedSize, Square};
+use crate::model::geometry::{CTU_LOG2, CTU_SIZE, Square, in_plane};
 use crate::model::planes::{Planes, Stripe};
-use crate::model::slice::Slice;
+use crate::model::sao::CtuSao;
 use crate::model::unit::{Decisions, Prediction, Unit};
 use crate::standard::deblock::Deblocker;
 use crate::standard::inter::Interpolator;
@@ -22,30 +21,24 @@ const CHECKED_CTUS: usize = 2;
 /// The luma rows on either side of an edge that deblocking reads, in any plane.
 const DEBLOCKED_ROWS: usize = 8;
 
-/// Some neighbouring CTUs, whose whole row is also deblocked again.
+/// Some neighbouring CTUs, whose whole row is also filtered again.
 pub(super) struct Spot {
     pub row: usize,
     columns: Range<usize>,
 }
 
 impl Spot {
-    /// A spot for each picture of a mini-GOP, by its coding index. They share a row, so that few rows are fetched.
-    pub fn choose(size: CodedSize, coding_indices: impl Iterator<Item = u64>) -> Vec<Self> {
+    /// It moves with the picture's coding index.
+    pub fn of<S: Sample>(picture: &Picture<S>) -> Self {
+        let (size, index) = (picture.sequence.size, picture.slice.plan.coding_index);
         let scattered = |index: u64, count: usize| (index.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % count;
-        let mut shared_row = None;
-        let spot = |index: u64| {
-            let column = scattered(!index, size.ctu_columns());
-            Self {
-                row: *shared_row.get_or_insert(scattered(index, size.ctu_rows())),
-                columns: column..column + CHECKED_CTUS,
-            }
-        };
-        coding_indices.map(spot).collect()
+        let column = scattered(!index, size.ctu_columns());
+        Self { row: scattered(index, size.ctu_rows()), columns: column..column + CHECKED_CTUS }
     }
 
-    /// The luma rows of the picture itself that the check reads.
-    pub fn rows(&self, size: CodedSize) -> Range<usize> {
-        (self.row * CTU_SIZE).saturating_sub(DEBLOCKED_ROWS)..size.height.min((self.row + 1) * CTU_SIZE)
+    /// The first luma row of the picture itself that the check reads.
+    pub fn top(&self) -> i32 {
+        (self.row * CTU_SIZE) as i32 - DEBLOCKED_ROWS as i32
     }
 
     fn units<'a>(&self, decisions: &'a Decisions) -> &'a [Unit] {
@@ -55,22 +48,6 @@ impl Spot {
             })
         };
         &decisions.units[place(self.columns.start)..place(self.columns.end)]
-    }
-
-    /// The luma rows that the check reads of each reference, which are numbered through both lists.
-    pub fn reference_rows(&self, size: CodedSize, slice: &Slice, decisions: &Decisions) -> Vec<(usize, Range<usize>)> {
-        let mut rows = Vec::new();
-        for unit in self.units(decisions) {
-            let Prediction::Inter { motions: [motion, _], .. } = unit.prediction else { continue };
-            for (list, (index, mv)) in (0..2).filter_map(|list| Some((list, motion.get(list)?))) {
-                // Chroma's window reaches two rows further than luma's, and its rows come in pairs.
-                let (window, height) = (luma_window(unit.square.rect(), mv).0, size.height as i32);
-                let [top, bottom] =
-                    [(window.y - 2).clamp(0, height - 2), (window.y + window.height as i32 + 3).clamp(2, height)];
-                rows.push((list * slice.syntax.list_lengths[0] + index, top as usize & !1..bottom as usize & !1));
-            }
-        }
-        rows
     }
 
     /// Whether decoding the spot's units gives the device's `unfiltered` samples.
@@ -105,20 +82,33 @@ impl Spot {
         })
     }
 
-    /// Whether deblocking the spot's row of `unfiltered` gives the device's `filtered` samples.
-    pub fn is_deblocked<S: Sample>(
+    /// Whether deblocking the spot's row of `unfiltered`, and giving it its offsets, gives the device's `filtered` samples.
+    pub fn is_filtered<S: Sample>(
         &self,
         picture: &Picture<S>,
-        blocks: &BlockMap,
+        (blocks, sao): (&BlockMap, &[CtuSao]),
         unfiltered: &mut Planes<S>,
         filtered: &Planes<S>,
     ) -> bool {
-        let area = picture.sequence.size.ctu_row(self.row);
-        Deblocker { kernels: picture.kernels, sequence: &picture.sequence, slice: &picture.slice }
-            .filter_row(blocks, area, unfiltered);
-        // The first and last lines also depend on the rows of CTUs above and below.
-        let inner =
-            Rect::new(0, area.y + DEBLOCKED_ROWS as i32, area.width, area.height.saturating_sub(2 * DEBLOCKED_ROWS));
-        (0..3).all(|plane| unfiltered.view(plane, inner).rows().eq(filtered.view(plane, inner).rows()))
+        let (size, kernels) = (picture.sequence.size, picture.kernels);
+        let area = size.ctu_row(self.row);
+        Deblocker { kernels, sequence: &picture.sequence, slice: &picture.slice }.filter_row(blocks, area, unfiltered);
+        // The first and last lines also depend on the rows of CTUs above and below, and SAO reads one sample further.
+        let margin = DEBLOCKED_ROWS + 2;
+        let (top, height) = (area.y + margin as i32, area.height.saturating_sub(2 * margin));
+        let mut expected = Stripe { planes: Stripe::blank_planes(size), top: area.y };
+        let mut is_right = |column: usize, plane: usize| {
+            let [left, right] = [column, column + 1].map(|column| (column * CTU_SIZE).clamp(2, size.width - 2));
+            let inner = Rect::new(left as i32, top, right - left, height);
+            let mut samples = unfiltered.view(plane, inner);
+            if let Some(offsets) = sao.get(self.row * size.ctu_columns() + column).and_then(|sao| sao.planes[plane]) {
+                let Rect { x, y, width, height } = in_plane(inner, plane);
+                let bordered = unfiltered[plane].view(Rect::new(x - 1, y - 1, width + 2, height + 2));
+                kernels.sao_apply(expected.view_mut(plane, inner), bordered, offsets);
+                samples = expected.view(plane, inner);
+            }
+            samples.rows().eq(filtered.view(plane, inner).rows())
+        };
+        height == 0 || (0..size.ctu_columns()).all(|column| (0..3).all(|plane| is_right(column, plane)))
     }
 }

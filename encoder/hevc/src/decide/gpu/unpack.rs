@@ -2,11 +2,13 @@
 
 use hevc_me_dsp::QpelMv;
 use hevc_me_dsp::intra::MODES;
-use hevc_me_gpu::code::{CtuHeader, PackedUnit};
+use hevc_me_dsp::sao::{Classifier, Offsets};
+use hevc_me_gpu::code::{CtuHeader, PackedOffsets, PackedUnit};
 
 use crate::model::geometry::{CodedSize, MAX_TU_LOG2, MIN_CU_LOG2, QP_GROUP_LOG2, Shape, Square};
 use crate::model::planes::StoredMotion;
 use crate::model::qp::MAX_QP;
+use crate::model::sao::{CtuSao, SaoSource, largest_offset};
 use crate::model::slice::Slice;
 use crate::model::unit::{CHROMA_FROM_LUMA, CodedBlock, Decisions, Group, IntraModes, Leaf, Motion, Prediction, Unit};
 use crate::write::residual::hides_sign;
@@ -15,14 +17,44 @@ use crate::write::residual::hides_sign;
 const LONGEST_VECTOR: u16 = 8000;
 
 /// The decisions in each row's words, or `None` unless they make a picture that the writer can write as it is.
-pub(super) fn unpack(size: CodedSize, slice: &Slice, rows: &[&[u32]]) -> Option<Decisions> {
+pub(super) fn decisions<'a>(
+    size: CodedSize,
+    slice: &Slice,
+    rows: impl IntoIterator<Item = &'a [u32]>,
+) -> Option<Decisions> {
     let mut unpacker = Unpacker { size, slice, words: &[], decisions: Decisions::default() };
-    for (row, words) in rows.iter().enumerate() {
+    for (row, words) in rows.into_iter().enumerate() {
         unpacker.words = words;
         (0..size.ctu_columns()).try_for_each(|column| unpacker.read_ctu(Square::ctu(column, row)))?;
         unpacker.words.is_empty().then_some(())?;
     }
     Some(unpacker.decisions)
+}
+
+/// Each CTU's SAO parameters, merged with a neighbour's where they are equal, or `None` unless they can be written.
+pub(super) fn offsets(size: CodedSize, depth: u32, packed: &[[PackedOffsets; 3]]) -> Option<Vec<CtuSao>> {
+    let is_legal = |&Offsets { classifier, values }: &Offsets| {
+        values.iter().all(|value| u32::from(value.unsigned_abs()) <= largest_offset(depth))
+            && match classifier {
+                Classifier::Bands(position) => position < 32,
+                Classifier::Edges(class) => class < 4 && values[0].min(values[1]) >= 0 && values[2].max(values[3]) <= 0,
+            }
+    };
+    let kind = |offsets: Option<Offsets>| {
+        offsets.map(|offsets| if let Classifier::Edges(class) = offsets.classifier { Some(class) } else { None })
+    };
+    let columns = size.ctu_columns();
+    let unpack = |(index, own): (usize, &[PackedOffsets; 3])| {
+        let source = match index {
+            _ if index % columns > 0 && packed[index - 1] == *own => SaoSource::Left,
+            _ if index >= columns && packed[index - columns] == *own => SaoSource::Above,
+            _ => SaoSource::Own,
+        };
+        let planes = own.map(PackedOffsets::unpack);
+        (planes.iter().flatten().all(is_legal) && kind(planes[1]) == kind(planes[2]))
+            .then_some(CtuSao { source, planes })
+    };
+    packed.iter().enumerate().map(unpack).collect()
 }
 
 /// What a picture leaves for temporal vector prediction: the motion at the corner of each 16x16 block.
@@ -98,20 +130,27 @@ impl<'a> Unpacker<'a> {
                 merged: [packed.is_merged(); 2],
             });
         }
-        let modes = IntraModes { luma: [packed.intra_mode; 4], quartered: false, chroma: CHROMA_FROM_LUMA };
-        (usize::from(packed.intra_mode) < MODES && packed.log2() <= MAX_TU_LOG2).then_some(Prediction::Intra(modes))
+        let (luma, quartered) = (packed.intra_modes(), packed.is_quartered());
+        let fits =
+            if quartered { packed.log2() == MIN_CU_LOG2 } else { packed.log2() <= MAX_TU_LOG2 && luma == [luma[0]; 4] };
+        let modes = IntraModes { luma, quartered, chroma: CHROMA_FROM_LUMA };
+        (fits && luma.iter().all(|&mode| usize::from(mode) < MODES)).then_some(Prediction::Intra(modes))
     }
 
     /// Gives a unit its transform blocks, which are as large as they can be. `levels` are what is left of each plane's.
     fn read_leaves(&mut self, index: usize, header: &CtuHeader, levels: &mut [&[[i16; 16]]; 3]) -> Option<()> {
         let Unit { square, prediction, .. } = self.decisions.units[index];
         let start = self.decisions.residuals.leaves.len();
-        let squares = if square.log2 > MAX_TU_LOG2 { &square.children()[..] } else { &[square] };
-        for &square in squares {
+        let is_quartered = matches!(prediction, Prediction::Intra(modes) if modes.quartered);
+        let squares = if square.log2 > MAX_TU_LOG2 || is_quartered { &square.children()[..] } else { &[square] };
+        for (quarter, &square) in squares.iter().enumerate() {
             let mut leaf = Leaf { square, blocks: [CodedBlock::default(); 3] };
-            for (plane, (block, levels)) in leaf.blocks.iter_mut().zip(&mut *levels).enumerate() {
-                let coded = header.coded_groups(plane, square.first_block(), 1 << (2 * (square.log2 - MIN_CU_LOG2)));
-                *block = self.read_block(coded, levels.split_off(..coded.count_ones() as usize)?)?;
+            for (plane, covered) in Leaf::planes(square) {
+                // A quarter's luma is one of the four groups of its 8x8 block.
+                let whole = covered.ancestor(covered.log2.max(MIN_CU_LOG2));
+                let coded = header.coded_groups(plane, whole.first_block(), 1 << (2 * (whole.log2 - MIN_CU_LOG2)));
+                let coded = if whole.log2 > covered.log2 { coded >> quarter & 1 } else { coded };
+                leaf.blocks[plane] = self.read_block(coded, levels[plane].split_off(..coded.count_ones() as usize)?)?;
             }
             self.decisions.residuals.leaves.push(leaf);
         }
@@ -156,15 +195,16 @@ mod tests {
         let [.., plan] = roles.map(|(number, role)| planner.plan(number, role));
         let slice = Slice::new(&sequence, plan, 30, [vec![None], vec![None]]);
         // Four 8x8 units at QP 30, of which the first is intra and has one level, and the rest are bi-predicted.
-        let (header, intra, inter) = ([1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], [0, 0, 0x1e1a_0300], [5, 7, 0x1e00_0b21]);
+        let (header, intra, inter) =
+            ([1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], [0x1a1a_1a1a, 0, 0x1e00_0300], [5, 7, 0x1e00_0b21]);
         let sound = [&header[..], &intra, &inter, &inter, &inter, &[3, 0, 0, 0, 0, 0, 0, 0]].concat();
-        assert_eq!(unpack(sequence.size, &slice, &[&sound]).map(|decisions| decisions.units.len()), Some(4));
+        assert_eq!(decisions(sequence.size, &slice, [&sound[..]]).map(|decisions| decisions.units.len()), Some(4));
 
         let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..2000 {
             let mut words = sound.clone();
             (0..random.u32(1..4)).for_each(|_| words[random.usize(..sound.len())] ^= 1 << random.u32(..32));
-            match unpack(sequence.size, &slice, &[&words]) {
+            match decisions(sequence.size, &slice, [&words[..]]) {
                 None => refused += 1,
                 Some(Decisions { units, residuals }) => {
                     let data = SliceData { sequence: &sequence, slice: &slice, collocated: &[], residuals: &residuals };

@@ -1,22 +1,27 @@
-//! The GPU's coder through an encode: when it may be used, opening it, its turns, its faults, and closing it.
+//! The GPU's coder through an encode: when it may be used, opening it, its faults, and closing it.
 
-use std::ops::Range;
+mod chain;
+mod pool;
+mod sharing;
+mod turns;
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hevc_me_dsp::Sample;
-use hevc_me_gpu::code::{self, MiniGop as _};
+use hevc_me_gpu::code::{self, Job as _};
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{self as gpu, Gpu};
 use hevc_me_jobs::lock;
 use hevc_me_motion::Searcher;
 
-use super::coder_pool::{CoderPool, Station};
-use super::turns::Request;
-use crate::decide::Picture;
-use crate::decide::gpu::MiniGop;
+pub(crate) use self::pool::CoderPool;
+use self::pool::Station;
+use self::sharing::Experience;
+pub(super) use self::sharing::Turn;
+use crate::decide::gpu::Job;
 use crate::model::sequence::Sequence;
 use crate::{Backend, Coder, Error, Result, SearchMethod, Split, SplitLog};
 
@@ -24,14 +29,10 @@ use crate::{Backend, Coder, Error, Result, SearchMethod, Split, SplitLog};
 /// compile the kernel for wgpu, and the process cannot end while it does.
 const LEAST_SAMPLES_FOR_WGPU: u64 = 70_000_000;
 
-/// Above this share of exactly copied blocks, pictures are taken to show a screen or a drawing. The CPU's coder makes
-/// those smaller, and they take it little time.
-const MOST_COPIED_SHARE: f32 = 0.7;
-
 /// The most pictures that an encode is taken to have ready for the CPU while another waits for the GPU.
 const MOST_BACKLOG: u64 = 48;
 
-/// Who says which mini-GOPs the GPU takes.
+/// Who says which pictures the GPU takes.
 enum Rule {
     Never,
     Always,
@@ -45,21 +46,13 @@ impl Rule {
         let is_hybrid =
             matches!(search.method(), SearchMethod::Auto | SearchMethod::Hybrid) && search.backend() != Backend::Cpu;
         match (settings.coder, search.split()) {
-            _ if settings.bit_depth > 8 || settings.vbv.is_some() || sequence.structure.longest == 1 => Self::Never,
             (Coder::Gpu, _) => Self::Always,
             (Coder::Auto, Split::Replay(log)) if log.needs_gpu() => Self::Replayed(log.clone()),
             // Any other search gives the same bytes on every run and every machine, and must go on doing so.
-            (Coder::Auto, Split::Auto) if is_hybrid && sequence.tools.shares_with_gpu => Self::Timed,
+            (Coder::Auto, Split::Auto) if is_hybrid && sequence.gpu_tools.serves_auto => Self::Timed,
             _ => Self::Never,
         }
     }
-}
-
-/// A mini-GOP's place on the GPU.
-pub(super) struct Turn {
-    pictures: u64,
-    load: u64,
-    start: Instant,
 }
 
 /// What outlives the coder, whatever the sample type.
@@ -72,7 +65,7 @@ pub(crate) struct Aftermath {
 impl Aftermath {
     /// Sleeps until the coder's threads have ended. A process that exits while one is inside a GPU driver can crash.
     pub fn wait_until_closed(&self) {
-        // Their panics have gone to the mini-GOPs.
+        // Their panics have gone to the pictures.
         drop(lock(&self.thread).take().map(JoinHandle::join));
     }
 }
@@ -80,25 +73,23 @@ impl Aftermath {
 enum Device<S: Sample> {
     /// The search is still looking for one.
     Sought,
-    Open(Arc<code::Coder<MiniGop<S>>>),
+    Open(Arc<code::Coder<Job<S>>>),
     Gone,
 }
 
 struct State<S: Sample> {
     device: Device<S>,
-    /// The planner, and each mini-GOP that may yet be searched or coded. The device closes when none is left.
+    /// The planner, and each picture that may yet be searched or coded. The device closes when none is left.
     users: usize,
     /// What this encode has added to its station: the pictures that have their turn, and its backlog.
     load: u64,
     backlog: u64,
-    last_turn: Instant,
-    /// How long a picture's coding keeps the search waiting, as last measured.
-    picture_time: Duration,
+    experience: Experience,
     runs_side_by_side: bool,
     has_failed: bool,
 }
 
-pub(super) struct Coders<S: Sample> {
+pub(crate) struct Coders<S: Sample> {
     sequence: Arc<Sequence>,
     rule: Rule,
     pool: Option<Arc<CoderPool>>,
@@ -121,18 +112,11 @@ impl<S: Sample> Coders<S> {
             users: 1,
             load: 0,
             backlog,
-            last_turn: Instant::now(),
-            picture_time: Duration::ZERO,
+            experience: Experience::new(&sequence),
             runs_side_by_side: false,
             has_failed: false,
         };
-        let aftermath = Arc::<Aftermath>::default();
-        if sequence.settings.coder == Coder::Gpu && matches!(rule, Rule::Never) {
-            let notice =
-                "the CPU codes every picture: the GPU coder takes only B pictures, at eight bits and with no VBV";
-            lock(&aftermath.notices).push(notice.to_owned());
-        }
-        Self { sequence, rule, pool, station, frames_to_repay, state: Mutex::new(state), aftermath }
+        Self { sequence, rule, pool, station, frames_to_repay, state: Mutex::new(state), aftermath: Arc::default() }
     }
 
     /// Whether the encode cannot do without a GPU.
@@ -147,9 +131,8 @@ impl<S: Sample> Coders<S> {
             return;
         }
         state.runs_side_by_side = gpu.info().backend == gpu::Backend::Cuda;
-        let Sequence { size, structure, settings, .. } = &*self.sequence;
-        let most_waiting = settings.frame_count.filter(|_| self.pool.is_none()).unwrap_or(u64::MAX);
-        let pictures = [structure.longest - 1, most_waiting].map(|count| count as usize);
+        let Sequence { size, settings, .. } = &*self.sequence;
+        let pictures = settings.frame_count.filter(|_| self.pool.is_none()).unwrap_or(u64::MAX) as usize;
         let is_wanted = self.needs_gpu() || self.may_gain_from(gpu.info());
         let start = || code::Coder::start(gpu, Grid::new(size.width, size.height), pictures).ok();
         let coder = match &self.pool {
@@ -187,7 +170,7 @@ impl<S: Sample> Coders<S> {
         Ok(())
     }
 
-    /// Whether there is a coder that is given mini-GOPs now.
+    /// Whether there is a coder that is given pictures now.
     pub fn has_gpu(&self) -> bool {
         matches!(&lock(&self.state).device, Device::Open(coder) if self.needs_gpu() || coder.opening().is_some())
     }
@@ -200,17 +183,6 @@ impl<S: Sample> Coders<S> {
             Device::Open(_) => true,
             Device::Gone => false,
         }
-    }
-
-    /// Whether these B pictures of a mini-GOP should go to the CPU without asking for a turn.
-    pub fn passes_over(&self, pictures: &[&Picture<S>]) -> bool {
-        let copied: f32 = pictures.iter().map(|picture| picture.forecast.copied_share()).sum();
-        let (settings, last) = (&self.sequence.settings, pictures[pictures.len() - 1].slice.plan.coding_index);
-        // Closing the device takes a tenth of a second, which the CPU can spend on the last pictures.
-        let ending = |frames: u64| frames - (3 * settings.threads as u64).min(frames / 8)..frames;
-        let is_ending =
-            self.pool.is_none() && settings.frame_count.is_some_and(|frames| ending(frames).contains(&last));
-        matches!(self.rule, Rule::Timed) && (is_ending || copied > MOST_COPIED_SHARE * pictures.len() as f32)
     }
 
     /// Keeps the coder and the search open until a matching [`Coders::leave`].
@@ -236,59 +208,13 @@ impl<S: Sample> Coders<S> {
         self.station.backlog.fetch_sub(std::mem::take(&mut state.backlog), Relaxed);
     }
 
-    /// Learns what the workers together spent on a picture.
-    pub fn record_cpu_time(&self, time: Duration, is_own_b_picture: bool) {
-        lock(&self.station.turns).record_cpu_time(time / self.sequence.settings.threads as u32, is_own_b_picture);
-    }
-
-    /// Whether the GPU takes the B pictures with these coding indices.
-    pub fn ask_for_turn(&self, searcher: &Searcher, indices: Range<u64>, in_flight: u64) -> Option<Turn> {
-        let (has_gpu, pictures) = (self.has_gpu(), indices.end - indices.start);
-        let (mut state, frames) = (lock(&self.state), self.sequence.settings.frame_count);
-        let mut turns = lock(&self.station.turns);
-        // While this encode waits for the GPU, the CPU has the others' pictures too.
-        let others = self.station.backlog.load(Relaxed).saturating_sub(state.backlog);
-        let remaining = frames.and_then(|frames| frames.checked_sub(indices.end)).map(|own| own.saturating_add(others));
-        let is_taken = has_gpu
-            && match &self.rule {
-                Rule::Never | Rule::Always => true,
-                Rule::Replayed(log) => {
-                    log.lines().get(indices.start as usize).is_some_and(|&(_, coder)| coder == Coder::Gpu)
-                }
-                Rule::Timed => turns.is_worthwhile(Request {
-                    pictures,
-                    in_flight: in_flight + others,
-                    remaining,
-                    idle_time: state.last_turn.elapsed(),
-                }),
-            };
-        let turn = is_taken.then(|| Turn { pictures, load: turns.begin(pictures), start: Instant::now() });
-        state.load += if is_taken { pictures } else { 0 };
-        let picture_time = (!turns.is_idle()).then_some(state.picture_time);
-        drop((turns, state));
-        searcher.set_device_coding(picture_time);
-        turn
-    }
-
-    pub fn submit(&self, mini_gop: MiniGop<S>) {
+    pub fn submit(&self, job: Job<S>) {
         let state = lock(&self.state);
         if let Device::Open(coder) = &state.device {
-            return coder.submit(mini_gop);
+            return coder.submit(job);
         }
         drop(state);
-        mini_gop.finish(Err(gpu::Error::Unavailable("the GPU's coder has closed".to_owned())));
-    }
-
-    /// There is a `device_time` if the GPU coded the pictures.
-    pub fn end_turn(&self, turn: &Turn, device_time: Option<Duration>) {
-        let mut state = lock(&self.state);
-        let pictures = turn.pictures.min(state.load);
-        state.load -= pictures;
-        lock(&self.station.turns).end(pictures, turn.load, device_time.map(|_| turn.start.elapsed()));
-        // CUDA runs the search beside the coder, so the search's own times already show what the coder costs it.
-        let held_up = device_time.filter(|_| !state.runs_side_by_side);
-        state.picture_time = held_up.map_or(state.picture_time, |time| time / turn.pictures as u32);
-        state.last_turn = Instant::now();
+        job.finish(Err(gpu::Error::Unavailable("the GPU's coder has closed".to_owned())));
     }
 
     pub fn has_failed(&self) -> bool {

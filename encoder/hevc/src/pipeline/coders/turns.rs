@@ -1,4 +1,5 @@
-//! Which mini-GOPs the GPU codes, from measured times. It reads no clock of its own.
+//! Which mini-GOPs' B pictures the GPU codes while the CPU has the base pictures, from measured times. It reads no clock
+//! of its own.
 //!
 //! The planner keeps only so many pictures in flight. The GPU gets a mini-GOP if it is likely to be done before the CPU
 //! has worked through most of those, since the CPU then never waits for it. So a fast GPU takes them all, a weak one takes

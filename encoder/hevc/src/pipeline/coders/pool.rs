@@ -1,4 +1,4 @@
-//! The GPU coders that encodes share. Those of one picture size have one between them, so their mini-GOPs run in the same
+//! The GPU coders that encodes share. Those of one picture size have one between them, so their pictures run in the same
 //! launches, and a short clip does not have to learn anew what the GPU is worth.
 
 use std::any::Any;
@@ -25,7 +25,6 @@ pub(super) struct Station {
 struct Kind {
     size: (usize, usize),
     bit_depth: u32,
-    longest_mini_gop: u64,
     preset: Preset,
     device: (Backend, Option<usize>),
 }
@@ -45,11 +44,10 @@ pub(crate) struct CoderPool {
 impl CoderPool {
     /// The station for an encode. Idle coders of other kinds close, since each holds much of the device's memory.
     pub(super) fn station(&self, sequence: &Sequence) -> Arc<Station> {
-        let Sequence { size, structure, settings, .. } = sequence;
+        let Sequence { size, settings, .. } = sequence;
         let kind = Kind {
             size: (size.width, size.height),
             bit_depth: settings.bit_depth,
-            longest_mini_gop: structure.longest,
             preset: settings.preset,
             device: (settings.search.backend(), settings.search.device()),
         };
@@ -89,7 +87,7 @@ impl CoderPool {
     /// Sleeps until the coders' threads have ended. Every encode must have closed.
     pub fn close(&self) {
         lock(&self.entries).clear();
-        // Their panics have gone to the mini-GOPs.
+        // Their panics have gone to the pictures.
         lock(&self.threads).drain(..).for_each(|thread| drop(thread.join()));
     }
 }

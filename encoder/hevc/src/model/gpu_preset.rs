@@ -1,0 +1,85 @@
+//! How hard the GPU's coder tries at each preset. [`super::preset::Tools`] gives it its references and sign hiding.
+
+use hevc_me_gpu::code::Effort;
+
+use crate::api::settings::Preset;
+
+#[derive(Clone, Debug)]
+pub(crate) struct GpuTools {
+    /// For intra pictures, for the other base pictures, and for the pictures between those.
+    pub efforts: [Effort; 3],
+    /// How many pyramid layers use SAO, from the base pictures on.
+    pub sao_layers: u32,
+    /// A picture whose nearest references are closer than this is not searched. It has the scout's vectors for hints.
+    pub searched_from: u32,
+    /// How far the search's window reaches for each frame to the nearest reference, if the settings allow that much.
+    pub range_per_frame: u32,
+    /// Whether `auto` may use the GPU's coder, which lacks the tools that the slow presets are chosen for.
+    pub serves_auto: bool,
+}
+
+/// One bit, in the unit of an [`Effort`]'s costs.
+const BIT: i32 = 256;
+const NEVER: i32 = i32::MAX;
+
+const QUICK: Effort = Effort {
+    split_from: [32 * BIT, 24 * BIT, 20 * BIT, 0],
+    mix_from: [16 * BIT, 16 * BIT, 24 * BIT, NEVER],
+    nudge_from: [16 * BIT, 8 * BIT, 24 * BIT, NEVER],
+    intra_from: [0, 40 * BIT, 24 * BIT, 16 * BIT],
+    quartered_from: NEVER,
+    whole_share: 24,
+    coded_split_share: 48,
+    skipped_split_share: 16,
+    quarter_share: 18,
+    motion_share: 24,
+    intra_share: 320,
+    vector_cost: 10 * BIT,
+    nudges: 1,
+    luma_weight: 640,
+    chroma_weight: 770,
+    screened_depths: 2,
+    finalist_share: 16,
+    knee: 64,
+    trial_rounding: 36,
+    wave_budget: 128,
+};
+
+const THOROUGH: Effort = Effort {
+    mix_from: [4 * BIT; 4],
+    nudge_from: [4 * BIT; 4],
+    quartered_from: 48 * BIT,
+    nudges: 2,
+    screened_depths: 0,
+    quarter_share: 8,
+    wave_budget: 400,
+    ..QUICK
+};
+
+const INTRA: Effort = Effort { split_from: [0, 8 * BIT, 8 * BIT, 0], ..THOROUGH };
+
+const MEDIUM: GpuTools = GpuTools {
+    efforts: [INTRA, Effort { wave_budget: 200, ..QUICK }, QUICK],
+    sao_layers: 3,
+    searched_from: 2,
+    range_per_frame: 16,
+    serves_auto: true,
+};
+
+const SLOW: GpuTools = GpuTools {
+    efforts: [INTRA, THOROUGH, THOROUGH],
+    searched_from: 1,
+    range_per_frame: 32,
+    serves_auto: false,
+    ..MEDIUM
+};
+
+impl GpuTools {
+    pub fn of(preset: Preset) -> Self {
+        match preset {
+            Preset::Ultrafast | Preset::Superfast => GpuTools { searched_from: u32::MAX, ..MEDIUM },
+            Preset::Veryfast | Preset::Faster | Preset::Fast | Preset::Medium => MEDIUM,
+            Preset::Slow | Preset::Slower | Preset::Veryslow => SLOW,
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Whether the GPU codes the base pictures too, from measured times. It reads no clock of its own.
+//!
+//! Base pictures are a chain, and each change of their coder stalls it. So the GPU takes whole mini-GOPs for as long as
+//! its pace beats the one that the CPU would set with the base pictures. All times are in seconds.
+
+/// What a diagonal of a base picture is taken to add to a mini-GOP's time on the GPU, until there is a measurement.
+const DIAGONAL_TIME: f64 = 4e-3;
+/// Likewise, from one base picture to the next.
+const LINK_TIME: f64 = 12e-3;
+/// Likewise, what a CTU of a base picture takes one of the CPU's threads.
+const CTU_TIME: f64 = 300e-6;
+/// The share of the CTUs on a mean diagonal that the CPU's wavefront codes at once.
+const WAVEFRONT_EFFICIENCY: f64 = 0.57;
+/// A change of coder must promise this factor.
+const CLEAR_GAIN: f64 = 1.1;
+/// A GPU that has lost is tried again after this many times the length of the measurement, in case its load has changed.
+const REST: f64 = 30.0;
+const SMOOTHING: f64 = 0.25;
+
+/// What stays the same through an encode.
+#[derive(Clone, Copy)]
+pub(super) struct Machine {
+    pub threads: f64,
+    pub ctus: f64,
+    pub diagonals: f64,
+    /// The most pictures from one intra picture to the next.
+    pub key_interval: f64,
+}
+
+/// A mini-GOP that asks for the GPU.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    pub pictures: u64,
+    /// The planner's limit.
+    pub in_flight: u64,
+    /// The pictures from this mini-GOP to the end of the stream, if that is known.
+    pub remaining: Option<u64>,
+    /// What all the workers spend on a picture besides deciding it.
+    pub other_work: f64,
+    pub now: f64,
+}
+
+/// The mini-GOPs that have come back since a time.
+#[derive(Clone, Copy)]
+struct Sample {
+    start: f64,
+    pictures: u64,
+    /// Summed over those pictures, from their turn to their decisions.
+    waits: f64,
+}
+
+pub(super) struct Chain {
+    machine: Machine,
+    is_on_gpu: bool,
+    /// The mean length of a mini-GOP.
+    length: Option<f64>,
+    /// What all the workers spend on deciding a base picture, and what the device spends on searching any picture.
+    base_time: Option<f64>,
+    search_time: Option<f64>,
+    sample: Option<Sample>,
+    /// What a picture took while the GPU had the chain, and until when that is believed.
+    measured: Option<(f64, f64)>,
+}
+
+fn learn(mean: &mut Option<f64>, value: f64) {
+    *mean = Some(mean.map_or(value, |mean| mean + SMOOTHING * (value - mean)));
+}
+
+impl Chain {
+    pub fn new(machine: Machine) -> Self {
+        Self {
+            machine,
+            is_on_gpu: false,
+            length: None,
+            base_time: None,
+            search_time: None,
+            sample: None,
+            measured: None,
+        }
+    }
+
+    pub fn record_base_time(&mut self, time: f64) {
+        learn(&mut self.base_time, time);
+    }
+
+    pub fn record_search_time(&mut self, time: f64) {
+        learn(&mut self.search_time, time);
+    }
+
+    /// Learns that a whole mini-GOP has come back, `wait` after its turn began.
+    pub fn record_return(&mut self, pictures: u64, wait: f64, in_flight: u64, now: f64) {
+        let fresh = Sample { start: now, pictures: 0, waits: 0.0 };
+        let Some(sample) = self.sample.as_mut().filter(|_| self.is_on_gpu) else { return self.sample = Some(fresh) };
+        sample.pictures += pictures;
+        sample.waits += pictures as f64 * wait;
+        if sample.pictures >= in_flight {
+            // A slow input stretches the first, and a wait for the CPU's base pictures the second.
+            let pace = (now - sample.start).min(sample.waits / in_flight as f64) / sample.pictures as f64;
+            (self.measured, *sample) = (Some((pace, now + REST * (now - sample.start))), fresh);
+        }
+    }
+
+    /// Whether the GPU takes this mini-GOP whole.
+    pub fn takes(&mut self, request: Request) -> bool {
+        learn(&mut self.length, request.pictures as f64);
+        self.measured = self.measured.filter(|&(_, until)| request.now < until);
+        let (cpu, wait) = (self.cpu_pace(request), self.machine.diagonals * DIAGONAL_TIME);
+        let gpu = self.measured.map_or_else(|| self.assumed_pace(wait / request.in_flight as f64), |(pace, _)| pace);
+        if self.is_on_gpu {
+            self.is_on_gpu = self.measured.is_none() || gpu < CLEAR_GAIN * cpu;
+        } else {
+            // The last mini-GOP's wait has to be made up for.
+            let repays = request.remaining.is_none_or(|remaining| remaining as f64 * (cpu - gpu) > wait);
+            (self.is_on_gpu, self.sample) = (CLEAR_GAIN * gpu < cpu && repays, None);
+        }
+        self.is_on_gpu
+    }
+
+    /// The time of a picture if the CPU codes the base pictures, and the GPU keeps up with the rest.
+    fn cpu_pace(&self, request: Request) -> f64 {
+        let Machine { threads, ctus, diagonals, key_interval } = self.machine;
+        let base = self.base_time.unwrap_or(ctus * CTU_TIME) / self.length.unwrap_or(1.0);
+        // Each intra picture starts another chain.
+        let chains = (request.in_flight as f64 / key_interval).max(1.0);
+        ((request.other_work + base) / threads).max(base / (chains * WAVEFRONT_EFFICIENCY * ctus / diagonals).max(1.0))
+    }
+
+    /// It errs in the GPU's favour, since only a trial can show more.
+    fn assumed_pace(&self, by_wait: f64) -> f64 {
+        let links = if self.machine.key_interval > 2.0 { LINK_TIME / self.length.unwrap_or(1.0) } else { 0.0 };
+        by_wait.max(links).max(self.search_time.unwrap_or(0.0) / 2.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FULL_HD: Machine = Machine { threads: 4.0, ctus: 510.0, diagonals: 62.0, key_interval: 250.0 };
+    const REQUEST: Request = Request { pictures: 16, in_flight: 96, remaining: None, other_work: 8e-3, now: 0.0 };
+
+    /// How many of 200 mini-GOPs go to a GPU with this pace. With the base pictures, the CPU's is 6 ms.
+    fn taken(pace: f64) -> usize {
+        let (mut chain, mut now) = (Chain::new(FULL_HD), 0.0);
+        chain.record_base_time(0.256);
+        let mut step = || {
+            let is_taken = chain.takes(Request { now, ..REQUEST });
+            now += 16.0 * if is_taken { pace } else { 6e-3 };
+            if is_taken {
+                chain.record_return(16, 96.0 * pace, 96, now);
+            }
+            is_taken
+        };
+        (0..200).filter(|_| step()).count()
+    }
+
+    #[test]
+    fn a_fast_gpu_keeps_the_chain_and_a_slow_one_loses_it_after_a_trial() {
+        assert_eq!([2e-3, 6.3e-3].map(taken), [200; 2]);
+        assert_eq!(taken(15e-3), 7);
+    }
+
+    #[test]
+    fn there_is_no_trial_with_few_pictures_in_flight_or_left_or_after_a_slow_search() {
+        let takes = |request, search_time| {
+            let mut chain = Chain::new(FULL_HD);
+            chain.record_search_time(search_time);
+            chain.takes(request)
+        };
+        assert!(takes(REQUEST, 2e-3));
+        assert!(!takes(REQUEST, 30e-3));
+        assert!(!takes(Request { remaining: Some(40), ..REQUEST }, 2e-3));
+        assert!(!takes(Request { pictures: 1, in_flight: 1, ..REQUEST }, 2e-3));
+    }
+}

@@ -1,0 +1,116 @@
+//! What the coder is asked.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use hevc_me_dsp::{Plane, QpelMv, Sample};
+
+use super::{CONTEXTS, Coded, Kept, SliceParameters};
+use crate::partition::CTU_SIDE;
+use crate::{CtuHints, Result};
+
+/// One picture's way through the coder.
+pub trait Job: Send + 'static {
+    /// The samples of every picture that one coder is given.
+    type Sample: Sample;
+
+    /// What is to be coded.
+    fn wanted(&self) -> Wanted<'_, Self::Sample>;
+
+    /// Called once, on a thread of the coder's, with the results or with why there are none. Keep it short.
+    fn finish(self, results: Result<Coded>);
+}
+
+/// A picture that the host has. It goes up once, and stays for as long as there is room.
+pub struct Given<'a, S> {
+    /// What holds its samples, which never change. This tells pictures apart.
+    pub owner: Arc<dyn Any + Send + Sync>,
+    /// They have at least 16 samples of padding.
+    pub planes: [&'a Plane<S>; 3],
+    /// Of a reference: for each 16x16 block, its two vectors and then their distances as 16-bit numbers. It is empty
+    /// for an intra picture.
+    pub motion: Option<&'a [[u32; 3]]>,
+}
+
+/// An entry of a reference list.
+pub enum Reference<'a, S> {
+    /// As a decoder holds it.
+    Given(Given<'a, S>),
+    /// That of a job that was submitted earlier.
+    Kept(&'a Kept),
+}
+
+/// The loop filters that a picture goes through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filters {
+    /// Nothing reads its filtered samples.
+    None,
+    /// Deblocking alone.
+    Deblocking,
+    /// Deblocking, and then sample adaptive offsets.
+    Offsets,
+}
+
+/// A frame that a picture is denoised with.
+pub struct Neighbour<'a, S> {
+    /// Its samples.
+    pub source: Given<'a, S>,
+    /// The most that it counts against the picture itself, in 256ths.
+    pub weight: u32,
+    /// The scout's vector to it from each 16x16 block.
+    pub vectors: &'a [QpelMv],
+}
+
+/// How a picture is averaged with its neighbours before it is coded.
+pub struct Denoising<'a, S> {
+    /// Up to [`super::MOST_NEIGHBOURS`].
+    pub neighbours: Vec<Neighbour<'a, S>>,
+    /// For each 32x32 block: the step that differences are judged by, in sixteenths of a sample, and a factor on the
+    /// neighbours' weights, in 256ths.
+    pub strengths: &'a [[i16; 2]],
+}
+
+/// A picture to code.
+pub struct Wanted<'a, S> {
+    /// What it is to look like.
+    pub source: Given<'a, S>,
+    /// What the device does to the source first.
+    pub denoising: Option<Denoising<'a, S>>,
+    /// Empty if it has not been searched.
+    pub hints: &'a [CtuHints],
+    /// For each list, the scout's vector of each 16x16 block to the first reference that is searched in it.
+    pub seeds: &'a [QpelMv],
+    /// For each 32x32 block, in sixteenths.
+    pub qps: &'a [i32],
+    /// The probability of a one in each context at the start of the slice, in 32768ths.
+    pub probabilities: &'a [u32; CONTEXTS],
+    /// Those of list 0, then those of list 1.
+    pub references: Vec<Reference<'a, S>>,
+    /// How later jobs name it. Each job has a new one.
+    pub kept: &'a Kept,
+    /// What follows its reconstruction.
+    pub filters: Filters,
+    /// Whether its filtered samples come back.
+    pub is_fetched: bool,
+    /// How it is coded.
+    pub slice: &'a SliceParameters,
+}
+
+/// How many diagonals beyond its own a CTU must be allowed to read of a reference, for nearly all CTUs to use the
+/// vectors that they are likely to want there.
+///
+/// It depends on those vectors alone, so the stream does not depend on how far ahead the reference really was.
+pub fn reach_of<V: IntoIterator<Item = QpelMv>>(vectors_by_ctu: impl Iterator<Item = V>) -> i32 {
+    /// `READ_MARGIN` in the kernel, and a little for the vectors nearby.
+    const MARGIN: i32 = 24 + 8;
+    /// One CTU in so many may want more. Its vectors are likely to be strays in a flat area, and would hold up the picture.
+    const OUTLIERS: usize = 50;
+    let reach_from = |vectors: V| {
+        let (right, down) = vectors.into_iter().fold((0, 0), |(right, down), mv| (mv.x.max(right), mv.y.max(down)));
+        let ahead = |quarters: i16| 1 + (i32::from(quarters >> 2) + MARGIN) / CTU_SIDE as i32;
+        ahead(right) + 2 * ahead(down)
+    };
+    let mut reaches: Vec<_> = vectors_by_ctu.map(reach_from).collect();
+    let last = reaches.len() - 1 - reaches.len() / OUTLIERS;
+    *reaches.select_nth_unstable(last).1
+}

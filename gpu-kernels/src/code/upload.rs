@@ -1,0 +1,70 @@
+//! Records the writes that take a picture to the device.
+
+use bytemuck::Pod;
+use hevc_me_dsp::{Rect, Sample};
+
+use super::layout::Layout;
+use super::wire::{MOST_NEIGHBOURS, PADDING, Places, ROW_STATE_WORDS};
+use super::{Denoising, Given, Wanted};
+use crate::runtime::{Buffer, Recording};
+
+pub(super) struct Uploader<'a> {
+    pub recording: &'a mut Recording,
+    pub memory: &'a Buffer,
+    pub layout: Layout,
+}
+
+impl Uploader<'_> {
+    pub fn fill_slot<S: Sample>(&mut self, slot: usize, Given { planes, motion, .. }: &Given<S>) {
+        let layout = self.layout;
+        self.recording.write(self.memory, 4 * layout.planes_of(slot) as usize, 4 * layout.plane_start(3), |staging| {
+            for (index, plane) in planes.iter().enumerate() {
+                let padded = Rect::new(0, 0, plane.width() + 2 * PADDING, plane.height() + 2 * PADDING);
+                for (y, row) in plane.view(padded.moved(-(PADDING as i32), -(PADDING as i32))).rows().enumerate() {
+                    staging.put(4 * (layout.plane_start(index) + y * layout.stride(index)), bytemuck::cast_slice(row));
+                }
+            }
+        });
+        match motion {
+            Some([]) => self.write(layout.motion_of(slot), &vec![[0_u32; 3]; layout.blocks(16)]),
+            Some(motion) => self.write(layout.motion_of(slot), motion),
+            None => {}
+        }
+    }
+
+    pub fn fill_bench<S>(&mut self, places: &Places, wanted: &Wanted<S>) {
+        let layout = self.layout;
+        self.write(places.hints, wanted.hints);
+        self.write(places.seeds, wanted.seeds);
+        self.write(places.wanted_qps, wanted.qps);
+        self.write(places.row_lengths, &vec![0_u32; layout.rows()]);
+        // A row starts from the second CTU of the row above, if that has two (9.3.1).
+        for row in 0..if layout.grid.columns() > 1 { 1 } else { layout.rows() } {
+            self.write(places.row_states + (row * ROW_STATE_WORDS) as u32, wanted.probabilities);
+        }
+    }
+
+    /// `planes` are the places of the neighbours.
+    pub fn fill_denoising<S>(
+        &mut self,
+        first_word: u32,
+        Denoising { neighbours, strengths }: &Denoising<S>,
+        planes: &[u32],
+    ) {
+        let mut words: Vec<_> =
+            planes.iter().zip(neighbours).flat_map(|(&planes, neighbour)| [planes, neighbour.weight]).collect();
+        words.resize(2 * MOST_NEIGHBOURS, 0);
+        let mut pieces = vec![bytemuck::cast_slice::<_, u8>(&words), bytemuck::cast_slice(strengths)];
+        pieces.extend(neighbours.iter().map(|neighbour| bytemuck::cast_slice(neighbour.vectors)));
+        self.write(first_word, &pieces.concat());
+    }
+
+    fn write<T: Pod>(&mut self, first_word: u32, values: &[T]) {
+        write(self.recording, self.memory, first_word as usize, values);
+    }
+}
+
+pub(super) fn write<T: Pod>(recording: &mut Recording, buffer: &Buffer, first_word: usize, values: &[T]) {
+    recording
+        .write(buffer, 4 * first_word, size_of_val(values), |staging| staging.put(0, bytemuck::cast_slice(values)));
+}
