@@ -6,7 +6,7 @@ const STEP = 128;
 // An error this large is coded in any case, and the limit keeps the sums of a CTU within 31 bits.
 const LARGEST_ERROR = 4 * STEP;
 // A change of QP costs bits, so a smaller one than this, in sixteenths, is left to the weight of errors.
-const QP_TOLERANCE = 32;
+const QP_TOLERANCE = 48;
 
 // qPY_PREV of 8.6.1 at the start of the CTU, the QP of each quantisation group, and that of the CTU as one unit.
 var<workgroup> qps: array<i32, 6>;
