@@ -1,12 +1,13 @@
 // The temporal filter, which runs once before a picture is coded. `lookahead/denoise.rs` says what it is for. This is the
-// same filter in integers, except that its blocks cannot start from their neighbours' refined vectors.
+// same filter in integers, except that its blocks search further, since they cannot start from their neighbours' refined vectors.
 //
 // A workgroup filters eight 16x16 blocks, with a thread for each tile. Weights are in 256ths.
 
 const MOST_NEIGHBOURS = 8u;
-// The scout's vectors of a block and of two beside it, four steps from the best of those, and the best step each way.
-const SCOUTED_TRIALS = 3u;
-const LAST_TRIAL = 7u;
+// The scout's vectors of a block and of the four beside it. Then rounds of a step each way from the best so far, the first
+// of half a sample and the others of a quarter. Then the best once more, with its chroma.
+const SCOUTED_TRIALS = 5u;
+const LAST_TRIAL = SCOUTED_TRIALS + 3 * 4;
 // In 256ths of a sample.
 const MOST_DRIFT = i32(64u << EXTRA_BITS);
 
@@ -39,20 +40,13 @@ fn trial_error(slot: u32, trial: u32) -> u32 {
     return atomicLoad(&trial_errors[(LAST_TRIAL + 1) * slot + trial]);
 }
 
-// The errors of the trials before this one must be complete.
-fn trial_vector(neighbour: u32, slot: u32, block: vec2i, trial: u32) -> vec2i {
-    var best = trial;
-    if trial >= SCOUTED_TRIALS {
-        best = u32(trial_error(slot, 1) < trial_error(slot, 0));
-        best = select(best, 2, trial_error(slot, 2) < trial_error(slot, best));
+fn trial_vector(neighbour: u32, block: vec2i, trial: u32, best: vec2i) -> vec2i {
+    let way = (trial - 1) % 4;
+    let step = select(vec2(i32(way == 1) - i32(way == 0), i32(way == 3) - i32(way == 2)), vec2(0), trial == 0 || trial == LAST_TRIAL);
+    if trial < SCOUTED_TRIALS {
+        return scouted_vector(neighbour, block + step);
     }
-    var offset = vec2(i32(trial == 4) - i32(trial == 3), i32(trial == 6) - i32(trial == 5));
-    if trial == LAST_TRIAL {
-        let before = vec2(trial_error(slot, 3), trial_error(slot, 5));
-        let after = vec2(trial_error(slot, 4), trial_error(slot, 6));
-        offset = select(vec2(0), select(vec2(-1), vec2(1), after < before), min(before, after) < vec2(trial_error(slot, best)));
-    }
-    return scouted_vector(neighbour, block - vec2i(vec2(best & 1, best >> 1))) + offset;
+    return best + select(step, 2 * step, trial < SCOUTED_TRIALS + 4);
 }
 
 // How the tile differs in a neighbour, at the best vector. The error of that is left as the last trial's.
@@ -61,12 +55,14 @@ fn differences_from(neighbour: u32, role: Role, takes_part: bool, corner: vec2i,
     if thread < 8 * (LAST_TRIAL + 1) {
         atomicStore(&trial_errors[thread], 0);
     }
+    workgroupBarrier();
     var differences = Tile();
+    var best = vec2(0);
+    var least_error = 0xffffffffu;
     for (var trial = 0u; trial <= LAST_TRIAL; trial++) {
-        workgroupBarrier();
+        let mv = trial_vector(neighbour, corner / 16, trial, best);
         if takes_part && (role.plane == 0 || trial == LAST_TRIAL) {
             let at = in_plane(corner, role.plane) + 4 * vec2i(role.tile);
-            let mv = trial_vector(neighbour, role.slot, corner / 16, trial);
             let wide = interpolate(memory[picture.denoising + 2 * neighbour], role.plane, at, mv);
             var squares = 0;
             /* unroll */ for (var y = 0u; y < 4; y++) {
@@ -77,8 +73,10 @@ fn differences_from(neighbour: u32, role: Role, takes_part: bool, corner: vec2i,
                 atomicAdd(&trial_errors[(LAST_TRIAL + 1) * role.slot + trial], u32(squares));
             }
         }
+        workgroupBarrier();
+        best = select(best, mv, trial_error(role.slot, trial) < least_error);
+        least_error = min(least_error, trial_error(role.slot, trial));
     }
-    workgroupBarrier();
     return differences;
 }
 

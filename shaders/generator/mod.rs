@@ -117,7 +117,7 @@ impl Writer<'_> {
             [parameters, referents, arguments.collect()].map(|list| list.join(", "));
         let (threads, entry) = (threads(entry), &entry.name);
         format!(
-            "\nextern \"C\" __global__ void __launch_bounds__({threads}, 3) {entry}({parameters}) {{\n\
+            "\nextern \"C\" __global__ void __launch_bounds__({threads}, 2) {entry}({parameters}) {{\n\
              {privates}Invocation{{{referents}}}.{entry}_({arguments});\n}}\n"
         )
     }

@@ -11,7 +11,7 @@ use crate::runtime::{Buffer, Recording};
 use crate::{Error, Gpu, Result};
 
 /// The memory holds so many pictures, if the device has room and that stays under so many bytes.
-const MOST_PICTURES: usize = 64;
+const MOST_PICTURES: usize = 96;
 const MOST_BYTES: usize = 4000 << 20;
 const FEWEST_PICTURES: usize = 4;
 /// The most slots that one picture takes: its source before and after denoising, its samples before and after SAO, five

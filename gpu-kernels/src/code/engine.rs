@@ -14,7 +14,7 @@ use super::{Job, Kept, Reference};
 use crate::runtime::{Buffer, Kernel, Lane, Recording, Submission};
 use crate::{Backend, Gpu, Result};
 
-/// Batches in flight in each lane, so that the device has work while the host copies.
+/// The most batches in flight in each lane, so that the device has work while the host copies.
 const BATCHES: usize = 3;
 /// The most pictures in one batch. The memory holds no more.
 const BATCH_PICTURES: usize = 256;
@@ -70,6 +70,7 @@ pub(super) struct Engine<J> {
     /// Oldest first.
     waiting: Vec<Waiting<J>>,
     lines: Vec<Line<J>>,
+    most_batches: usize,
 }
 
 impl<J: Job> Engine<J> {
@@ -82,8 +83,9 @@ impl<J: Job> Engine<J> {
             let pictures = gpu.buffer("the coder's batches", BATCHES * BATCH_PICTURES * size_of::<wire::Picture>())?;
             Ok(Line { lane: gpu.lane(true)?, pictures, residents: Vec::new(), batches: VecDeque::new(), ended: 0 })
         };
-        // wgpu runs one launch at a time, so there the tracks are quicker together.
-        let lanes = if gpu.info().backend == Backend::Cuda { 3 } else { 1 };
+        // wgpu runs one launch at a time. So there the tracks are quicker together, and the search must get its turn after
+        // each batch, or it would feed the coder too few pictures to fill a launch.
+        let (lanes, most_batches) = if gpu.info().backend == Backend::Cuda { (3, BATCHES) } else { (1, 1) };
         let mut lines: Vec<Line<J>> = (0..lanes).map(line).collect::<Result<_>>()?;
         let tables = gpu.buffer("the coder's tables", size_of::<Tables>())?;
         let mut recording = lines[0].lane.record();
@@ -97,6 +99,7 @@ impl<J: Job> Engine<J> {
             kernel,
             waiting: Vec::new(),
             lines,
+            most_batches,
         })
     }
 
@@ -139,7 +142,7 @@ impl<J: Job> Engine<J> {
     }
 
     fn launch(&mut self, lane: usize) -> Result<bool> {
-        if self.lines[lane].batches.len() == BATCHES {
+        if self.lines[lane].batches.len() == self.most_batches {
             return Ok(false);
         }
         let mut recording = self.lines[lane].lane.record();

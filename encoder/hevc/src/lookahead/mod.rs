@@ -29,6 +29,7 @@ use self::survey::Grid;
 pub(crate) use self::survey::{SCOUT_LEVEL, Source, Survey};
 use self::window::{Measure, Member, MiniGop, Window};
 use crate::api::error::Result;
+use crate::api::settings::Coder;
 use crate::api::statistics::Clocks;
 use crate::model::cue::Cue;
 use crate::model::qp::QpMap;
@@ -157,7 +158,7 @@ impl<S: Sample> Lookahead<S> {
         let is_chained =
             group.members.len() == 1 && !group.members[0].role.is_intra() && self.sequence.structure.longest > 1;
         let pictures = group.members.into_iter().map(|member| self.analysed(member, activity, is_chained)).collect();
-        while self.first_frame + cuts::FLASH.max(self.sequence.tools.denoise_radius) < base {
+        while self.first_frame + cuts::FLASH.max(self.sequence.denoise_radius(Coder::Auto, 0)) < base {
             self.frames.pop_front();
             self.cues.pop_front();
             self.cuts.remove(&self.first_frame);
@@ -321,8 +322,7 @@ impl<S: Sample> Lookahead<S> {
 
     fn analysed(&self, member: Member, activity: f32, is_chained: bool) -> Analysed<S> {
         let Member { number, role, survey, costs, inherited } = member;
-        let is_denoised = role.layer() < self.sequence.tools.denoise_layers && !is_chained;
-        let radius = if is_denoised { self.sequence.tools.denoise_radius } else { 0 };
+        let radius = if is_chained { 0 } else { self.sequence.denoise_radius(Coder::Auto, role.layer()) };
         // Another scene would leave a ghost.
         let scene_start = self.cuts.range(..=number).next_back().copied().unwrap_or(self.first_frame);
         let scene_end = self.cuts.range(number + 1..).next().copied().unwrap_or(self.frame_count());

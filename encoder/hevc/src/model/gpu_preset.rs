@@ -10,6 +10,9 @@ pub(crate) struct GpuTools {
     pub efforts: [Effort; 3],
     /// How many pyramid layers use SAO, from the base pictures on.
     pub sao_layers: u32,
+    /// How many frames on each side the denoiser takes, and how many layers it filters.
+    pub denoise_radius: u64,
+    pub denoise_layers: u32,
     /// A picture whose nearest references are closer than this is not searched. It has the scout's vectors for hints.
     pub searched_from: u32,
     /// How far the search's window reaches for each frame to the nearest reference, if the settings allow that much.
@@ -61,8 +64,10 @@ const INTRA: Effort = Effort { split_from: [0, 8 * BIT, 8 * BIT, 0], ..THOROUGH 
 const MEDIUM: GpuTools = GpuTools {
     efforts: [INTRA, Effort { wave_budget: 200, ..QUICK }, QUICK],
     sao_layers: 3,
-    searched_from: 2,
-    range_per_frame: 16,
+    denoise_radius: 2,
+    denoise_layers: 1,
+    searched_from: 1,
+    range_per_frame: 8,
     serves_auto: true,
 };
 

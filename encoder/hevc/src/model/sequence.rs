@@ -4,7 +4,7 @@ use hevc_me_motion::SearchMethod;
 
 use crate::api::error::Result;
 use crate::api::level::TierAndLevel;
-use crate::api::settings::{RateControl, Settings, Tune};
+use crate::api::settings::{Coder, RateControl, Settings, Tune};
 use crate::model::geometry::CodedSize;
 use crate::model::gpu_preset::GpuTools;
 use crate::model::preset::Tools;
@@ -33,14 +33,11 @@ impl Sequence {
     pub fn new(settings: Settings) -> Result<Self> {
         let (mut tools, mut gpu_tools) = (Tools::of(settings.preset), GpuTools::of(settings.preset));
         if settings.tune == Tune::ZeroLatency {
-            (tools.lookahead, tools.denoise_radius) = (0, 0);
+            tools.lookahead = 0;
         }
         if settings.tune == Tune::Grain {
-            (tools.denoise_radius, tools.sao_layers, gpu_tools.sao_layers) = (0, 0, 0);
+            (tools.sao_layers, gpu_tools.sao_layers) = (0, 0);
         }
-        // Denoising serves the pictures that are predicted from this one, and a short GOP has few.
-        tools.denoise_radius =
-            tools.denoise_radius.min(settings.keyint.map_or(u64::MAX, |keyint| u64::from(keyint / 2)));
         let longest = settings.bframes.map_or(16, |bframes| u64::from(bframes) + 1);
         let past = settings.references.map_or(tools.references[0], |references| references as usize);
         let references = [past, tools.references[1].min(past)];
@@ -65,5 +62,19 @@ impl Sequence {
             tools,
             structure,
         })
+    }
+
+    /// How many frames on each side a picture of this layer is denoised with. [`Coder::Auto`] gives the most for any coder.
+    pub fn denoise_radius(&self, coder: Coder, layer: u32) -> u64 {
+        let (radius, layers) = match coder {
+            Coder::Cpu => (self.tools.denoise_radius, self.tools.denoise_layers),
+            Coder::Gpu => (self.gpu_tools.denoise_radius, self.gpu_tools.denoise_layers),
+            Coder::Auto => return self.denoise_radius(Coder::Cpu, layer).max(self.denoise_radius(Coder::Gpu, layer)),
+        };
+        if layer >= layers || matches!(self.settings.tune, Tune::ZeroLatency | Tune::Grain) {
+            return 0;
+        }
+        // Denoising serves the pictures that are predicted from this one, and a short GOP has few.
+        radius.min(self.settings.keyint.map_or(u64::MAX, |keyint| u64::from(keyint / 2)))
     }
 }

@@ -16,12 +16,19 @@ use crate::lookahead::{SCOUT_LEVEL, Source};
 use crate::model::planes::{Planes, REFERENCE_PADDING};
 
 /// What a picture is denoised with.
-#[derive(Clone)]
 pub(super) struct Noisy<S> {
     pub source: Source<S>,
     /// The frames around it, and how far away each is.
     pub neighbours: Vec<(u64, Source<S>)>,
     pub nominal_qp: f32,
+}
+
+impl<S: Sample> Noisy<S> {
+    /// With only the frames that are at most `radius` away, if there are any.
+    pub fn within(&self, radius: u64) -> Option<Self> {
+        let neighbours: Vec<_> = self.neighbours.iter().filter(|(distance, _)| *distance <= radius).cloned().collect();
+        (!neighbours.is_empty()).then(|| Self { source: self.source.clone(), neighbours, nominal_qp: self.nominal_qp })
+    }
 }
 
 /// Gives the GPU's coder the filter, or the CPU's the filtered picture. The device scouts the neighbours, if there is one.

@@ -49,7 +49,8 @@ impl<S: Sample> Planned<S> {
             (Arc::clone(&promise), Prepared { picture: self.picture.clone(), split: None, allowance: self.allowance });
         let ready = Gate::new(prepared, move |prepared| kept.keep(prepared));
         searching::start(Arc::clone(shared), (self.search.clone(), &self.picture), coder, ready.another());
-        match self.noisy.clone() {
+        let radius = shared.sequence.denoise_radius(coder, self.picture.slice.plan.role.layer());
+        match self.noisy.as_ref().and_then(|noisy| noisy.within(radius)) {
             Some(noisy) => denoising::start(Arc::clone(shared), (noisy, &self.picture), coder, ready),
             None => ready.contribute(|_| {}),
         }
