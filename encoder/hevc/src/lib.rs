@@ -1,4 +1,4 @@
-//! An HEVC encoder that searches for motion and codes B pictures on the GPU.
+//! An HEVC encoder that searches for motion and codes pictures on the GPU.
 //!
 //! Build [`Settings`], then send [`Frame`]s to an [`Encoder`] and receive [`Packet`]s, which end to end are a `.hevc`
 //! file. [`MotionEstimator`] gives motion vectors with no stream. The library prints nothing and writes no files.
@@ -31,7 +31,7 @@
 //! By default the encoder uses a hardware GPU through wgpu if there is one, and else the CPU. The cargo feature `cuda`
 //! adds a faster backend for NVIDIA cards; it needs a CUDA toolkit to build, and the driver to start.
 //!
-//! [`Coder`] says who codes the B pictures. By default measured times decide that and the search's [`Split`]; for the
+//! [`Coder`] says who codes the pictures. By default measured times decide that and the search's [`Split`]; for the
 //! same bytes on every run, see "Determinism" in `docs/architecture.md`.
 
 mod api;

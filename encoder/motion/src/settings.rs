@@ -66,13 +66,13 @@ named_choices! {
 }
 
 named_choices! {
-    /// Who decides and reconstructs the B pictures. The CPU codes all other pictures, and writes every one.
+    /// Who decides and reconstructs the pictures. The CPU writes every one.
     Coder, "coder", {
         /// Each mini-GOP goes to the GPU or the CPU by measured times, where the hybrid's split is timed too. A replayed
         /// split log says for itself. With any other search the CPU codes, so that the bytes are the same on every machine.
         #[default]
         Auto = "auto",
-        /// The GPU, which must be there, for every picture that it can code.
+        /// The GPU, which must be there.
         Gpu = "gpu",
         /// The CPU.
         Cpu = "cpu",

@@ -63,7 +63,7 @@ pub struct EncodeFlags {
     #[command(flatten)]
     pub search: SearchFlags,
 
-    /// Who codes the B pictures; auto follows measured times, unless the flags ask for the same bytes on every run
+    /// Who codes the pictures; auto follows measured times, unless the flags ask for the same bytes on every run
     #[arg(long, default_value = "auto", value_parser = one_of::<Coder>(Coder::NAMES), help_heading = QUALITY)]
     pub coder: Coder,
 

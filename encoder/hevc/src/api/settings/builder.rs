@@ -188,7 +188,7 @@ impl SettingsBuilder {
         self
     }
 
-    /// Who codes the B pictures.
+    /// Who codes the pictures.
     pub fn coder(mut self, coder: Coder) -> Self {
         self.asked.coder = coder;
         self
