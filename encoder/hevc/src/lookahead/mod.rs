@@ -21,7 +21,7 @@ use std::sync::mpsc::Receiver;
 use hevc_me_dsp::Sample;
 use hevc_me_dsp::inter::Weight;
 use hevc_me_jobs::{Jobs, Priority, Task};
-use hevc_me_motion::{ScoutOffer, Searcher};
+use hevc_me_motion::{Coder, ScoutOffer, Searcher};
 
 pub(crate) use self::costs::{Costs, Forecast};
 use self::importance::Inherited;
@@ -29,7 +29,6 @@ use self::survey::Grid;
 pub(crate) use self::survey::{SCOUT_LEVEL, Source, Survey};
 use self::window::{Measure, Member, MiniGop, Window};
 use crate::api::error::Result;
-use crate::api::settings::Coder;
 use crate::api::statistics::Clocks;
 use crate::model::cue::Cue;
 use crate::model::qp::QpMap;

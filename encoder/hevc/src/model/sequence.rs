@@ -1,10 +1,10 @@
 //! What holds for a whole stream, resolved from the settings and the preset.
 
-use hevc_me_motion::SearchMethod;
+use hevc_me_motion::{Coder, SearchMethod};
 
 use crate::api::error::Result;
 use crate::api::level::TierAndLevel;
-use crate::api::settings::{Coder, RateControl, Settings, Tune};
+use crate::api::settings::{RateControl, Settings, Tune};
 use crate::model::geometry::CodedSize;
 use crate::model::gpu_preset::GpuTools;
 use crate::model::preset::Tools;
@@ -69,7 +69,7 @@ impl Sequence {
         let (radius, layers) = match coder {
             Coder::Cpu => (self.tools.denoise_radius, self.tools.denoise_layers),
             Coder::Gpu => (self.gpu_tools.denoise_radius, self.gpu_tools.denoise_layers),
-            Coder::Auto => return self.denoise_radius(Coder::Cpu, layer).max(self.denoise_radius(Coder::Gpu, layer)),
+            _ => return self.denoise_radius(Coder::Cpu, layer).max(self.denoise_radius(Coder::Gpu, layer)),
         };
         if layer >= layers || matches!(self.settings.tune, Tune::ZeroLatency | Tune::Grain) {
             return 0;
