@@ -9,13 +9,15 @@ use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
-use hevc_me_media::Input;
+use hevc_me_media::{Format, Input};
 use serde::{Deserialize, Serialize};
 
 const NAME: &str = ".hevc-me-batch.jsonl";
 const VERSION: u32 = 1;
 /// An output is known again by so many of its first bytes.
 const START_BYTES: u64 = 256;
+/// While a playlist grows, only its first two lines stay the same.
+const PLAYLIST_START_BYTES: u64 = 28;
 
 /// What an output is made from. If any of it changes, the output is stale.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -68,8 +70,8 @@ struct Entry {
     #[serde(flatten)]
     recipe: Recipe,
     stage: Stage,
-    /// `None` while it is being written.
-    fingerprint: Option<Fingerprint>,
+    /// As it was at that stage.
+    fingerprint: Fingerprint,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -79,10 +81,11 @@ struct Fingerprint {
 }
 
 impl Fingerprint {
-    fn of(path: &Path) -> std::io::Result<Self> {
+    /// Of the file as if it ended after `most` bytes.
+    fn of(path: &Path, most: u64) -> std::io::Result<Self> {
         let (file, mut start) = (File::open(path)?, Vec::new());
-        let bytes = file.metadata()?.len();
-        file.take(START_BYTES).read_to_end(&mut start)?;
+        let bytes = file.metadata()?.len().min(most);
+        file.take(bytes.min(START_BYTES)).read_to_end(&mut start)?;
         // FNV-1a, which unlike the standard library's hash is the same in every version.
         let start = start
             .iter()
@@ -98,6 +101,8 @@ pub enum Standing {
     /// A file that was made from this input, but was not finished, or not by this recipe.
     Stale,
     Finished,
+    /// The name is this input's, but the file might not be made again, so it is moved aside.
+    Irreplaceable,
     /// Any other file. It is never replaced.
     Foreign,
 }
@@ -134,28 +139,35 @@ impl Ledger {
     pub fn standing(&self, name: &Path, recipe: &Recipe) -> Standing {
         let path = self.folder.join(name);
         let Ok(metadata) = path.symlink_metadata() else { return Standing::Free };
+        // A killed run may leave a file that it has only created.
+        if metadata.is_file() && metadata.len() == 0 {
+            return Standing::Free;
+        }
         let entry = self.entries.get(&key(name)).filter(|entry| entry.recipe.input == recipe.input);
-        match (entry, entry.and_then(|entry| entry.fingerprint).zip(Fingerprint::of(&path).ok())) {
-            // A killed run may leave a file that it has only created.
-            _ if metadata.is_file() && metadata.len() == 0 => Standing::Free,
-            (None, _) => Standing::Foreign,
-            (Some(entry), Some((made, found))) if made == found => {
-                // A playlist may have lost its segments.
-                let is_finished =
-                    entry.stage == Stage::Finished && entry.recipe == *recipe && Input::files(&path).is_ok();
-                if is_finished { Standing::Finished } else { Standing::Stale }
+        let Some(Entry { recipe: earlier, stage, fingerprint: made, .. }) = entry else { return Standing::Foreign };
+        let Ok(found) = Fingerprint::of(&path, if *stage == Stage::Begun { made.bytes } else { u64::MAX }) else {
+            return Standing::Foreign;
+        };
+        match stage {
+            // The run was killed while it finished the file, or another has been put there since.
+            Stage::Begun if found != *made => Standing::Irreplaceable,
+            _ if found.start != made.start || found.bytes > made.bytes => Standing::Foreign,
+            // A camera gives new clips the names of deleted ones.
+            Stage::Finished if (earlier.bytes, earlier.modified) != (recipe.bytes, recipe.modified) => {
+                Standing::Irreplaceable
             }
-            (Some(_), Some((made, found))) if made.start != found.start || found.bytes > made.bytes => {
-                Standing::Foreign
-            }
-            (Some(_), _) => Standing::Stale,
+            // A playlist may have lost its segments.
+            Stage::Finished if found == *made && earlier == recipe && Input::files(&path).is_ok() => Standing::Finished,
+            _ => Standing::Stale,
         }
     }
 
     /// Notes that an output is being written, or has been.
     pub fn note(&self, name: &Path, recipe: &Recipe, stage: Stage) -> Result<()> {
         let note = || {
-            let fingerprint = (stage != Stage::Begun).then(|| Fingerprint::of(&self.folder.join(name))).transpose()?;
+            let is_growing_list = stage == Stage::Begun && Format::of(name) == Some(Format::Hls);
+            let most = if is_growing_list { PLAYLIST_START_BYTES } else { u64::MAX };
+            let fingerprint = Fingerprint::of(&self.folder.join(name), most)?;
             let entry = Entry { version: VERSION, output: key(name), recipe: recipe.clone(), stage, fingerprint };
             // The break comes first, to part this line from one that was cut short.
             anyhow::Ok((&self.file).write_all(format!("\n{}", serde_json::to_string(&entry)?).as_bytes())?)

@@ -4,7 +4,7 @@ mod ledger;
 mod plan;
 mod room;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -158,10 +158,17 @@ impl<'a> Batch<'a> {
     fn encode(&self, task: &Task, source: Source, voice: &Voice) -> Result<()> {
         self.signals.check()?;
         let (path, tags) = (self.folder.join(&task.name), source.video().tags);
+        if task.standing == Standing::Irreplaceable {
+            let aside = move_aside(&path).with_context(|| format!("cannot move {} aside", path.display()))?;
+            let [path, aside] = [&path, &aside].map(|path| path.display());
+            voice.warning(format!("{path} may be another film than this, so it is kept as {aside}"));
+        }
         let (mut job, settings) = Job::open(source, &mut self.outputs.clone(), &path, self.flags, self.search.clone())?;
         // It is locked now, so no other run can come between this and the first write.
         match (task.standing, has_content(&path)) {
-            (Standing::Free, true) => bail!("something else has written {} meanwhile", path.display()),
+            (Standing::Free | Standing::Irreplaceable, true) => {
+                bail!("something else has written {} meanwhile", path.display())
+            }
             (_, true) => voice.info(format!("replacing {}, which is unfinished or out of date", path.display())),
             (_, false) => voice.info(format!("writing {}", path.display())),
         }
@@ -179,6 +186,18 @@ impl<'a> Batch<'a> {
         let stage = if finished.is_ok() { Stage::Finished } else { Stage::Stopped };
         finished.and(if has_begun { self.ledger.note(&task.name, &task.recipe, stage) } else { Ok(()) })
     }
+}
+
+/// Renames `clip.mp4` to `clip.old.mp4`, or if that is taken to `clip.old-2.mp4` and so on. Returns the new name.
+fn move_aside(path: &Path) -> Result<PathBuf> {
+    // Opening it locks it, so no file is taken from under another run.
+    let _lock = Outputs::default().open(path, "the output")?;
+    let extension = path.extension().unwrap_or_default().display();
+    let suffixes = std::iter::once(String::new()).chain((2_u64..).map(|number| format!("-{number}")));
+    let mut names = suffixes.map(|suffix| path.with_extension(format!("old{suffix}.{extension}")));
+    let aside = names.find(|name| name.symlink_metadata().is_err()).expect("a folder has only so many files");
+    std::fs::rename(path, &aside)?;
+    Ok(aside)
 }
 
 /// Says which file a notice is about.

@@ -105,7 +105,7 @@ impl Names<'_> {
         let is_usable = match standing {
             Standing::Foreign => false,
             Standing::Finished => !is_input || self.made.contains(&key(name)[..]),
-            Standing::Free | Standing::Stale => !is_input,
+            Standing::Free | Standing::Stale | Standing::Irreplaceable => !is_input,
         };
         (is_usable && self.taken.insert(key(name).to_lowercase())).then_some(standing)
     }

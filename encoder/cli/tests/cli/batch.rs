@@ -53,10 +53,25 @@ fn a_second_run_skips_only_what_is_finished_and_current() {
     batch("--crf 20", "3 encoded, 0 skipped");
     batch("--crf 20 --out-format mkv", "3 encoded, 0 skipped");
     batch("--crf 20", "0 encoded, 3 skipped");
-    assert_eq!(scratch.list("small").len(), 7);
+    assert_eq!(scratch.list("small").len(), 8);
     batch("--out-format m3u8", "3 encoded");
     std::fs::remove_file(scratch.path("small/c_00000.ts")).unwrap();
     batch("--out-format m3u8", "1 encoded, 2 skipped");
+}
+
+#[test]
+fn a_new_clip_under_an_old_name_does_not_destroy_the_old_ones_output() {
+    let scratch = Scratch::new();
+    for format in ["mp4", "m3u8"] {
+        for frames in 1..=3 {
+            scratch.write("card.y4m", y4m_clip(frames));
+            let notice = if frames == 1 { "1 encoded" } else { "so it is kept as small/card.old" };
+            scratch.encode(&format!("card.y4m --out-dir small --out-format {format}")).exits(0, notice);
+        }
+        for (name, frames) in ["card.old", "card.old-2", "card"].into_iter().zip(1..) {
+            assert_eq!(scratch.decode(&format!("small/{name}.{format}")).len(), frames * FRAME, "{name}");
+        }
+    }
 }
 
 #[test]
@@ -107,12 +122,20 @@ fn a_file_that_a_signal_cut_short_is_not_taken_for_finished() {
     use crate::common::{Run, signal, wait_for_stderr};
 
     let scratch = with_clips(&[("long.y4m", 1500)]);
-    for (name, status) in [("KILL", None), ("TERM", Some(143))] {
-        let mut child = scratch.encoder("long.y4m --out-dir small").spawn().unwrap();
+    let stop = |format: &str, name: &str, notice: &str| {
+        let mut child = scratch.encoder(&format!("long.y4m --out-dir small --out-format {format}")).spawn().unwrap();
+        wait_for_stderr(&mut child, notice);
         wait_for_stderr(&mut child, "fps\r");
         signal(&scratch, &child, name).succeeds();
-        assert_eq!(Run::of(child).status, status);
+        Run::of(child).status
+    };
+    for format in ["mp4", "mkv", "ts", "m3u8"] {
+        assert_eq!(stop(format, "KILL", "writing small/long."), None);
+        assert_eq!(stop(format, "KILL", "replacing small/long."), None);
     }
+    scratch.write("small/long.mp4", "put here after the kill");
+    assert_eq!(stop("mp4", "TERM", "kept as small/long.old.mp4"), Some(143));
+    assert_eq!(scratch.read("small/long.old.mp4"), b"put here after the kill");
     let stopped = scratch.read("small/long.mp4");
     scratch.write("small/long.mp4", "the user's own");
     scratch.encode("long.y4m --out-dir small --frames 2").exits(0, "becomes small/long-2.mp4");
