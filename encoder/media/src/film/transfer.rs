@@ -146,6 +146,9 @@ impl Cargo {
             // Before ffmpeg 6, FLAC in MP4 counts as an experiment.
             command.args(["-tag:0", "hvc1", "-strict", "-2"]);
             command.args(self.has_unusual_tags.then_some(["-movflags", "use_metadata_tags"]).iter().flatten());
+        } else {
+            // The head may yet be changed.
+            command.args(["-write_crc32", "0"]);
         }
         let muxer = if self.format == Format::QuickTime {
             "mov"

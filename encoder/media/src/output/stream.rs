@@ -27,8 +27,8 @@ pub(super) trait Container: Send {
     /// `is_complete` says that no frame is missing.
     fn finish(&mut self, file: &mut OutputFile, is_complete: bool) -> Result<()>;
 
-    /// Follows up on a finished file that ffmpeg has written anew, with `cargo`. It does not have its name yet.
-    fn adopt(&mut self, _file: &mut OutputFile, _cargo: &Cargo) -> Result<()> {
+    /// Follows up on a finished file that ffmpeg has written from `pictures` and `cargo`. It does not have its name yet.
+    fn adopt(&mut self, _file: &mut OutputFile, _pictures: &Path, _cargo: &Cargo) -> Result<()> {
         Ok(())
     }
 
@@ -234,7 +234,7 @@ impl StreamWriter {
         let merged = self.file.replace_with(|pictures, film| {
             cargo.merge(pictures.path()?, film.path()?, span)?;
             film.measure()?;
-            container.adopt(film, &cargo)
+            container.adopt(film, pictures.path()?, &cargo)
         });
         merged.context("the output has its pictures, but not the other tracks or the tags")
     }

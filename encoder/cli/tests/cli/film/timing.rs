@@ -30,6 +30,21 @@ fn a_variable_rate_is_kept() {
 }
 
 #[test]
+fn slides_with_sound_keep_their_times_and_state_no_false_rate() {
+    let scratch = Scratch::new();
+    let inputs = "-itsoffset 0.5 -f lavfi -i testsrc2=s=64x48:r=50:d=3 -f lavfi -i sine=d=4";
+    let slides = r"-vf select=lt(n\,4)+not(mod(n\,16))+gt(n\,119) -fps_mode passthrough";
+    ffmpeg(&scratch, &format!("{inputs} {slides} -c:v mpeg4 -c:a ac3 in.mkv"));
+    let lead = |report: &Report| report.times(0)[0] - report.times(1)[0];
+    for output in ["out.mkv", "out.mp4"] {
+        let after = assert_same_times(&scratch, "in.mkv", output, 6e-4);
+        assert_near(lead(&after), lead(&Report::of(&scratch, "in.mkv")), 2e-3);
+        assert_fields(&after.0["streams"][0], "r_frame_rate=50/1");
+    }
+    assert!(scratch.decode("out.mkv") == scratch.decode("out.mp4"));
+}
+
+#[test]
 fn a_browsers_recording_gets_its_mean_rate_for_the_level_and_the_bit_rate() {
     let scratch = Scratch::new();
     let times = r"-vf fps=1000,select=not(mod(n\,42)),settb=1/1000,setpts=N*45+mod(N*N\,19) -enc_time_base 1/1000 -fps_mode passthrough";

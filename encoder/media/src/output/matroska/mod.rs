@@ -3,6 +3,8 @@
 mod interleave;
 mod segment;
 
+use std::path::Path;
+
 use anyhow::Result;
 use mp4_atom::Atom;
 use webm_iterable::matroska_spec::{EbmlTag, Master, MatroskaSpec as Tag};
@@ -17,6 +19,8 @@ use crate::film::Cargo;
 /// Room for the seek head, which the head's length must not depend on.
 const SEEK_HEAD_ROOM: usize = 80;
 const KEYFRAME_FLAG: u8 = 0x80;
+/// In nanoseconds. It is the tick of every file that ffmpeg writes.
+const MILLISECOND: u64 = 1_000_000;
 
 pub struct Matroska {
     head: Head,
@@ -25,6 +29,8 @@ pub struct Matroska {
     stream_tick: f64,
     /// The timestamp of the latest keyframe.
     key_timestamp: u64,
+    /// Whether every picture lasts a frame at the mean rate.
+    is_even: bool,
 }
 
 /// What comes before the clusters.
@@ -45,14 +51,14 @@ impl Matroska {
         let (opening, head) = (writer.into_inner()?, Head { description, last: None, evenness: 0 });
         let segment = Segment::new(opening.len() as u64);
         file.append(&[opening, head.bytes(None)?].concat())?;
-        Ok(Self { head, segment, stream_tick: 1e9 * time_base.value(), key_timestamp: 0 })
+        Ok(Self { head, segment, stream_tick: 1e9 * time_base.value(), key_timestamp: 0, is_even: true })
     }
 }
 
 impl Head {
     /// Nanoseconds in a tick: a millisecond, as players expect, unless frames are too short for that.
     fn tick(&self) -> u64 {
-        if self.description.sps.frame_rate.value() <= 500.0 { 1_000_000 } else { 1_000 }
+        if self.description.sps.frame_rate.value() <= 500.0 { MILLISECOND } else { 1_000 }
     }
 
     /// The nanoseconds of a frame at the mean rate.
@@ -134,6 +140,7 @@ impl Container for Matroska {
             in_cluster(&Tag::BlockGroup(Master::Full(parts.into_iter().chain(reference).collect())))
         })?;
         self.key_timestamp = if picture.is_keyframe { timestamp } else { self.key_timestamp };
+        self.is_even &= is_usual;
         self.head.evenness += if is_usual { 1 } else { -1 };
         self.head.last = self.head.last.filter(|&(latest, _)| latest > start).or(Some((start, end)));
         Ok(())
@@ -148,8 +155,14 @@ impl Container for Matroska {
         self.segment.finish(file, |cues_position| self.head.bytes(cues_position))
     }
 
-    fn adopt(&mut self, file: &mut OutputFile, cargo: &Cargo) -> Result<()> {
-        if cargo.has_subtitles() { file.replace_with(|old, new| interleave::copy(old.path()?, new)) } else { Ok(()) }
+    fn adopt(&mut self, file: &mut OutputFile, pictures: &Path, cargo: &Cargo) -> Result<()> {
+        if self.is_even && !cargo.has_subtitles() {
+            return Ok(());
+        }
+        file.replace_with(|old, new| {
+            let own = if self.head.tick() == MILLISECOND { pictures } else { old.path()? };
+            interleave::copy(old.path()?, own, self.head.evenness >= 0, new)
+        })
     }
 }
 

@@ -6,6 +6,8 @@ mod index;
 mod remuxed;
 mod times;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use mp4_atom::{Encode, Mfhd, Moof, Tfdt, Tfhd, Traf, Trun, TrunEntry, TrunSamples};
 
@@ -121,7 +123,7 @@ impl Container for Mp4 {
         replaced.context("the MP4 plays, but stays fragmented")
     }
 
-    fn adopt(&mut self, file: &mut OutputFile, _cargo: &Cargo) -> Result<()> {
+    fn adopt(&mut self, file: &mut OutputFile, _pictures: &Path, _cargo: &Cargo) -> Result<()> {
         remuxed::finish(file, &self.samples)
     }
 }
