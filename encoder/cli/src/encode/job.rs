@@ -133,7 +133,8 @@ impl Job {
     pub fn finish(self, encoder: &Encoder, encoded: Result<()>) -> Result<()> {
         let finished = self.results.finish(encoder, encoded.is_ok());
         match (encoded, finished) {
-            (Err(error), Err(later)) => {
+            // A disk that stopped the pictures stops the last of the sound too.
+            (Err(error), Err(later)) if format!("{error:#}") != format!("{later:#}") => {
                 log::error(format_args!("{error:#}"));
                 Err(later)
             }

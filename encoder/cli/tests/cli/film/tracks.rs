@@ -196,12 +196,15 @@ fn a_truncated_film_has_the_sound_of_its_whole_pictures() {
 fn a_disk_too_full_for_the_sound_is_an_error_and_keeps_the_pictures() {
     let scratch = Scratch::new();
     ffmpeg(&scratch, &format!("{CLIP} {TONE} -c:v mpeg4 -c:a ac3 -b:a 640k in.mkv"));
-    for output in OUTPUTS {
+    let encode = |output: &str| {
         let mut limited = scratch.command("sh", "-c");
         limited.args([r#"trap '' XFSZ && ulimit -f 150 && exec "$0" "$@""#, crate::common::BINARY]);
         run(limited.args(scratch.encoder(&format!("in.mkv -o {output}")).get_args()), &[])
-            .exits(1, "but not the other tracks");
+    };
+    for output in OUTPUTS {
+        encode(output).exits(1, "but not the other tracks");
         assert_fields(&scratch.probe(output, "stream"), "nb_read_frames=48");
     }
     assert_eq!(scratch.list("."), ["in.mkv", "out.mkv", "out.mp4"]);
+    assert_eq!(encode("out.ts").exits(1, "File too large").stderr.matches("error: ").count(), 1);
 }
