@@ -88,9 +88,9 @@ fn the_wgpu_coder_is_counted_in_the_summary_and_marked_in_the_split_log() {
 #[test]
 fn the_log_level_bounds_all_that_is_said() {
     let scratch = Scratch::with_clip(2);
-    let said = |flags: &str| scratch.encode(&format!("in.y4m --tune grain --log-level {flags}")).stderr;
+    let said = |flags: &str| scratch.encode(&format!("in.y4m --tune fastdecode --log-level {flags}")).stderr;
     assert_eq!([said("none"), said("error"), said("none --crf 99"), said("none --out-dir all")], [""; 4]);
-    assert_eq!(said("warning"), "hevc-me: warning: --tune grain is ignored: hevc-me has no such tuning\n");
+    assert_eq!(said("warning"), "hevc-me: warning: --tune fastdecode is ignored: hevc-me has no such tuning\n");
     assert!(said("info").contains("2 frames: "));
 }
 

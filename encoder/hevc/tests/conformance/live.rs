@@ -13,6 +13,8 @@ use crate::headers::parse;
 use crate::rules::assert_keeps_the_rules;
 
 const CLIP: Clip = Clip { content: Content::Patches, width: 96, height: 64, depth: 8, frames: 40 };
+/// One slow pan, for which B pictures pay.
+const PAN: Clip = Clip { content: Content::Cuts(CLIP.frames), ..CLIP };
 
 fn quick() -> SettingsBuilder {
     settings(&CLIP).preset(Preset::Ultrafast).frame_rate(30, 1)
@@ -22,13 +24,18 @@ fn ready(encoder: &mut Encoder) -> Vec<Packet> {
     std::iter::from_fn(|| encoder.receive().unwrap()).collect()
 }
 
-/// Plays the clip to and fro. `prepare` may time each frame, and steer the encoder before it.
-fn run(
+fn run(settings: SettingsBuilder, count: u64, prepare: impl FnMut(&mut Encoder, u64, Frame) -> Frame) -> Vec<Packet> {
+    play(&CLIP, settings, count, prepare)
+}
+
+/// Plays a clip to and fro. `prepare` may time each frame, and steer the encoder before it.
+fn play(
+    clip: &Clip,
     settings: SettingsBuilder,
     count: u64,
     mut prepare: impl FnMut(&mut Encoder, u64, Frame) -> Frame,
 ) -> Vec<Packet> {
-    let (mut encoder, frames) = (Encoder::new(settings.build().unwrap()).unwrap(), CLIP.all_frames());
+    let (mut encoder, frames) = (Encoder::new(settings.build().unwrap()).unwrap(), clip.all_frames());
     for (number, frame) in (0..count).zip(frames.iter().chain(frames.iter().rev()).cycle()) {
         let frame = prepare(&mut encoder, number, frame.clone());
         encoder.send(frame).unwrap();
@@ -46,7 +53,7 @@ fn share(packets: &[Packet], frames: Range<u64>, expected: f64) -> f64 {
 #[test]
 fn timestamps_come_back_with_decoding_times_that_a_muxer_takes() {
     let time = |number: u64| 5_000_000_000 + 3000 * number + 2900 * (number / 3) + number * number % 1100;
-    let packets = run(quick().time_base(1, 90_000), 40, |encoder, number, frame| {
+    let packets = play(&PAN, quick().time_base(1, 90_000), 40, |encoder, number, frame| {
         if number == 9 {
             let refused = encoder.send(frame.clone().with_pts(time(8)));
             assert!(matches!(refused, Err(Error::InvalidFrame { .. })), "{refused:?}");
@@ -122,7 +129,7 @@ fn a_new_bit_rate_is_met_and_gets_a_level_that_holds_it() {
 #[test]
 fn a_viewer_can_start_at_any_forced_keyframe() {
     let forced = [5, 6, 12, 29];
-    let packets = run(quick().keyint(Some(6)).scenecut(0), 40, |encoder, number, frame| {
+    let packets = play(&PAN, quick().keyint(Some(6)).scenecut(0), 40, |encoder, number, frame| {
         if forced.contains(&number) {
             encoder.force_keyframe();
         }
@@ -140,7 +147,7 @@ fn a_viewer_can_start_at_any_forced_keyframe() {
 fn a_flush_gives_every_frame_so_far_and_the_stream_goes_on() {
     let flushed = |settings: SettingsBuilder| {
         let (mut encoder, mut packets) = (Encoder::new(settings.build().unwrap()).unwrap(), Vec::new());
-        for (sent, frame) in CLIP.all_frames().into_iter().enumerate() {
+        for (sent, frame) in PAN.all_frames().into_iter().enumerate() {
             for _ in [0, 1, 2, 2, 9, 26, 28].iter().filter(|&&place| place == sent) {
                 encoder.flush().unwrap();
                 packets.extend(ready(&mut encoder));
