@@ -13,6 +13,9 @@ use std::fmt::Debug;
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 use naga::{AddressSpace, ArraySize, BuiltIn, EntryPoint, GlobalVariable, Handle, Module, Scalar, Type, TypeInner};
 
+/// The coder's kernel fits in these without spilling. Two of its workgroups then leave a multiprocessor room for others.
+const MOST_REGISTERS: u32 = 144;
+
 /// What the host must know of a translated module.
 #[derive(Debug)]
 pub struct Translation {
@@ -115,9 +118,9 @@ impl Writer<'_> {
         });
         let [parameters, referents, arguments] =
             [parameters, referents, arguments.collect()].map(|list| list.join(", "));
-        let (threads, entry) = (threads(entry), &entry.name);
+        let entry = &entry.name;
         format!(
-            "\nextern \"C\" __global__ void __launch_bounds__({threads}, 2) {entry}({parameters}) {{\n\
+            "\nextern \"C\" __global__ void __maxnreg__({MOST_REGISTERS}) {entry}({parameters}) {{\n\
              {privates}Invocation{{{referents}}}.{entry}_({arguments});\n}}\n"
         )
     }

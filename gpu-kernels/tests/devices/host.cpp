@@ -9,7 +9,7 @@
 #define __forceinline__ inline
 #define __global__
 #define __grid_constant__
-#define __launch_bounds__(...)
+#define __maxnreg__(...)
 // Blocks run one after another.
 #define __shared__ static
 

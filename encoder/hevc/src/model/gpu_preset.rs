@@ -15,11 +15,17 @@ pub(crate) struct GpuTools {
     pub denoise_layers: u32,
     /// A picture whose nearest references are closer than this is not searched. It has the scout's vectors for hints.
     pub searched_from: u32,
-    /// How far the search's window reaches for each frame to the nearest reference, if the settings allow that much.
+    /// How far the search's window reaches, and how much further for each frame to the nearest reference.
     pub range_per_frame: u32,
+    /// What one core takes for a luma sample of easy footage at this preset, with no GPU.
+    cpu_seconds: f64,
     /// Whether `auto` may use the GPU's coder, which lacks the tools that the slow presets are chosen for.
     pub serves_auto: bool,
 }
+
+/// A large GPU encodes about as fast as this many cores would, if an encode could fill them.
+const CORES_OF_A_GPU: f64 = 25.0;
+const MOST_FILLED_CORES: usize = 16;
 
 /// One bit, in the unit of an [`Effort`]'s costs.
 const BIT: i32 = 256;
@@ -48,33 +54,53 @@ const QUICK: Effort = Effort {
     wave_budget: 128,
 };
 
+const CAREFUL: Effort =
+    Effort { nudge_from: [4 * BIT; 4], coded_split_share: 80, chroma_weight: 850, wave_budget: 200, ..QUICK };
+
 const THOROUGH: Effort = Effort {
     mix_from: [4 * BIT; 4],
-    nudge_from: [4 * BIT; 4],
     quartered_from: 48 * BIT,
-    nudges: 2,
+    nudges: 3,
     screened_depths: 0,
     quarter_share: 8,
     wave_budget: 400,
-    ..QUICK
+    ..CAREFUL
 };
 
 const INTRA: Effort = Effort { split_from: [0, 8 * BIT, 8 * BIT, 0], ..THOROUGH };
 
-const MEDIUM: GpuTools = GpuTools {
-    efforts: [INTRA, Effort { wave_budget: 200, ..QUICK }, QUICK],
-    sao_layers: 3,
+const ULTRAFAST: GpuTools = GpuTools {
+    efforts: [INTRA, QUICK, Effort { wave_budget: 80, ..QUICK }],
+    sao_layers: 1,
     denoise_radius: 2,
     denoise_layers: 1,
-    searched_from: 1,
+    searched_from: u32::MAX,
     range_per_frame: 8,
+    cpu_seconds: 18e-9,
     serves_auto: true,
+};
+
+const SUPERFAST: GpuTools = GpuTools { searched_from: 4, cpu_seconds: 20e-9, ..ULTRAFAST };
+
+const VERYFAST: GpuTools =
+    GpuTools { efforts: [INTRA, QUICK, QUICK], sao_layers: 3, searched_from: 2, cpu_seconds: 23e-9, ..SUPERFAST };
+
+const FASTER: GpuTools = GpuTools { efforts: [INTRA, CAREFUL, CAREFUL], denoise_radius: 3, ..VERYFAST };
+
+const FAST: GpuTools = GpuTools { efforts: [INTRA, CAREFUL, QUICK], searched_from: 1, cpu_seconds: 27e-9, ..FASTER };
+
+const MEDIUM: GpuTools = GpuTools {
+    efforts: [INTRA, Effort { mix_from: [4 * BIT; 4], nudges: 3, ..CAREFUL }, CAREFUL],
+    denoise_radius: 4,
+    cpu_seconds: 30e-9,
+    ..FAST
 };
 
 const SLOW: GpuTools = GpuTools {
     efforts: [INTRA, THOROUGH, THOROUGH],
-    searched_from: 1,
+    denoise_layers: 2,
     range_per_frame: 32,
+    cpu_seconds: 100e-9,
     serves_auto: false,
     ..MEDIUM
 };
@@ -82,9 +108,18 @@ const SLOW: GpuTools = GpuTools {
 impl GpuTools {
     pub fn of(preset: Preset) -> Self {
         match preset {
-            Preset::Ultrafast | Preset::Superfast => GpuTools { searched_from: u32::MAX, ..MEDIUM },
-            Preset::Veryfast | Preset::Faster | Preset::Fast | Preset::Medium => MEDIUM,
+            Preset::Ultrafast => ULTRAFAST,
+            Preset::Superfast => SUPERFAST,
+            Preset::Veryfast => VERYFAST,
+            Preset::Faster => FASTER,
+            Preset::Fast => FAST,
+            Preset::Medium => MEDIUM,
             Preset::Slow | Preset::Slower | Preset::Veryslow => SLOW,
         }
+    }
+
+    /// The seconds that a GPU is expected to save these threads, for each luma sample.
+    pub fn saving(&self, threads: usize) -> f64 {
+        self.cpu_seconds * (1.0 / threads.min(MOST_FILLED_CORES) as f64 - 1.0 / CORES_OF_A_GPU)
     }
 }

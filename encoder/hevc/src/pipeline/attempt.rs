@@ -69,10 +69,7 @@ impl<S: Sample> Assignment<S> {
         let (shared, picture) = (Arc::clone(&self.shared), self.prepared.picture.clone());
         let kept = Kept::new(track_of(picture.slice.plan.role));
         let draft = Draft { kept: kept.clone(), fetched: Promise::new(), is_accepted: Promise::new() };
-        let bases: ByNumber<_> = references
-            .iter()
-            .map(|(&number, offer)| (number, (offer.basis(), self.planned.references[&number].role)))
-            .collect();
+        let bases: ByNumber<_> = references.iter().map(|(&number, offer)| (number, offer.basis())).collect();
         let (own, offer) = (Arc::clone(&self.planned.decoded), Offer::Draft(draft.clone()));
         let attempt = Attempt { assignment: self, draft, references };
         // The results wait for the offer, which could otherwise replace a later one.

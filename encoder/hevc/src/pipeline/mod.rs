@@ -143,6 +143,7 @@ impl Pipeline {
             width: size.width,
             height: size.height,
             frames: frames_to_repay_search.filter(|_| !coders.needs_gpu()),
+            saving: sequence.gpu_tools.saving(settings.threads),
         };
         let (aftermath, opening, closing) = (Arc::clone(&coders.aftermath), Arc::clone(&coders), Arc::clone(&coders));
         let open = move |backend, options: &_| {

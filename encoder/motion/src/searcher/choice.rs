@@ -8,11 +8,9 @@ use super::Workload;
 use crate::devices::on_first_backend;
 use crate::{Backend, Result, SearchError, SearchMethod, SearchSettings, Split};
 
-/// About what opening a GPU takes.
-const OPENING_SECONDS: f64 = 0.3;
-/// About what one core takes, for each sample of video, to do a GPU's work: the refinement, and each candidate of a
-/// window. Star search does less than that, so this errs towards opening the GPU.
-const SECONDS_PER_SAMPLE: f64 = 100e-9;
+/// About what opening and closing a GPU take.
+const OPENING_SECONDS: f64 = 0.5;
+/// About what one core takes for each candidate of an exhaustive search, for each sample of video.
 const SECONDS_PER_SAMPLE_AND_CANDIDATE: f64 = 0.02e-9;
 
 /// The motion search in use, with nothing left `Auto`. It displays as one line that says what was chosen and why.
@@ -83,7 +81,7 @@ pub(super) fn without_device(settings: &SearchSettings, workload: Workload, work
         "as asked"
     } else if matches!(settings.method(), SearchMethod::Tz | SearchMethod::Star) {
         "this method uses no GPU"
-    } else if may_fall_back(settings) && cpu_seconds(settings, workload) < OPENING_SECONDS * workers as f64 {
+    } else if may_fall_back(settings) && saved_seconds(settings, workload, workers) < OPENING_SECONDS {
         "the input is too small to repay opening a GPU"
     } else {
         return None;
@@ -96,11 +94,15 @@ fn may_fall_back(settings: &SearchSettings) -> bool {
     settings.backend() == Backend::Auto && settings.device().is_none()
 }
 
-fn cpu_seconds(settings: &SearchSettings, Workload { width, height, frames }: Workload) -> f64 {
+fn saved_seconds(
+    settings: &SearchSettings,
+    Workload { width, height, frames, saving }: Workload,
+    workers: usize,
+) -> f64 {
     let exhaustive = method(settings, false) != SearchMethod::Star;
     let candidates = if exhaustive { f64::from(2 * settings.range()).powi(2) } else { 0.0 };
     let samples = (width * height) as f64 * frames.map_or(f64::INFINITY, |frames| frames as f64);
-    samples * (SECONDS_PER_SAMPLE + candidates * SECONDS_PER_SAMPLE_AND_CANDIDATE)
+    samples * (saving + candidates * SECONDS_PER_SAMPLE_AND_CANDIDATE / workers as f64)
 }
 
 /// Opens the first backend that the settings allow and the machine has.

@@ -34,6 +34,8 @@ pub struct Workload {
     pub height: usize,
     /// How many pictures are expected, if that is known. `auto` opens no GPU for very few.
     pub frames: Option<u64>,
+    /// The seconds by which a GPU is expected to shorten the whole task, for each luma sample.
+    pub saving: f64,
 }
 
 /// What a job's results are for.

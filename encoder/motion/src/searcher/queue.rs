@@ -23,6 +23,8 @@ use crate::{
 const IN_FLIGHT: usize = 6;
 /// Smaller pictures run in thrice the number, since it takes about 18 of them in a launch to fill a device.
 const CTUS_THAT_FILL_A_DEVICE: usize = 128;
+/// A device takes less time for all of a window this small than for refining its results.
+const UNDIVIDED_RANGE: u32 = 24;
 
 type Callback = Box<dyn FnOnce(Result<SearchOutcome>) + Send>;
 
@@ -231,6 +233,7 @@ impl Request {
 fn hybrid_share(split: &Split, job: &SearchJob, balancer: &mut Balancer) -> Result<Option<f32>> {
     match split {
         Split::Pinned(share) => Ok(Some(*share)),
+        Split::Auto if job.longest_range <= UNDIVIDED_RANGE => Ok(Some(1.0)),
         Split::Auto => Ok(Some(balancer.next_share())),
         Split::Replay(log) => {
             let share = log.lines().get(job.coding_index as usize).map(|&(share, _)| share);

@@ -16,6 +16,9 @@ use crate::api::error::{Error, Result};
 use crate::api::settings::{Colour, check_sides, check_threads};
 
 const BLOCK_SIZES: [u32; 4] = [8, 16, 32, 64];
+/// About what one core takes to search a sample of video.
+const SECONDS_PER_SAMPLE: f64 = 100e-9;
+
 /// Pairs of frames searched at once, before `receive` waits for the oldest.
 const PAIRS_IN_FLIGHT: usize = 18;
 
@@ -80,7 +83,8 @@ impl MotionEstimatorBuilder {
         // A panic that stops the workers shows in `receive`, as an abandoned search.
         let jobs = Jobs::start(self.threads, drop)?;
         let [width, height] = [self.width, self.height].map(|side| side.next_multiple_of(8) as usize);
-        let workload = Workload { width, height, frames: self.frame_count };
+        let saving = SECONDS_PER_SAMPLE / jobs.workers() as f64;
+        let workload = Workload { width, height, frames: self.frame_count, saving };
         let blocks = Blocks { side: self.block_size as usize, quarter_pel: self.quarter_pel };
         let search = VectorSearch::start(&self.search, workload, blocks, jobs).map_err(Error::from_search)?;
         let choice = search.searcher().wait_for_choice().map_err(Error::from_search)?;

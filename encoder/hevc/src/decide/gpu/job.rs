@@ -54,19 +54,18 @@ pub(crate) fn track_of(role: Role) -> Track {
 }
 
 impl<S: Sample> Job<S> {
-    /// `reference` gives the picture with a frame number, and its role.
+    /// `reference` gives the picture with a frame number.
     pub fn new(
         mut picture: Picture<S>,
         kept: Kept,
-        reference: impl Fn(u64) -> (Basis<S>, Role),
+        reference: impl Fn(u64) -> Basis<S>,
         done: impl FnOnce(Picture<S>, Result<Coded>) + Send + 'static,
     ) -> Self {
         // A further merge candidate costs the kernel next to nothing.
         picture.slice.syntax.merge_candidates = 5;
         picture.slice.sao = picture.slice.plan.role.layer() < picture.sequence.gpu_tools.sao_layers;
         let slice = &picture.slice;
-        let (references, roles): (_, Vec<_>) =
-            slice.plan.lists.iter().flatten().map(|&number| reference(number)).unzip();
+        let references = slice.plan.lists.iter().flatten().map(|&number| reference(number)).collect();
         let probabilities = Contexts::new(slice.plan.slice_type, slice.qp).probabilities();
         Self {
             references,
@@ -80,15 +79,14 @@ impl<S: Sample> Job<S> {
                 .collect(),
             qps: picture.qps.values().iter().map(|qp| (16.0 * qp).round() as i32).collect(),
             probabilities: probabilities.map(|one| (32768.0 * one).round() as u32),
-            parameters: parameters(&picture, &roles),
+            parameters: parameters(&picture),
             picture,
             done: Box::new(done),
         }
     }
 }
 
-/// `roles` are those of the references.
-fn parameters<S: Sample>(picture: &Picture<S>, roles: &[Role]) -> SliceParameters {
+fn parameters<S: Sample>(picture: &Picture<S>) -> SliceParameters {
     let (sequence, slice) = (&picture.sequence, &picture.slice);
     let track = track_of(slice.plan.role);
     let mut parameters = SliceParameters {
@@ -109,9 +107,7 @@ fn parameters<S: Sample>(picture: &Picture<S>, roles: &[Role]) -> SliceParameter
     let entries = (0..2).flat_map(|list| (0..slice.syntax.list_lengths[list]).map(move |index| (list, index)));
     for (entry, (list, index)) in entries.enumerate() {
         parameters.distances[entry] = slice.distances[list][index];
-        // A B picture would only be slowed down by following a base picture, so it waits for all of that.
-        let waits = track == Track::Between && roles[entry].layer() == 0;
-        parameters.reaches[entry] = if waits { i32::MAX } else { reach(picture, slice.plan.lists[list][index]) };
+        parameters.reaches[entry] = reach(picture, slice.plan.lists[list][index]);
         let weights = slice.weights[list][index].unwrap_or([Weight::IDENTITY; 3]);
         parameters.weights[entry] = weights.map(|weight| [weight.scale, weight.offset]);
     }
