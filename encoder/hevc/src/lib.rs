@@ -29,7 +29,7 @@
 //! # Devices
 //!
 //! By default the encoder uses a hardware GPU through wgpu if there is one, and else the CPU. The cargo feature `cuda`
-//! adds a faster backend for NVIDIA cards; it needs a CUDA toolkit to build, and the driver to start.
+//! adds a faster backend for NVIDIA cards; it needs a CUDA toolkit to build, and loads the driver where there is one.
 //!
 //! [`Coder`] says who codes the pictures. By default measured times decide that and the search's [`Split`]; for the
 //! same bytes on every run, see "Determinism" in `docs/architecture.md`.

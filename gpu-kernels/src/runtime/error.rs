@@ -1,7 +1,7 @@
 //! What can go wrong with a device.
 
 /// A result from a device.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a device cannot do its work. After any but `Invalid`, drop the device.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

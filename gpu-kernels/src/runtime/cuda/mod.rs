@@ -1,5 +1,6 @@
 //! The CUDA backend: finding a device, and running each lane on three streams, so that transfers overlap kernels.
 
+mod loader;
 mod memory;
 
 use std::collections::HashMap;
@@ -14,7 +15,7 @@ use cust::event::{Event, EventFlags, EventStatus};
 use cust::memory::{AsyncCopyDestination, DeviceBuffer, LockedBuffer};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags, StreamWaitEventFlags};
-use cust::{CudaApiVersion, CudaFlags};
+use cust::{CudaApiVersion, CudaFlags, sys};
 
 use self::memory::{host, part};
 use super::driver::{Abilities, Direction, Driver, Handle, Pinned, own};
@@ -30,6 +31,7 @@ impl From<CudaError> for Error {
 }
 
 pub(super) fn list_devices() -> Result<Vec<DeviceInfo>> {
+    loader::load()?;
     let describe = |index: u32| {
         let version = CudaApiVersion::get()?;
         let (name, driver) =
@@ -44,12 +46,24 @@ pub(super) fn list_devices() -> Result<Vec<DeviceInfo>> {
 pub(super) fn open(choice: DeviceChoice) -> Result<Opening> {
     let info = choice.among(&list_devices()?)?;
     let device = Device::get_device(info.index as u32)?;
+    let is_shared = is_in_use(device);
     let context = Context::new(device)?;
-    context.set_flags(ContextFlags::SCHED_BLOCKING_SYNC)?;
+    // The flags hold for the whole process, where PyTorch, say, may have chosen its own.
+    if !is_shared {
+        context.set_flags(ContextFlags::SCHED_BLOCKING_SYNC)?;
+    }
     let generation = device.get_attribute(DeviceAttribute::ComputeCapabilityMajor)? as u32;
     let abilities =
         Abilities { largest_buffer: device.total_memory()?, row_alignment: 4, generation, ..Abilities::default() };
     Ok((info.clone(), abilities, Box::new(Cuda { name: info.name, modules: Mutex::default(), context })))
+}
+
+/// Whether something in this process has the device's primary context already.
+fn is_in_use(device: Device) -> bool {
+    let (mut flags, mut is_active) = (0, 0);
+    // SAFETY: the call only fills in the two numbers.
+    unsafe { sys::cuDevicePrimaryCtxGetState(device.as_raw(), &mut flags, &mut is_active) };
+    is_active != 0
 }
 
 struct Cuda {
@@ -104,15 +118,15 @@ impl Driver for Cuda {
     }
 
     fn lane(&self, urgent: bool) -> Result<Handle> {
-        let priority = urgent.then_some(CurrentContext::get_stream_priority_range()?.greatest);
-        let stream = || Stream::new(StreamFlags::DEFAULT, priority);
+        let priority = if urgent { CurrentContext::get_stream_priority_range()?.greatest } else { 0 };
+        let stream = || independent_stream(priority);
         Ok(Box::new(Streams { uploads: stream()?, kernels: stream()?, downloads: stream()? }))
     }
 
     fn submit(&self, lane: &mut Handle, recording: &mut Recording) -> Result<Handle> {
         let streams: &Streams = own(lane);
         // After an error the recording is dropped, so whatever part of it did start must end first.
-        let run = streams.start(recording).inspect_err(|_| _ = CurrentContext::synchronize())?;
+        let run = streams.start(recording).inspect_err(|_| streams.drain())?;
         Ok(Box::new(run))
     }
 
@@ -128,6 +142,10 @@ impl Driver for Cuda {
 }
 
 impl Streams {
+    fn drain(&self) {
+        [&self.uploads, &self.kernels, &self.downloads].iter().for_each(|stream| _ = stream.synchronize());
+    }
+
     fn start(&self, recording: &mut Recording) -> Result<Run> {
         for (buffer, offset, piece) in &recording.writes {
             let host = &*host(&mut recording.chunks, piece);
@@ -179,6 +197,17 @@ impl Streams {
         // SAFETY: these are the kernel's parameters, which the driver copies now. Kernels are this project's own and stay
         // within their buffers, which the recording keeps until it is done.
         Ok(unsafe { self.kernels.launch(&module.get_function(name)?, (*across, *down), *threads, 0, &parameters) }?)
+    }
+}
+
+/// A stream that does not take turns with what the rest of the process runs on the default one. `cust` makes none.
+fn independent_stream(priority: i32) -> Result<Stream> {
+    let mut handle = std::ptr::null_mut();
+    // SAFETY: the call only fills in the handle.
+    match unsafe { sys::cuStreamCreateWithPriority(&mut handle, StreamFlags::NON_BLOCKING.bits(), priority) } {
+        // SAFETY: a `Stream` is nothing but the handle that it owns.
+        sys::CUresult::CUDA_SUCCESS => Ok(unsafe { std::mem::transmute::<sys::CUstream, Stream>(handle) }),
+        failure => Err(Error::Lost(format!("CUDA made no stream ({failure:?})"))),
     }
 }
 
