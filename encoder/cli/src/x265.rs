@@ -30,7 +30,7 @@ const LACKING: [(Treatment, &str); 6] = [
     (
         Treatment::Accept,
         "frame-threads/F= lookahead-threads= lookahead-slices= pmode? pme? wpp info? asm= copy-pic? annexb \
-         analysis-reuse-file= csv-log-level= slow-firstpass? cll vui-timing-info allow-non-conformance? no-lossless \
+         analysis-reuse-file= csv-log-level= slow-firstpass? cll vui-timing-info allow-non-conformance? \
          no-interlace no-field no-dhdr10-opt threaded-me? cu-stats? analysis-reuse-mode=",
     ),
     (
@@ -64,12 +64,13 @@ const LACKING: [(Treatment, &str); 6] = [
     ),
     (
         Treatment::Refuse("what it asks for"),
-        "lossless uhd-bd chunk-start= chunk-end= abr-ladder= recon-y4m-exec= alpha num-views= multiview-config= format=",
+        "uhd-bd chunk-start= chunk-end= abr-ladder= recon-y4m-exec= alpha num-views= multiview-config= format=",
     ),
 ];
 
 /// The opposites of switches that hevc-me has: each undoes the switch with this id.
-const OPPOSITES: [(&str, &str); 9] = [
+const OPPOSITES: [(&str, &str); 10] = [
+    ("no-lossless", "lossless"),
     ("open-gop", "no_open_gop"),
     ("high-tier", "no_high_tier"),
     ("no-repeat-headers", "repeat_headers"),

@@ -74,6 +74,10 @@ pub struct CodingFlags {
     #[arg(long, value_name = "KB/S", value_parser = parse_kilobits, help_heading = QUALITY)]
     pub bitrate: Option<u32>,
 
+    /// Keep every sample of the planes; the CPU codes all pictures
+    #[arg(long, conflicts_with_all = ["crf", "qp", "bitrate"], help_heading = QUALITY)]
+    pub lossless: bool,
+
     /// The rate at which the decoder's buffer fills
     #[arg(long, value_name = "KB/S", default_value_t = 0, hide_default_value = true, help_heading = QUALITY)]
     #[arg(value_parser = parse_kilobits)]
@@ -105,7 +109,7 @@ pub struct CodingFlags {
     #[arg(long, help_heading = STRUCTURE)]
     no_open_gop: bool,
 
-    /// Most B pictures in a row, 0 to 16, of which 15 are used [default: 15]
+    /// Most B pictures in a row, 0 to 16, of which 15 are used [default: 15; 3 with --lossless]
     #[arg(short, long, value_name = "N", help_heading = STRUCTURE)]
     bframes: Option<u32>,
 
@@ -185,7 +189,8 @@ impl CodingFlags {
         }
         let rate_control = (self.crf.map(RateControl::Crf))
             .or(self.qp.map(RateControl::Qp))
-            .or(self.bitrate.map(RateControl::Bitrate));
+            .or(self.bitrate.map(RateControl::Bitrate))
+            .or(self.lossless.then_some(RateControl::Lossless));
         let mut builder = builder
             .preset(self.preset)
             .tune(self.tune())
@@ -208,8 +213,8 @@ impl CodingFlags {
             builder = builder.min_keyint(frames);
         }
         if let Some((major, minor)) = self.level() {
-            if self.qp.is_some() {
-                log::warning("nothing keeps a fixed --qp within the bit rate of --level-idc");
+            if let Some(mode) = self.qp.map(|_| "a fixed --qp").or(self.lossless.then_some("--lossless")) {
+                log::warning(format_args!("nothing keeps {mode} within the bit rate of --level-idc"));
             }
             builder = builder.level(major, minor);
         }

@@ -172,3 +172,15 @@ fn a_second_pass_saves_nothing_for_a_black_ending() {
     scratch.encode("in.y4m --bitrate 50 --pass 1").succeeds();
     assert_rate(&scratch.encode("in.y4m -o - --bitrate 50 --pass 2").succeeds().stdout, 50.0, 0.02);
 }
+
+#[test]
+fn lossless_gives_the_input_back_in_no_more_bytes_than_x265() {
+    let frames = &scenes()[..9];
+    let scratch = with_frames(frames);
+    scratch.encode("in.y4m -o out.mp4 --lossless").succeeds();
+    assert!(scratch.decode("out.mp4") == frames.concat());
+    scratch.tool("x265", "--input in.y4m --lossless --no-info --log-level error --no-progress -o x265.hevc");
+    assert!(scratch.encode("in.y4m -o - --lossless").succeeds().stdout.len() <= scratch.read("x265.hevc").len());
+    scratch.encode("in.y4m --lossless --coder gpu").exits(2, "only the CPU codes losslessly");
+    scratch.encode("in.y4m --lossless --crf 20").exits(2, "cannot be used with");
+}

@@ -38,7 +38,13 @@ impl Sequence {
         if settings.tune == Tune::Grain {
             (tools.sao_layers, gpu_tools.sao_layers) = (0, 0);
         }
-        let longest = settings.bframes.map_or(16, |bframes| u64::from(bframes) + 1);
+        if settings.is_lossless() {
+            (tools.sao_layers, tools.sign_hiding, gpu_tools.serves_auto) = (0, false, false);
+            tools.inter_tree_depth = tools.inter_tree_depth.max(1);
+        }
+        // Without a quantiser, a distant reference makes the pictures between no cheaper.
+        let longest =
+            settings.bframes.map_or(if settings.is_lossless() { 4 } else { 16 }, |bframes| u64::from(bframes) + 1);
         let past = settings.references.map_or(tools.references[0], |references| references as usize);
         let references = [past, tools.references[1].min(past)];
         let plain_layer = if settings.references.is_some() { u32::MAX } else { tools.plain_layer };
@@ -46,7 +52,7 @@ impl Sequence {
         Ok(Self {
             size: CodedSize::of_frame(settings.width as usize, settings.height as usize),
             level: TierAndLevel::choose(&settings, structure.stored() as u32 + 1)?,
-            varies_qp: !matches!(settings.rate_control, RateControl::Qp(_)),
+            varies_qp: !matches!(settings.rate_control, RateControl::Qp(_) | RateControl::Lossless),
             chroma_qp_offset: match settings.tune {
                 Tune::Ssim => 0,
                 // PSNR gives each chroma plane an eighth, and a decibel there takes far less than an eighth of the bits.
@@ -71,7 +77,10 @@ impl Sequence {
             Coder::Gpu => (self.gpu_tools.denoise_radius, self.gpu_tools.denoise_layers),
             _ => return self.denoise_radius(Coder::Cpu, layer).max(self.denoise_radius(Coder::Gpu, layer)),
         };
-        if layer >= layers || matches!(self.settings.tune, Tune::ZeroLatency | Tune::Grain) {
+        if layer >= layers
+            || self.settings.is_lossless()
+            || matches!(self.settings.tune, Tune::ZeroLatency | Tune::Grain)
+        {
             return 0;
         }
         // Denoising serves the pictures that are predicted from this one, and a short GOP has few.

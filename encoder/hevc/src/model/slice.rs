@@ -15,6 +15,8 @@ pub(crate) struct UnitSyntax {
     pub intra_tree_depth: u32,
     pub inter_tree_depth: u32,
     pub sign_hiding: bool,
+    /// Whether every unit has cu_transquant_bypass_flag, and may have pcm_flag.
+    pub is_lossless: bool,
 }
 
 /// The weights of Y, Cb and Cr for each entry of each list, where it has any.
@@ -53,6 +55,7 @@ impl Slice {
                 intra_tree_depth: tools.intra_tree_depth,
                 inter_tree_depth: tools.inter_tree_depth,
                 sign_hiding: tools.sign_hiding,
+                is_lossless: sequence.settings.is_lossless(),
             },
             plan,
         }

@@ -54,6 +54,9 @@ pub(crate) struct IntraModes {
 }
 
 impl IntraModes {
+    /// Stands for pcm_flag, which only a lossless stream has. The unit's one leaf points into [`Residuals::pcm`].
+    pub const PCM: Self = Self { luma: [DC; 4], quartered: false, chroma: u8::MAX };
+
     /// The mode of the transform block `square` in a plane (8.4.3).
     #[inline]
     pub fn mode(&self, square: Square, plane: usize) -> u8 {
@@ -178,12 +181,15 @@ impl Leaf {
 pub(crate) struct Residuals {
     pub leaves: Vec<Leaf>,
     pub groups: Vec<Group>,
+    /// Packed samples.
+    pub pcm: Vec<u8>,
 }
 
 impl Residuals {
     pub fn clear(&mut self) {
         self.leaves.clear();
         self.groups.clear();
+        self.pcm.clear();
     }
 
     #[inline]

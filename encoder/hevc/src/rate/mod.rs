@@ -25,6 +25,8 @@ use crate::model::structure::Role;
 
 /// What the lookahead assumes under a bit rate, until the first picture has been looked at.
 const OPENING_QP: f32 = 35.0;
+/// A step of one. Without a quantiser, it only starts the contexts and prices the searches.
+const LOSSLESS_QP: f32 = 4.0;
 
 /// What is known of a picture before it is coded.
 struct Estimate<'a> {
@@ -53,6 +55,7 @@ impl RateController {
             RateControl::Crf(crf) => scale.nominal_qp(crf, sequence.settings.fps()),
             RateControl::Qp(qp) => qp as f32,
             RateControl::Bitrate(_) => OPENING_QP,
+            RateControl::Lossless => LOSSLESS_QP,
         };
         Self {
             is_fixed: !sequence.varies_qp,
@@ -60,7 +63,7 @@ impl RateController {
             scale,
             nominal_qp,
             pace: Pace::new(&sequence.settings),
-            governor: Governor::new(sequence),
+            governor: Governor::new(sequence).filter(|_| !sequence.settings.is_lossless()),
         }
     }
 

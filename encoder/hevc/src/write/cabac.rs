@@ -53,13 +53,17 @@ impl Emitter {
 
     /// A terminating bin of one, then the stop bit and alignment. Returns the bytes and the count of bins.
     pub fn finish(mut self) -> (Vec<u8>, usize) {
+        self.terminate();
+        (self.bytes, self.bins)
+    }
+
+    fn terminate(&mut self) {
         // The interval is now two wide, so its odd member is within it; that last one is the stop bit.
         self.low = (self.low + u64::from(self.range) - 2) | 1;
         let alignment = self.pending.next_multiple_of(8) - self.pending;
         self.low <<= alignment;
         self.pending += alignment;
         self.flush(0);
-        (self.bytes, self.bins)
     }
 
     #[inline]
@@ -113,5 +117,14 @@ impl BinSink for Emitter {
     fn bypass(&mut self, bins: u32, count: u32) {
         self.low = (self.low << count) + u64::from(self.range) * u64::from(bins);
         self.advance(count, count);
+    }
+
+    fn pcm(&mut self, samples: &[u8]) {
+        if samples.is_empty() {
+            return self.carry_on();
+        }
+        self.terminate();
+        self.bytes.extend(samples);
+        (self.pending, self.range, self.bins) = (9, 510, self.bins + 1);
     }
 }

@@ -1,6 +1,6 @@
 //! coding_unit(), prediction_unit() and transform_tree() of H.265 7.3.8.5 to 7.3.8.10.
 
-use hevc_me_dsp::QpelMv;
+use hevc_me_dsp::{QpelMv, Sample, View};
 
 use super::contexts::*;
 use super::residual::write_residual;
@@ -27,6 +27,9 @@ impl UnitSyntax {
             }
             _ => None,
         };
+        if self.is_lossless {
+            sink.decision(TRANSQUANT_BYPASS, true);
+        }
         if self.slice_type != SliceType::I {
             sink.decision(SKIP + skipped_neighbours, unit.leaves.is_empty() && whole_merge.is_some());
             if let (true, Some(index)) = (unit.leaves.is_empty(), whole_merge) {
@@ -36,7 +39,17 @@ impl UnitSyntax {
         }
         match (&unit.prediction, signalling) {
             (Prediction::Intra(modes), Signalling::Intra(probable)) => {
-                write_intra_modes(sink, modes, probable, unit.square.log2)
+                if unit.square.log2 == MIN_CU_LOG2 {
+                    sink.decision(PART_MODE, !modes.quartered);
+                }
+                if self.is_lossless && !modes.quartered {
+                    if modes.chroma == IntraModes::PCM.chroma {
+                        let block = residuals.leaves_of(unit)[0].blocks[0];
+                        return sink.pcm(&residuals.pcm[block.start as usize..block.end as usize]);
+                    }
+                    sink.pcm(&[]);
+                }
+                write_intra_modes(sink, modes, probable)
             }
             (Prediction::Inter { shape, motions, .. }, Signalling::Inter(codes)) => {
                 self.write_shape(sink, *shape, unit.square.log2);
@@ -143,10 +156,15 @@ pub(crate) fn write_mvd(sink: &mut impl BinSink, mvd: QpelMv) {
     }
 }
 
-fn write_intra_modes(sink: &mut impl BinSink, modes: &IntraModes, probable: &[[u8; 3]; 4], log2: u32) {
-    if log2 == MIN_CU_LOG2 {
-        sink.decision(PART_MODE, !modes.quartered);
+/// Appends pcm_sample() of 7.3.8.7, which is whole bytes.
+pub(crate) fn pack_pcm<S: Sample>(planes: [View<S>; 3], bytes: &mut Vec<u8>) {
+    for four in planes.into_iter().flat_map(View::rows).flat_map(|row| row.as_chunks::<4>().0) {
+        let bits = four.iter().fold(0_u64, |bits, &sample| bits << S::DEPTH | sample.into() as u64);
+        bytes.extend(&bits.to_be_bytes()[8 - S::DEPTH as usize / 2..]);
     }
+}
+
+fn write_intra_modes(sink: &mut impl BinSink, modes: &IntraModes, probable: &[[u8; 3]; 4]) {
     let quarters = 0..if modes.quartered { 4 } else { 1 };
     let luma = quarters.map(|index| LumaMode { mode: modes.luma[index], probable: probable[index] });
     luma.clone().for_each(|mode| write_luma_mode_flag(sink, mode));

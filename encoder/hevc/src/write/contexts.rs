@@ -22,6 +22,8 @@ pub(crate) const SPLIT_TRANSFORM: usize = 28;
 pub(crate) const CBF_LUMA: usize = 31;
 pub(crate) const CBF_CHROMA: usize = 33;
 pub(crate) const QP_DELTA: usize = 37;
+/// A lossless stream changes no QP, so this borrows a context that starts alike.
+pub(crate) const TRANSQUANT_BYPASS: usize = QP_DELTA;
 pub(crate) const LAST_X: usize = 39;
 pub(crate) const LAST_Y: usize = 57;
 pub(crate) const CODED_GROUP: usize = 75;

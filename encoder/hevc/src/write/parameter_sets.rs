@@ -78,7 +78,13 @@ fn sequence_parameter_set(sequence: &Sequence) -> Vec<u8> {
     writer.flag(false); // scaling_list_enabled_flag
     writer.flag(tools.asymmetric);
     writer.flag(true); // sample_adaptive_offset_enabled_flag
-    writer.flag(false); // pcm_enabled_flag
+    writer.flag(settings.is_lossless()); // pcm_enabled_flag
+    if settings.is_lossless() {
+        (0..2).for_each(|_| writer.bits(settings.bit_depth - 1, 4));
+        writer.ue(MIN_CU_LOG2 - 3);
+        writer.ue(MAX_TU_LOG2 - MIN_CU_LOG2); // every intra unit may be PCM
+        writer.flag(true); // pcm_loop_filter_disabled_flag
+    }
     writer.ue(0); // each slice has its own reference picture set
     writer.flag(false); // long_term_ref_pics_present_flag
     writer.flag(true); // sps_temporal_mvp_enabled_flag
@@ -119,12 +125,16 @@ fn picture_parameter_set(sequence: &Sequence, weighted: bool) -> Vec<u8> {
     writer.flag(false); // pps_slice_chroma_qp_offsets_present_flag
     writer.flag(weighted);
     writer.flag(weighted);
-    writer.bits(0, 2); // no lossless units or tiles
+    writer.flag(sequence.settings.is_lossless()); // transquant_bypass_enabled_flag
+    writer.flag(false); // tiles_enabled_flag
     writer.flag(true); // entropy_coding_sync_enabled_flag
     writer.flag(false); // pps_loop_filter_across_slices_enabled_flag
     writer.flag(true); // deblocking_filter_control_present_flag
-    writer.bits(0, 2); // never overridden, never disabled
-    DEBLOCKING_OFFSETS.into_iter().for_each(|offset| writer.se(offset));
+    writer.flag(false); // deblocking_filter_override_enabled_flag
+    writer.flag(sequence.settings.is_lossless()); // pps_deblocking_filter_disabled_flag
+    if !sequence.settings.is_lossless() {
+        DEBLOCKING_OFFSETS.into_iter().for_each(|offset| writer.se(offset));
+    }
     writer.bits(0, 2); // no scaling list or list modification
     writer.ue(0); // log2_parallel_merge_level_minus2
     writer.bits(0, 2); // no extensions

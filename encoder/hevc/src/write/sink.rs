@@ -14,6 +14,9 @@ pub(crate) trait BinSink {
     /// The low `count` bits of `bins`, highest first; at most 16.
     fn bypass(&mut self, bins: u32, count: u32);
 
+    /// pcm_flag, which is set if there are any samples, and then those (9.3.2.5).
+    fn pcm(&mut self, samples: &[u8]);
+
     /// k-th order Exp-Golomb (9.3.3.5).
     #[inline]
     fn exp_golomb(&mut self, value: u32, order: u32) {
@@ -67,6 +70,9 @@ impl BinCosts {
     }
 }
 
+/// About what ending the arithmetic code and aligning its end take.
+const RESTART_BITS: f32 = 13.0;
+
 /// Adds up bits.
 pub(crate) struct Counter<'a> {
     costs: &'a BinCosts,
@@ -85,17 +91,25 @@ impl BinSink for Counter<'_> {
     fn bypass(&mut self, _bins: u32, count: u32) {
         self.bits += count as f32;
     }
+
+    fn pcm(&mut self, samples: &[u8]) {
+        if !samples.is_empty() {
+            self.bits += RESTART_BITS + 8.0 * samples.len() as f32;
+        }
+    }
 }
 
 /// The bins of a row of CTUs, kept until the loop filters have chosen the SAO parameters that precede each CTU.
 #[derive(Default)]
 pub(crate) struct Recording {
-    /// `context << 1 | bin`, or `BYPASS | count << 16 | bins`.
+    /// `context << 1 | bin`, `BYPASS | count << 16 | bins`, or `PCM | index`.
     tokens: Vec<u32>,
+    pcm: Vec<Box<[u8]>>,
     ctu_ends: Vec<usize>,
 }
 
 const BYPASS: u32 = 1 << 31;
+const PCM: u32 = 3 << 30;
 
 impl Recording {
     pub fn end_ctu(&mut self) {
@@ -107,8 +121,10 @@ impl Recording {
         for &token in &self.tokens[start..self.ctu_ends[column]] {
             if token & BYPASS == 0 {
                 sink.decision(token as usize >> 1, token & 1 == 1);
-            } else {
+            } else if token < PCM {
                 sink.bypass(token & 0xffff, (token >> 16) & 31);
+            } else {
+                sink.pcm(&self.pcm[(token - PCM) as usize]);
             }
         }
     }
@@ -131,5 +147,10 @@ impl BinSink for Recorder<'_> {
     fn bypass(&mut self, bins: u32, count: u32) {
         debug_assert!(count <= 16 && bins >> count == 0);
         self.recording.tokens.push(BYPASS | count << 16 | bins);
+    }
+
+    fn pcm(&mut self, samples: &[u8]) {
+        self.recording.tokens.push(PCM | self.recording.pcm.len() as u32);
+        self.recording.pcm.push(samples.into());
     }
 }

@@ -152,7 +152,12 @@ fn read_sps(reader: &mut Reader) -> Sps {
     reader.unused(&["scaling lists"]);
     reader.flag(); // amp_enabled_flag
     sps.has_sao = reader.flag();
-    reader.unused(&["PCM"]);
+    if reader.flag() {
+        (0..2).for_each(|_| _ = within("a PCM depth", 1 + reader.bits(4), 1..=sps.depth));
+        let least = 3 + reader.ue("log2_min_pcm_luma_coding_block_size_minus3", 0..=2);
+        reader.ue("log2_diff_max_min_pcm_luma_coding_block_size", 0..=5 - least);
+        reader.flag(); // pcm_loop_filter_disabled_flag
+    }
     reader.ue("num_short_term_ref_pic_sets", 0..=0);
     reader.unused(&["long-term pictures"]);
     sps.has_temporal_vectors = reader.flag();
@@ -210,13 +215,16 @@ fn read_pps(reader: &mut Reader, sps: &Sps) -> Pps {
     reader.se("pps_cr_qp_offset", -12..=12);
     reader.unused(&["a slice's chroma QP offsets"]);
     let [in_p, in_b] = [(); 2].map(|()| reader.flag());
-    reader.unused(&["lossless units", "tiles"]);
+    reader.flag(); // transquant_bypass_enabled_flag
+    reader.unused(&["tiles"]);
     reader.expect("entropy_coding_sync_enabled_flag", 1, 1);
     reader.unused(&["filtering across slices"]);
     if reader.flag() {
-        reader.unused(&["a slice's deblocking", "disabled deblocking"]);
-        reader.se("pps_beta_offset_div2", -6..=6);
-        reader.se("pps_tc_offset_div2", -6..=6);
+        reader.unused(&["a slice's deblocking"]);
+        if !reader.flag() {
+            reader.se("pps_beta_offset_div2", -6..=6);
+            reader.se("pps_tc_offset_div2", -6..=6);
+        }
     }
     reader.unused(&["scaling lists", "list modification"]);
     reader.ue("log2_parallel_merge_level_minus2", 0..=i64::from(sps.ctb_size.ilog2()) - 2);

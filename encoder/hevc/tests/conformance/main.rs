@@ -9,6 +9,7 @@ mod harness;
 mod headers;
 mod limits;
 mod live;
+mod lossless;
 mod matrix;
 mod pictures;
 mod rules;

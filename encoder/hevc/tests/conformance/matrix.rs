@@ -27,7 +27,7 @@ const CONTENTS: [Content; 7] = [
 ];
 
 /// Content and preset go round with `index`, so that every pair comes up; the rest is drawn.
-fn case(index: usize, random: &mut fastrand::Rng) -> (Clip, SettingsBuilder) {
+pub fn case(index: usize, random: &mut fastrand::Rng) -> (Clip, SettingsBuilder) {
     let clip = Clip {
         content: CONTENTS[index % CONTENTS.len()],
         width: 2 * random.u32(4..=100),

@@ -106,7 +106,11 @@ fn skip_coding_tools(bits: &mut Bits) -> Result<()> {
     bits.skip_golomb(6)?; // the block and transform sizes
     ensure!(!(bits.flag()? && bits.flag()?), "the stream has scaling lists");
     bits.skip(2)?; // AMP and SAO
-    ensure!(!bits.flag()?, "the stream has PCM blocks");
+    if bits.flag()? {
+        bits.skip(8)?; // PCM's depths
+        bits.skip_golomb(2)?; // its sizes
+        bits.skip(1)?;
+    }
     for index in 0..bits.ue(64)? {
         ensure!(index == 0 || !bits.flag()?, "the stream has predicted reference picture sets");
         for _ in 0..bits.ue(16)? + bits.ue(16)? {

@@ -170,7 +170,7 @@ impl SettingsBuilder {
         self
     }
 
-    /// The most B pictures in a row, from 0 to 16, of which 15 are used. The default is 15.
+    /// The most B pictures in a row, from 0 to 16, of which 15 are used. The default is 15, or 3 for lossless coding.
     pub fn bframes(mut self, count: u32) -> Self {
         self.asked.bframes = Some(count);
         self
@@ -279,7 +279,7 @@ impl SettingsBuilder {
     }
 
     /// The level to signal and keep to, such as (5, 1). By default it is the lowest that fits.
-    /// [`RateControl::Qp`] cannot keep to its bit rate.
+    /// [`RateControl::Qp`] and [`RateControl::Lossless`] cannot keep to its bit rate.
     pub fn level(mut self, major: u8, minor: u8) -> Self {
         self.level = Some((major, minor));
         self

@@ -129,6 +129,10 @@ impl Settings {
         SettingsBuilder::new(width, height)
     }
 
+    pub(crate) fn is_lossless(&self) -> bool {
+        self.rate_control == RateControl::Lossless
+    }
+
     /// Frames a second.
     pub(crate) fn fps(&self) -> f64 {
         f64::from(self.frame_rate.numerator) / f64::from(self.frame_rate.denominator)

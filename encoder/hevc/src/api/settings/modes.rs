@@ -63,6 +63,9 @@ pub enum RateControl {
     Qp(u32),
     /// An average rate, in kilobits a second.
     Bitrate(u32),
+    /// Whatever it takes for the decoded planes to equal the frames'. RGB is converted to planes first, which is not exact.
+    /// The CPU codes every picture.
+    Lossless,
 }
 
 impl Default for RateControl {

@@ -86,6 +86,7 @@ impl Settings {
             RateControl::Crf(quality) => check_range("the CRF", quality, 0.0..=51.0)?,
             RateControl::Qp(qp) => check_range("the QP", qp, 0..=51)?,
             RateControl::Bitrate(rate) => check_range("the bit rate in kb/s", rate, 1..=MAX_KILOBITS)?,
+            RateControl::Lossless => {}
         }
         for frame in self.first_pass.iter() {
             check_range("a QP of the first pass", frame.base_qp, 0.0..=99.0)?;
@@ -95,6 +96,9 @@ impl Settings {
         check_range("the VBV buffer in kilobits", vbv.buffer_size, 1..=MAX_KILOBITS)?;
         match self.rate_control {
             RateControl::Qp(_) => Err(Error::ConflictingSettings("a fixed QP cannot keep to a VBV buffer".into())),
+            RateControl::Lossless => {
+                Err(Error::ConflictingSettings("lossless coding cannot keep to a VBV buffer".into()))
+            }
             RateControl::Bitrate(rate) if rate > vbv.max_rate => Err(Error::ConflictingSettings(format!(
                 "an average of {rate} kb/s cannot be reached under a VBV rate of {} kb/s",
                 vbv.max_rate
@@ -111,7 +115,9 @@ impl Settings {
             _ if replays_gpu => "a split log with pictures that the GPU coded",
             _ => return Ok(()),
         };
-        let lack = if self.coder == Coder::Cpu {
+        let lack = if self.is_lossless() {
+            "a lossy encode, since only the CPU codes losslessly".to_owned()
+        } else if self.coder == Coder::Cpu {
             "the GPU coder, but the coder is cpu".to_owned()
         } else if search.backend() == Backend::Cpu {
             "a GPU, but the backend is cpu".to_owned()
@@ -154,7 +160,7 @@ impl Settings {
             let high_tier = match self.rate_control {
                 RateControl::Crf(_) => Some(self.high_tier),
                 RateControl::Bitrate(_) => Some(TierAndLevel::choose(self, ALWAYS_STORED_PICTURES)?.high_tier),
-                RateControl::Qp(_) => None,
+                RateControl::Qp(_) | RateControl::Lossless => None,
             };
             self.vbv = self.vbv.or(high_tier.map(|tier| TierAndLevel::largest_buffer(tenths, tier)).transpose()?);
         }
@@ -203,6 +209,8 @@ mod tests {
             (base().time_base(1, 0), "the time base is 1/0"),
             (base().rate_control(RateControl::Crf(f32::NAN)), "the CRF is NaN"),
             (base().rate_control(RateControl::Qp(20)).vbv(100, 100), "fixed QP"),
+            (base().rate_control(RateControl::Lossless).vbv(100, 100), "lossless coding cannot keep"),
+            (base().rate_control(RateControl::Lossless).coder(Coder::Gpu), "only the CPU codes losslessly"),
             (base().tune(Tune::ZeroLatency).bframes(2), "no B pictures"),
             (base().search(replaying(7.0)), "split 7 is outside 0 to 1"),
             (base().level(3, 2), "the level is 3.2, but must be one of"),

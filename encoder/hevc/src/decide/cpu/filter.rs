@@ -38,7 +38,9 @@ impl<S: Sample> LoopFilter<S> {
                 .copy(self.decoded.planes[plane].view_mut(in_plane(area, plane)), row.stripe.view(plane, area));
         }
         let deblocker = Deblocker { kernels: picture.kernels, sequence: &picture.sequence, slice: &picture.slice };
-        deblocker.filter_row(&row.blocks, area, &mut self.decoded.planes);
+        if !picture.slice.syntax.is_lossless {
+            deblocker.filter_row(&row.blocks, area, &mut self.decoded.planes);
+        }
         if picture.slice.plan.slice_type != SliceType::I {
             self.decoded.motion.extend(row.blocks.stored_motion(&picture.slice, area));
         }

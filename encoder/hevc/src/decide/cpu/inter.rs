@@ -22,7 +22,7 @@ const SHAPE_BITS: f32 = 2.0;
 
 impl<S: Sample> CtuCoder<'_, S> {
     /// The different merge candidates of a block.
-    fn merge_parts(target: &PredictionBlock, shape: Shape, index: usize) -> ArrayVec<InterPart, 5> {
+    pub(super) fn merge_parts(target: &PredictionBlock, shape: Shape, index: usize) -> ArrayVec<InterPart, 5> {
         let list = target.surroundings.merge_list(shape, index);
         let mut parts = ArrayVec::<InterPart, 5>::new();
         for (index, motion) in (0..).zip(list) {

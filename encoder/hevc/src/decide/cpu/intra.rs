@@ -74,7 +74,7 @@ impl<S: Sample> CtuCoder<'_, S> {
         intra::predict(self.picture.kernels, &self.scratch.reconstructor.edges, plane, mode, target);
     }
 
-    fn mode_bits(&self, luma: LumaMode) -> f32 {
+    pub(super) fn mode_bits(&self, luma: LumaMode) -> f32 {
         self.costs.count(|sink| {
             write_luma_mode_flag(sink, luma);
             write_luma_mode_index(sink, luma);
@@ -190,13 +190,13 @@ impl<S: Sample> CtuCoder<'_, S> {
         self.intra_choice(square, modes, start, cost)
     }
 
-    fn intra_choice(&self, square: Square, modes: IntraModes, start: usize, cost: f32) -> Choice {
+    pub(super) fn intra_choice(&self, square: Square, modes: IntraModes, start: usize, cost: f32) -> Choice {
         let leaves = start..self.scratch.decided.residuals.leaves.len();
         let unit = Unit { square, prediction: Prediction::Intra(modes), qp: self.pricing.qp(square), leaves };
         self.choice(unit, Signalling::of_intra(&self.row.blocks, square, modes), cost)
     }
 
-    fn push_luma_leaf(&mut self, square: Square, luma: CodedBlock) {
+    pub(super) fn push_luma_leaf(&mut self, square: Square, luma: CodedBlock) {
         self.scratch
             .decided
             .residuals

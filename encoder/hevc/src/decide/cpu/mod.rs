@@ -8,6 +8,7 @@ mod inter;
 mod intra;
 mod level_costs;
 mod levels;
+mod lossless;
 mod predictions;
 pub(crate) mod prospects;
 mod quantise;
@@ -70,7 +71,12 @@ impl<S: Sample> Row<S> {
         scratch.block_coder.level_costs.forget();
         scratch.decided.residuals.clear();
         scratch.decided.units.clear();
-        CtuCoder::new(picture, self, scratch, ctu).decide_ctu(ctu);
+        let mut coder = CtuCoder::new(picture, self, scratch, ctu);
+        if picture.slice.syntax.is_lossless {
+            coder.decide_lossless_ctu(ctu)
+        } else {
+            coder.decide_ctu(ctu)
+        }
         let Decisions { units, residuals } = &scratch.decided;
         self.writer.write_ctu(picture.slice_data(residuals), units, &mut self.blocks);
         self.column += 1;

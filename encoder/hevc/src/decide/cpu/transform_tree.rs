@@ -97,7 +97,7 @@ impl<S: Sample> TreeSearch<'_, S> {
 }
 
 impl<S: Sample> CtuCoder<'_, S> {
-    fn bare_unit(&self, square: Square, shape: Shape, parts: [InterPart; 2]) -> (Unit, Signalling) {
+    pub(super) fn bare_unit(&self, square: Square, shape: Shape, parts: [InterPart; 2]) -> (Unit, Signalling) {
         let (motions, codes) = (parts.map(|part| part.motion), parts.map(|part| part.code));
         let prediction =
             Prediction::Inter { shape, motions, merged: codes.map(|code| matches!(code, MotionCode::Merge(_))) };
