@@ -38,15 +38,11 @@ fn npy_header(field: &VectorField, pairs: u64) -> Vec<u8> {
     [NPY_MAGIC, format!("{description:117}\n").as_bytes()].concat()
 }
 
-/// A `.flo` file, in which every sample has its block's vector.
+/// A `.flo` file of the field's dense flow.
 pub fn flo(field: &VectorField, size: Size) -> Vec<u8> {
+    let mut flow = vec![[0.0; 2]; size.area()];
+    field.fill_flow(&mut flow, size.width as usize);
     let mut bytes = [FLO_MAGIC, &size.width.to_le_bytes(), &size.height.to_le_bytes()].concat();
-    let side = field.block_size() as usize;
-    for blocks in field.blocks().chunks(field.columns() as usize) {
-        let vectors = blocks.iter().flat_map(|block| std::iter::repeat_n(block.vector(), side));
-        let row: Vec<u8> =
-            vectors.take(size.width as usize).flat_map(|(x, y)| [x, y]).flat_map(f32::to_le_bytes).collect();
-        bytes.extend(row.repeat(side.min((size.height - blocks[0].position().1) as usize)));
-    }
+    bytes.extend(flow.as_flattened().iter().flat_map(|component| component.to_le_bytes()));
     bytes
 }

@@ -1,6 +1,7 @@
 //! The motion search on its own: vectors between frames, without a stream.
 
 mod field;
+mod flow;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, mpsc};
