@@ -37,8 +37,9 @@ fn main() -> ExitCode {
             scope.spawn(move || generate(sources, variant, family, folder).map_err(|cause| cause.to_string()))
         });
         let search = compile(Path::new("search/cuda/kernels.cu"), &folder.join("search.fatbin"), false);
+        let convert = compile(Path::new("convert/tensor.cu"), &folder.join("convert.fatbin"), true);
         threads.into_iter().try_for_each(|thread| thread.join().expect("its panic has been printed"))?;
-        search
+        search.and(convert)
     });
     if let Err(cause) = built {
         eprintln!("{cause}");

@@ -1,7 +1,8 @@
 //! Internal to hevc-me: a [`runtime`] that runs recorded work on a GPU, and its clients: the motion
-//! [`search`], and the kernels that [`code`] pictures.
+//! [`search`], the kernels that [`code`] pictures, and the one that can [`convert`] another library's tensors.
 
 pub mod code;
+pub mod convert;
 pub mod runtime;
 pub mod search;
 

@@ -20,6 +20,14 @@ pub static SAMPLE: Family = include!(concat!(env!("OUT_DIR"), "/sample.rs"));
 /// The CUDA C++ that was generated for [`SAMPLE`].
 pub const SAMPLE_CUDA: &str = include_str!(concat!(env!("OUT_DIR"), "/sample.cu"));
 
+/// The kernel that turns a CUDA tensor into 4:2:0. It has no WGSL, since wgpu cannot reach another library's memory.
+pub static CONVERT: Family = Family {
+    wgsl: "",
+    fatbin: include_bytes!(concat!(env!("OUT_DIR"), "/convert.fatbin")),
+    bindings: &[Binding::ReadWrite, Binding::ReadWrite],
+    entries: &[("convert", 128)],
+};
+
 /// A WGSL module, and the CUDA module that was generated from it.
 pub struct Family {
     wgsl: &'static str,

@@ -125,7 +125,7 @@ fn peer_version(name: &str) -> Result<String> {
 }
 
 fn our_encoder(backend: Backend, device: Option<usize>) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(crate::invocation::program()?);
     command.args(["encode", "--no-progress", "--backend", &backend.to_string()]);
     command.args(device.iter().flat_map(|device| ["--device".into(), device.to_string()]));
     Ok(command)

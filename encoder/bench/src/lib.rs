@@ -11,6 +11,7 @@ mod curve;
 mod encodes;
 mod files;
 pub mod fit;
+mod invocation;
 mod markdown;
 mod methods;
 mod plots;
@@ -32,6 +33,7 @@ use self::clip::{Clip, Staged};
 use self::contender::{Contender, Peer};
 use self::encodes::Contest;
 use self::files::{Files, MARKDOWN};
+pub use self::invocation::set_invocation;
 use self::report::{ClipResults, Report};
 use self::search_rig::Effort;
 

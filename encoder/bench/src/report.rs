@@ -153,7 +153,11 @@ impl Report {
     pub fn new(front_end: &'static dyn FrontEnd) -> Self {
         Self {
             version: VERSION,
-            arguments: std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into()).collect(),
+            arguments: crate::invocation::arguments()
+                .iter()
+                .skip(1)
+                .map(|argument| argument.to_string_lossy().into())
+                .collect(),
             host: Host::detect(),
             programs: BTreeMap::from([("hevc-me".into(), env!("CARGO_PKG_VERSION").into())]),
             anchor: None,

@@ -34,9 +34,8 @@ enum Command {
     Man,
 }
 
-/// Parses the process's arguments and does what they say.
-pub fn run() -> Result<()> {
-    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+/// Parses the arguments and does what they say.
+pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
     let is_x265_call = x265::is_call(&arguments, &Command::command());
     if is_x265_call {
         if arguments.iter().any(|argument| argument == "--version" || argument == "-V") {

@@ -1,5 +1,6 @@
 //! What the user reads: results on stdout, messages on stderr, and the progress line that they must not run into.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
@@ -54,6 +55,29 @@ impl FrontEnd for Stderr {
     }
 }
 
+/// A message that was collected, and not printed.
+pub struct Notice {
+    /// Whether the result may not be what the user wants.
+    pub is_warning: bool,
+    /// What it says.
+    pub text: String,
+}
+
+thread_local! {
+    static COLLECTED: RefCell<Option<Vec<Notice>>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, and returns what this thread would have said meanwhile.
+pub fn collect_notices<T>(work: impl FnOnce() -> T) -> (T, Vec<Notice>) {
+    COLLECTED.set(Some(Vec::new()));
+    (work(), COLLECTED.take().unwrap_or_default())
+}
+
+fn is_collected(is_warning: bool, message: &impl Display) -> bool {
+    let collect = |notices: &mut Vec<_>| notices.push(Notice { is_warning, text: message.to_string() });
+    COLLECTED.with_borrow_mut(|notices| notices.as_mut().map(collect).is_some())
+}
+
 /// Drops later messages that matter less than `level`.
 pub fn set_level(level: Verbosity) {
     log().level = level;
@@ -66,7 +90,9 @@ pub fn set_bar(bar: Option<ProgressBar>) {
 
 /// Says what was inferred, chosen or done.
 pub fn info(message: impl Display) {
-    say(Verbosity::Info, "", message);
+    if !is_collected(false, &message) {
+        say(Verbosity::Info, "", message);
+    }
 }
 
 /// The same, unless it has been said already.
@@ -78,7 +104,7 @@ pub fn info_once(message: impl Display) {
 
 /// Says that the result may not be what the user wants. A batch would repeat what its flags call for, so it is said once.
 pub fn warning(message: impl Display) {
-    if log().said.insert(message.to_string()) {
+    if !is_collected(true, &message) && log().said.insert(message.to_string()) {
         say(Verbosity::Warning, "warning: ", message);
     }
 }

@@ -7,6 +7,7 @@ use hevc_me_jobs::Workers;
 use hevc_me_motion::devices::DevicePool;
 
 use crate::api::error::Result;
+use crate::api::estimator::{MotionEstimator, MotionEstimatorBuilder};
 use crate::api::settings::{Settings, check_threads};
 use crate::encoder::Encoder;
 use crate::pipeline::{CoderPool, Resources};
@@ -57,6 +58,17 @@ impl Context {
     /// How many workers there are.
     pub fn threads(&self) -> usize {
         self.0.workers.count()
+    }
+
+    /// Whether it has looked for a GPU, and so started a driver. No driver works in a process that is forked after that.
+    pub fn has_sought_gpu(&self) -> bool {
+        self.0.devices.was_asked()
+    }
+
+    /// As [`MotionEstimatorBuilder::build`], on these workers and this GPU.
+    pub fn motion_estimator(&self, builder: MotionEstimatorBuilder) -> Result<MotionEstimator> {
+        let Common { workers, devices, .. } = &*self.0;
+        builder.start(Arc::clone(workers), Arc::clone(devices))
     }
 
     /// As [`Encoder::new`], on these workers and this GPU.

@@ -13,7 +13,7 @@ use crate::api::timeline::Timeline;
 use crate::context::Context;
 use crate::model::cue::Cue;
 use crate::model::sequence::Sequence;
-use crate::pipeline::{Order, Pipeline, Resources};
+use crate::pipeline::{Order, Outbox, Pipeline, Resources};
 use crate::write::parameter_sets::parameter_sets;
 
 /// A bit rate that changes by this factor does so exactly at its frame. A smaller change does not cut B pictures short.
@@ -166,6 +166,11 @@ impl Encoder {
         self.pipeline.close();
     }
 
+    /// A way for another thread to end the encode while this one is blocked in it.
+    pub fn stopper(&self) -> Stopper {
+        Stopper(Arc::clone(&self.pipeline.outbox))
+    }
+
     /// The next packet in coding order.
     ///
     /// `None` means that none is ready yet. But this waits for the frames sent before [`Encoder::flush`] or
@@ -211,6 +216,23 @@ impl Encoder {
     /// Where the time has gone so far.
     pub fn statistics(&self) -> Statistics {
         self.pipeline.clocks.statistics()
+    }
+}
+
+/// Ends an encode from any thread.
+#[derive(Clone)]
+pub struct Stopper(Arc<Outbox>);
+
+impl Stopper {
+    /// Makes [`Encoder::send`] and [`Encoder::receive`] stop waiting, and fail with [`Error::Stopped`].
+    pub fn stop(&self) {
+        self.0.fail(Error::Stopped);
+    }
+}
+
+impl std::fmt::Debug for Stopper {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Stopper").finish_non_exhaustive()
     }
 }
 

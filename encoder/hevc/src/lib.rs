@@ -56,7 +56,7 @@ pub use api::rgb::PixelLayout;
 pub use api::settings::{MasteringDisplay, MeasuredFrame, Preset, RateControl, Settings, SettingsBuilder, Tune};
 pub use api::statistics::Statistics;
 pub use context::Context;
-pub use encoder::Encoder;
+pub use encoder::{Encoder, Stopper};
 pub use hevc_me_motion::{
     Backend, Coder, InvalidSearchSetting, SadSubsample, SadThreads, SearchChoice, SearchMethod, SearchSettings, Split,
     SplitLog,

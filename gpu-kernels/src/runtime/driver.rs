@@ -47,6 +47,11 @@ pub(super) trait Driver: Any + Send + Sync {
 
     fn lane(&self, urgent: bool) -> Result<Handle>;
 
+    /// The `CUstream` of a lane's dispatches.
+    fn cuda_stream(&self, _lane: &Handle) -> Option<usize> {
+        None
+    }
+
     /// Starts a recording, which the caller then keeps, untouched, until [`Driver::wait`] has returned.
     fn submit(&self, lane: &mut Handle, recording: &mut Recording) -> Result<Handle>;
 

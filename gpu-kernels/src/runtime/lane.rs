@@ -54,6 +54,11 @@ impl Gpu {
 }
 
 impl Lane {
+    /// On CUDA, the `CUstream` of its dispatches, which another library can make wait for work of its own.
+    pub fn cuda_stream(&self) -> Option<usize> {
+        self.queue.gpu.driver().cuda_stream(&self.queue.value)
+    }
+
     /// An empty recording. It uses the pinned memory of those that are done and dropped.
     pub fn record(&mut self) -> Recording {
         self.flights.retain(|flight| flight.is_done() == Ok(false));

@@ -152,7 +152,13 @@ pub fn check_settings(flags: &EncodeFlags, search: SearchSettings) -> Result<()>
     Ok(builder.build().map(drop).map_err(Usage::caused_by)?)
 }
 
-fn apply(flags: &EncodeFlags, builder: SettingsBuilder, tags: Tags, search: SearchSettings) -> Result<SettingsBuilder> {
+/// Adds the flags that shape the stream.
+pub fn apply(
+    flags: &EncodeFlags,
+    builder: SettingsBuilder,
+    tags: Tags,
+    search: SearchSettings,
+) -> Result<SettingsBuilder> {
     let reports = &flags.reports;
     let builder = builder
         .search(search)

@@ -13,7 +13,7 @@ use hevc_me::Encoder;
 use hevc_me_media::{Input, Outputs};
 
 pub use self::flags::{EncodeFlags, has_content};
-pub use self::job::{Job, Source, check_settings};
+pub use self::job::{Job, Source, apply, check_settings};
 pub use self::report::Tally;
 use crate::log::{self, Stderr};
 use crate::progress::{Progress, Status};

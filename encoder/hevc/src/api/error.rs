@@ -50,6 +50,9 @@ pub enum Error {
     /// A frame was sent after `finish`.
     #[error("the encoder has been told that no more frames follow")]
     Finished,
+    /// A [`Stopper`](crate::Stopper) has ended the encode.
+    #[error("the encode was stopped")]
+    Stopped,
     /// The GPU that was asked for by name is missing, or has failed. [`Backend::Cpu`](crate::Backend::Cpu) needs none.
     #[error("{0}")]
     #[non_exhaustive]

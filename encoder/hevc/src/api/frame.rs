@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use hevc_me_dsp::{Sample, View};
+use hevc_me_dsp::{Sample, Simd, View};
 
 use crate::api::error::{Error, Result};
 use crate::api::level::MAX_SIDE;
@@ -156,12 +156,15 @@ impl Frame {
     }
 
     /// The frame as 4:2:0. Only RGB is converted, to `depth` bits.
-    pub(crate) fn planar(&self, colour: Colour, depth: u32) -> Cow<'_, Self> {
+    pub(crate) fn planar(&self, colour: Colour, depth: u32, simd: Simd) -> Cow<'_, Self> {
         let Samples::Pixels(layout, pixels) = &self.samples else { return Cow::Borrowed(self) };
-        let samples = match depth {
-            8 => Samples::Eight(to_planar(pixels, *layout, self.width as usize, colour)),
-            _ => Samples::Ten(to_planar(pixels, *layout, self.width as usize, colour)),
-        };
+        let samples = simd.run(
+            #[inline(always)]
+            || match depth {
+                8 => Samples::Eight(to_planar(pixels, *layout, self.width as usize, colour)),
+                _ => Samples::Ten(to_planar(pixels, *layout, self.width as usize, colour)),
+            },
+        );
         Cow::Owned(Self { samples, ..*self })
     }
 

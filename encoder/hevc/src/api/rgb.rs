@@ -1,6 +1,7 @@
 //! RGB pixels, and their conversion to 4:2:0 (ITU-T H.273 8.3).
 
 use hevc_me_dsp::Sample;
+use hevc_me_gpu::convert;
 
 use crate::api::error::{Error, Result};
 use crate::api::settings::Colour;
@@ -30,7 +31,9 @@ impl PixelLayout {
     }
 
     /// Puts one row of pixels into a row each of red, green and blue.
+    #[inline(always)]
     fn split(self, pixels: &[u8], [red, green, blue]: &mut [Vec<i16>; 3]) {
+        #[inline(always)]
         fn split<const BYTES: usize>(pixels: &[u8], [first, second, third]: [&mut [i16]; 3]) {
             for (((pixel, first), second), third) in
                 pixels.as_chunks::<BYTES>().0.iter().zip(first).zip(second).zip(third)
@@ -62,15 +65,20 @@ impl Component {
         Self { weights: [red, fixed(weights.iter().sum()) - red - blue, blue], zero }
     }
 
-    /// Adds a row of samples. The colours have `extra_bits` more than eight.
-    fn push_row<S: Sample>(self, [red, green, blue]: &[Vec<i16>; 3], extra_bits: u32, plane: &mut Vec<S>) {
-        let (shift, [of_red, of_green, of_blue]) = (WEIGHT_BITS + extra_bits, self.weights);
-        let offset = (self.zero << shift) + (1 << (shift - 1));
-        plane.extend(red.iter().zip(green).zip(blue).map(|((&red, &green), &blue)| {
-            S::clip(
-                (of_red * i32::from(red) + of_green * i32::from(green) + of_blue * i32::from(blue) + offset) >> shift,
-            )
-        }));
+    /// What is added to a sum of colours that have `extra_bits` more than eight, and the shift that follows.
+    #[inline(always)]
+    fn rounding(self, extra_bits: u32) -> (i32, u32) {
+        let shift = WEIGHT_BITS + extra_bits;
+        ((self.zero << shift) + (1 << (shift - 1)), shift)
+    }
+
+    #[inline(always)]
+    fn fill_row<S: Sample>(self, [red, green, blue]: &[Vec<i16>; 3], extra_bits: u32, row: &mut [S]) {
+        let ((offset, shift), [of_red, of_green, of_blue]) = (self.rounding(extra_bits), self.weights);
+        for (((sample, &red), &green), &blue) in row.iter_mut().zip(red).zip(green).zip(blue) {
+            let sum = of_red * i32::from(red) + of_green * i32::from(green) + of_blue * i32::from(blue);
+            *sample = S::clip((sum + offset) >> shift);
+        }
     }
 }
 
@@ -88,44 +96,70 @@ pub(crate) fn luma_shares(matrix: u8) -> Result<(f64, f64)> {
     }
 }
 
-/// Packed pixels of an even size as Y, Cb and Cr, one after another. The matrix must have [`luma_shares`].
-pub(crate) fn to_planar<S: Sample>(pixels: &[u8], layout: PixelLayout, width: usize, colour: Colour) -> Vec<S> {
-    let (red, blue) = luma_shares(colour.matrix).expect("the matrix has been checked");
-    let (green, scale) = (1.0 - red - blue, 1 << (S::DEPTH - 8));
-    let ([luma_span, chroma_span], black) =
-        if colour.full_range { ([S::MAX; 2], 0) } else { ([219 * scale, 224 * scale], 16 * scale) };
-    let luma = Component::new([red, green, blue], luma_span, black);
-    let chroma = [([-red, -green, 1.0 - blue], blue), ([1.0 - red, -green, -blue], red)].map(|(weights, own)| {
-        Component::new(weights.map(|weight| weight / (2.0 - 2.0 * own)), chroma_span, 128 * scale)
-    });
+/// All the numbers of one conversion.
+#[derive(Clone, Copy)]
+pub(crate) struct Recipe {
+    luma: Component,
+    chroma: [Component; 2],
+    siting: Siting,
+}
 
+impl Recipe {
+    pub fn new(colour: Colour, depth: u32) -> Result<Self> {
+        let (red, blue) = luma_shares(colour.matrix)?;
+        let (green, scale) = (1.0 - red - blue, 1 << (depth - 8));
+        let ([luma_span, chroma_span], black) =
+            if colour.full_range { ([(1 << depth) - 1; 2], 0) } else { ([219 * scale, 224 * scale], 16 * scale) };
+        let luma = Component::new([red, green, blue], luma_span, black);
+        let chroma = [([-red, -green, 1.0 - blue], blue), ([1.0 - red, -green, -blue], red)].map(|(weights, own)| {
+            Component::new(weights.map(|weight| weight / (2.0 - 2.0 * own)), chroma_span, 128 * scale)
+        });
+        Ok(Self { luma, chroma, siting: Siting::of(colour.chroma_location.unwrap_or(0)) })
+    }
+
+    /// The same for a GPU, which gives the same samples.
+    pub fn for_device(self) -> convert::Recipe {
+        let Self { luma, chroma: [blue, red], siting } = self;
+        let components = [(luma, 0), (blue, TAP_BITS), (red, TAP_BITS)].map(|(component, extra_bits)| {
+            let (offset, shift) = component.rounding(extra_bits);
+            convert::Component { weights: component.weights, offset, shift }
+        });
+        convert::Recipe { components, across: siting.across.map(i32::from), down: siting.down.map(i32::from) }
+    }
+}
+
+/// Packed pixels of an even size as Y, Cb and Cr, one after another. The matrix must have [`luma_shares`].
+#[inline(always)]
+pub(crate) fn to_planar<S: Sample>(pixels: &[u8], layout: PixelLayout, width: usize, colour: Colour) -> Vec<S> {
+    let Recipe { luma, chroma, siting } = Recipe::new(colour, S::DEPTH).expect("the matrix has been checked");
     let rows: Vec<_> = pixels.chunks(width * layout.bytes()).collect();
     let area = width * rows.len();
-    let (mut samples, mut chroma_planes) =
-        (Vec::with_capacity(area * 3 / 2), [(); 2].map(|()| Vec::with_capacity(area / 4)));
+    let mut samples = vec![S::default(); area * 3 / 2];
+    let (luma_plane, chroma_planes) = samples.split_at_mut(area);
     let colour_rows = |length| [(); 3].map(|()| vec![0_i16; length]);
     // The row above a pair, the pair, and the row below it.
     let (mut window, mut halved) = ([(); 4].map(|()| colour_rows(width)), colour_rows(width / 2));
-    let (siting, mut column_sums) = (Siting::of(colour.chroma_location.unwrap_or(0)), vec![0; width + 1]);
+    let mut column_sums = vec![0; width + 1];
     window[2..].iter_mut().for_each(|colours| layout.split(rows[0], colours));
     for top in (0..rows.len()).step_by(2) {
         window.rotate_left(2);
         layout.split(rows[top + 1], &mut window[2]);
         layout.split(rows[(top + 2).min(rows.len() - 1)], &mut window[3]);
-        window[1..3].iter().for_each(|colours| luma.push_row(colours, 0, &mut samples));
+        for (colours, row) in window[1..3].iter().zip(top..) {
+            luma.fill_row(colours, 0, &mut luma_plane[row * width..]);
+        }
         for (index, halved) in halved.iter_mut().enumerate() {
             siting.halve(window.each_ref().map(|colours| &colours[index][..]), &mut column_sums, halved);
         }
-        chroma
-            .iter()
-            .zip(&mut chroma_planes)
-            .for_each(|(component, plane)| component.push_row(&halved, TAP_BITS, plane));
+        for (component, plane) in chroma.iter().zip(chroma_planes.chunks_mut(area / 4)) {
+            component.fill_row(&halved, TAP_BITS, &mut plane[top * width / 4..]);
+        }
     }
-    chroma_planes.iter().for_each(|plane| samples.extend_from_slice(plane));
     samples
 }
 
 /// The taps that put chroma where H.265 Figure E.1 says that it is. Each list starts one before a pair of pixels.
+#[derive(Clone, Copy)]
 struct Siting {
     across: [i16; 3],
     down: [i16; 4],
@@ -140,6 +174,7 @@ impl Siting {
     }
 
     /// `sums` has room for one column more than a row, since the left edge is repeated.
+    #[inline(always)]
     fn halve(&self, [above, upper, lower, below]: [&[i16]; 4], sums: &mut [i16], halved: &mut [i16]) {
         let Self { across, down } = *self;
         for ((((sum, above), upper), lower), below) in sums[1..].iter_mut().zip(above).zip(upper).zip(lower).zip(below)

@@ -42,7 +42,7 @@ impl CutFinder {
     /// Takes the next frame. All must have one size.
     pub fn send(&mut self, frame: &Frame) {
         let shrink = if frame.bit_depth() == 8 { thumbnail::<u8> } else { thumbnail::<u16> };
-        self.after.push_back(Box::new(shrink(&frame.planar(Colour::default().for_rgb(), 8))));
+        self.after.push_back(Box::new(shrink(&frame.planar(Colour::default().for_rgb(), 8, Simd::Best))));
         self.judge(SPAN - 1);
     }
 

@@ -239,7 +239,8 @@ fn inlet<S: Sample>(shared: &Arc<Shared<S>>, sender: SyncSender<Arrival<S>>) -> 
         let own = Arc::clone(&shared);
         let survey = shared.jobs.task(Priority::Lookahead(number), move || {
             let homes = (&own.planes, &own.pyramids);
-            own.clocks.scout.time(|| Source::new(&own.sequence, &frame.planar(colour, S::DEPTH), homes))
+            let simd = own.sequence.settings.simd;
+            own.clocks.scout.time(|| Source::new(&own.sequence, &frame.planar(colour, S::DEPTH, simd), homes))
         });
         sender.send(Arrival::Frame(survey, cue)).map_err(drop)
     })

@@ -11,6 +11,7 @@ use hevc_me_jobs::{Jobs, Priority, guarded};
 
 pub use pair::Pair;
 
+use crate::devices::Opener;
 use crate::{Hints, Purpose, Result, SearchPicture, SearchSettings, Searcher, Workload, pattern};
 
 /// About what a sample takes in a pattern search or a refinement. It only sizes the jobs.
@@ -52,8 +53,14 @@ struct Finisher {
 
 impl VectorSearch {
     /// Returns at once, as [`Searcher::start`] does.
-    pub fn start(settings: &SearchSettings, workload: Workload, blocks: Blocks, jobs: Arc<Jobs>) -> Result<Self> {
-        let searcher = Arc::new(Searcher::start(settings, workload, Arc::clone(&jobs))?);
+    pub fn start(
+        settings: &SearchSettings,
+        workload: Workload,
+        blocks: Blocks,
+        jobs: Arc<Jobs>,
+        open: Opener,
+    ) -> Result<Self> {
+        let searcher = Arc::new(Searcher::start_with(settings, workload, Arc::clone(&jobs), open)?);
         let pattern = pattern::for_method(settings.method());
         Ok(Self { searcher, finisher: Finisher { jobs, blocks, pattern, range: settings.range() } })
     }

@@ -123,6 +123,10 @@ impl Driver for Cuda {
         Ok(Box::new(Streams { uploads: stream()?, kernels: stream()?, downloads: stream()? }))
     }
 
+    fn cuda_stream(&self, lane: &Handle) -> Option<usize> {
+        Some(own::<Streams>(lane).kernels.as_inner().addr())
+    }
+
     fn submit(&self, lane: &mut Handle, recording: &mut Recording) -> Result<Handle> {
         let streams: &Streams = own(lane);
         // After an error the recording is dropped, so whatever part of it did start must end first.

@@ -8,7 +8,8 @@ use std::sync::{Arc, mpsc};
 
 pub use field::{BlockMotion, VectorField};
 use hevc_me_dsp::Simd;
-use hevc_me_jobs::Jobs;
+use hevc_me_jobs::{Jobs, Workers};
+use hevc_me_motion::devices::DevicePool;
 use hevc_me_motion::vectors::{BlockVectors, Blocks, VectorSearch};
 use hevc_me_motion::{SearchChoice, SearchError, SearchPicture, SearchSettings, Workload};
 
@@ -76,18 +77,24 @@ impl MotionEstimatorBuilder {
 
     /// Checks the settings, starts the workers and opens the device.
     pub fn build(self) -> Result<MotionEstimator> {
-        check_sides(self.width, self.height, 2)?;
         check_threads(self.threads)?;
+        let workers = Workers::start(self.threads)?;
+        self.start(workers, Arc::default())
+    }
+
+    pub(crate) fn start(self, workers: Arc<Workers>, devices: Arc<DevicePool>) -> Result<MotionEstimator> {
+        check_sides(self.width, self.height, 2)?;
         if !BLOCK_SIZES.contains(&self.block_size) {
             return Err(Error::invalid("block size", self.block_size, "8, 16, 32 or 64"));
         }
         // A panic that stops the workers shows in `receive`, as an abandoned search.
-        let jobs = Jobs::start(self.threads, drop)?;
+        let jobs = Jobs::on(workers, drop);
         let [width, height] = [self.width, self.height].map(|side| side.next_multiple_of(8) as usize);
         let saving = SECONDS_PER_SAMPLE / jobs.workers() as f64;
-        let workload = Workload { width, height, frames: self.frame_count, saving };
+        let workload = Workload { width, height, frames: self.frame_count.filter(|_| !devices.has_gpu()), saving };
         let blocks = Blocks { side: self.block_size as usize, quarter_pel: self.quarter_pel };
-        let search = VectorSearch::start(&self.search, workload, blocks, jobs).map_err(Error::from_search)?;
+        let open = Box::new(move |backend, options: &_| devices.open(backend, options));
+        let search = VectorSearch::start(&self.search, workload, blocks, jobs, open).map_err(Error::from_search)?;
         let choice = search.searcher().wait_for_choice().map_err(Error::from_search)?;
         let pending = VecDeque::new();
         Ok(MotionEstimator { settings: self, search, choice, previous: None, sent: 0, pending, finished: false })
@@ -158,7 +165,7 @@ impl MotionEstimator {
         } else if size != expected {
             return Err(Error::InvalidFrame(format!("it is {}x{}, not {}x{}", size.0, size.1, expected.0, expected.1)));
         }
-        let frame = frame.planar(Colour::default().for_rgb(), 8);
+        let frame = frame.planar(Colour::default().for_rgb(), 8, self.settings.simd);
         let picture = Arc::new(match frame.bit_depth() {
             8 => SearchPicture::new(self.settings.simd, frame.views::<u8>()[0]),
             _ => SearchPicture::new(self.settings.simd, frame.views::<u16>()[0]),

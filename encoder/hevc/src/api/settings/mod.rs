@@ -18,7 +18,7 @@ pub(crate) use validate::{check_sides, check_threads};
 
 use crate::Frame;
 use crate::api::error::{Error, Result};
-use crate::api::rgb::luma_shares;
+use crate::api::rgb::{Recipe, luma_shares};
 
 /// A fraction in lowest terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,6 +127,12 @@ impl Settings {
     /// Starts from the defaults, for pictures of this size. Each side must be even and at least 8.
     pub fn builder(width: u32, height: u32) -> SettingsBuilder {
         SettingsBuilder::new(width, height)
+    }
+
+    /// How a GPU converts RGB to the samples that the encoder would make of it.
+    #[doc(hidden)]
+    pub fn rgb_recipe(&self) -> Result<hevc_me_gpu::convert::Recipe> {
+        Recipe::new(self.colour.for_rgb(), self.bit_depth).map(Recipe::for_device)
     }
 
     pub(crate) fn is_lossless(&self) -> bool {
