@@ -10,7 +10,7 @@ use super::schedule::{self, Follower};
 use super::tables::Tables;
 use super::upload::write;
 use super::wire::{self, Launch, Places, STEPS};
-use super::{Job, Kept, Reference, Track};
+use super::{Job, Kept, Reference};
 use crate::runtime::{Buffer, Kernel, Lane, Recording, Submission};
 use crate::{Backend, Gpu, Result};
 
@@ -79,11 +79,9 @@ impl<J: Job> Engine<J> {
         let family = if J::Sample::DEPTH == 8 { &hevc_me_shaders::CODE_8 } else { &hevc_me_shaders::CODE_10 };
         let kernels = gpu.kernels(&["denoise", "code_diagonals"].map(|entry| family.kernel(entry)))?;
         let [denoiser, kernel] = [0, 1].map(|index| kernels[index].clone());
-        let line = |lane| {
+        let line = |_| {
             let pictures = gpu.buffer("the coder's batches", BATCHES * BATCH_PICTURES * size_of::<wire::Picture>())?;
-            // Nothing waits long for the pictures between, and the more of them share a launch, the fuller it is.
-            let lane = gpu.lane(lane != Track::Between as usize)?;
-            Ok(Line { lane, pictures, residents: Vec::new(), batches: VecDeque::new(), ended: 0 })
+            Ok(Line { lane: gpu.lane(true)?, pictures, residents: Vec::new(), batches: VecDeque::new(), ended: 0 })
         };
         // wgpu runs one launch at a time. So there the tracks are quicker together, and the search must get its turn after
         // each batch, or it would feed the coder too few pictures to fill a launch.

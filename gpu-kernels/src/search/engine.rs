@@ -70,8 +70,7 @@ impl GpuSearch {
         let tuning = cached.filter(runs).unwrap_or_else(|| architecture.tuning(&variants));
         let tuning = options.sad_threads.map_or(tuning, |threads| tuning.with_sad_threads(threads));
         let mut search = Self {
-            // Its many short kernels run one after another, and would each wait for the coder's long ones.
-            lane: gpu.lane(true)?,
+            lane: gpu.lane(false)?,
             planner: Planner { grid: Grid::default(), tuning, launch_work: architecture.launch_work() },
             kernels: HashMap::new(),
             store: gpu.layers("the search's pictures", [16, 8, 1])?,

@@ -46,7 +46,7 @@ const QUICK: Effort = Effort {
     vector_cost: 10 * BIT,
     nudges: 1,
     luma_weight: 640,
-    chroma_weight: 770,
+    chroma_weight: 850,
     screened_depths: 2,
     finalist_share: 16,
     knee: 64,
@@ -54,8 +54,7 @@ const QUICK: Effort = Effort {
     wave_budget: 128,
 };
 
-const CAREFUL: Effort =
-    Effort { nudge_from: [4 * BIT; 4], coded_split_share: 80, chroma_weight: 850, wave_budget: 200, ..QUICK };
+const CAREFUL: Effort = Effort { nudge_from: [4 * BIT; 4], coded_split_share: 80, wave_budget: 200, ..QUICK };
 
 const THOROUGH: Effort = Effort {
     mix_from: [4 * BIT; 4],
@@ -85,12 +84,16 @@ const SUPERFAST: GpuTools = GpuTools { searched_from: 4, cpu_seconds: 20e-9, ..U
 const VERYFAST: GpuTools =
     GpuTools { efforts: [INTRA, QUICK, QUICK], sao_layers: 3, searched_from: 2, cpu_seconds: 23e-9, ..SUPERFAST };
 
-const FASTER: GpuTools = GpuTools { efforts: [INTRA, CAREFUL, CAREFUL], denoise_radius: 3, ..VERYFAST };
+const FASTER: GpuTools = GpuTools { efforts: [INTRA, CAREFUL, QUICK], denoise_radius: 3, ..VERYFAST };
 
-const FAST: GpuTools = GpuTools { efforts: [INTRA, CAREFUL, QUICK], searched_from: 1, cpu_seconds: 27e-9, ..FASTER };
+const FAST: GpuTools = GpuTools { searched_from: 1, cpu_seconds: 27e-9, ..FASTER };
 
 const MEDIUM: GpuTools = GpuTools {
-    efforts: [INTRA, Effort { mix_from: [4 * BIT; 4], nudges: 3, ..CAREFUL }, CAREFUL],
+    efforts: [
+        INTRA,
+        Effort { mix_from: [4 * BIT; 4], nudges: 3, ..CAREFUL },
+        Effort { nudge_from: [4 * BIT; 4], wave_budget: 150, ..QUICK },
+    ],
     denoise_radius: 4,
     cpu_seconds: 30e-9,
     ..FAST

@@ -24,8 +24,9 @@ const IN_FLIGHT_BUDGET: usize = 200 << 20;
 /// Ten-bit video has half as many pictures in flight, but not fewer than this for that reason.
 const FEWEST_DEEP: u64 = 24;
 /// A picture spends some tenths of a second on the GPU, so many are needed to keep that busy. They get a larger budget.
-const IN_FLIGHT_WITH_GPU: RangeInclusive<usize> = 34..=256;
-const BUDGETS_WITH_GPU: usize = 4;
+/// The most spans two usual key intervals, whose chains of base pictures then advance side by side.
+const IN_FLIGHT_WITH_GPU: RangeInclusive<usize> = 34..=640;
+const BUDGETS_WITH_GPU: usize = 3;
 /// H.265 7.4.7.3 allows a slice 24 weight flags, and a weighted reference counts as three.
 const MOST_WEIGHTED: usize = 8;
 

@@ -87,6 +87,10 @@ impl Chain {
         learn(&mut self.search_time, time);
     }
 
+    pub fn search_time(&self) -> f64 {
+        self.search_time.unwrap_or(0.0)
+    }
+
     /// Learns that a whole mini-GOP has come back, `wait` after its turn began.
     pub fn record_return(&mut self, pictures: u64, wait: f64, in_flight: u64, now: f64) {
         let fresh = Sample { start: now, pictures: 0, waits: 0.0 };
@@ -128,7 +132,7 @@ impl Chain {
     /// It errs in the GPU's favour, since only a trial can show more.
     fn assumed_pace(&self, by_wait: f64) -> f64 {
         let links = if self.machine.key_interval > 2.0 { LINK_TIME / self.length.unwrap_or(1.0) } else { 0.0 };
-        by_wait.max(links).max(self.search_time.unwrap_or(0.0) / 2.0)
+        by_wait.max(links).max(self.search_time() / 2.0)
     }
 }
 

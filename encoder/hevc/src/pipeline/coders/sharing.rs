@@ -95,7 +95,7 @@ impl<S: Sample> Coders<S> {
         in_flight: u64,
         other_work: Duration,
     ) -> Option<Arc<Turn<S>>> {
-        let (has_gpu, pictures) = (self.has_gpu(), group.len() as u64);
+        let (has_gpu, pictures) = (self.has_gpu() && self.has_time_to_code(), group.len() as u64);
         let state = &mut *lock(&self.state);
         let (others, experience) = (self.others_backlog(state), &mut state.experience);
         for picture in group.iter().filter(|picture| matches!(self.rule, Rule::Timed) && !picture.role.is_intra()) {
@@ -138,7 +138,7 @@ impl<S: Sample> Coders<S> {
         indices: Range<u64>,
         in_flight: u64,
     ) -> Option<Arc<Turn<S>>> {
-        let (has_gpu, pictures) = (self.has_gpu(), indices.end - indices.start);
+        let (has_gpu, pictures) = (self.has_gpu() && self.has_time_to_code(), indices.end - indices.start);
         let state = &mut *lock(&self.state);
         let others = self.others_backlog(state);
         let request = turns::Request {
@@ -154,6 +154,13 @@ impl<S: Sample> Coders<S> {
             searcher.set_device_coding(None);
         }
         is_taken.then(|| self.begin_turn(state, searcher, pictures, None))
+    }
+
+    /// A device that runs one launch at a time would code at the search's expense, which every picture waits for.
+    fn has_time_to_code(&self) -> bool {
+        let state = lock(&self.state);
+        let search_time = state.experience.chain.search_time();
+        self.needs_gpu() || state.runs_side_by_side || lock(&self.station.turns).outlasts_search(search_time)
     }
 
     /// While this encode waits for the GPU, the CPU has the pictures of the others at its station too.

@@ -11,6 +11,8 @@ use std::time::Duration;
 const PATIENCE: f64 = 0.7;
 /// The CPU's times are averaged over about three pyramids.
 const SMOOTHING: f64 = 1.0 / 48.0;
+/// A device has time to spare if the CPU codes a picture so many times as slowly as the device searches one.
+const SLACK: f64 = 1.5;
 /// A resting GPU is tried again after this many times its last wait, in case its load has changed.
 const REST: u32 = 30;
 
@@ -53,6 +55,11 @@ impl Turns {
         if is_own_b_picture {
             learn(&mut self.own_picture);
         }
+    }
+
+    /// Whether the workers take clearly longer to code a picture than the `seconds` of its search.
+    pub fn outlasts_search(&self, seconds: f64) -> bool {
+        self.own_picture.or(self.any_picture).is_none_or(|own| own > SLACK * seconds)
     }
 
     pub fn is_worthwhile(&self, Request { pictures, in_flight, remaining, idle_time }: Request) -> bool {
@@ -129,6 +136,14 @@ mod tests {
         assert!(taken >= 95 && time < alone * 2 / 5, "{taken} {time}");
         let (taken, time) = simulate(40, 15);
         assert!((15..50).contains(&taken) && time < alone * 9 / 10, "{taken} {time}");
+    }
+
+    #[test]
+    fn pictures_that_the_gpu_has_coded_do_not_hide_that_it_has_time_to_spare() {
+        let mut turns = Turns::default();
+        turns.record_cpu_time(Duration::from_millis(12), true);
+        (0..500).for_each(|_| turns.record_cpu_time(Duration::from_millis(1), false));
+        assert_eq!([4e-3, 10e-3].map(|search| turns.outlasts_search(search)), [true, false]);
     }
 
     #[test]
