@@ -18,14 +18,14 @@ from ._session import Keyword, prepare, tell
 class _Encode:
     """One file on its way, for any number of threads."""
 
-    def __init__(self, path: str | os.PathLike[str], keywords: dict[str, Keyword], frame_count: int | None) -> None:
+    def __init__(self, path: str | os.PathLike[str], keywords: dict[str, Keyword], array_count: int | None) -> None:
         # Readers seek to the keyframe at or before a time, and lose the pictures that an open one comes ahead of.
         self._context, options = prepare({"open_gop": False, **keywords})
         self._name, self._owner, self._lock = os.fspath(path), os.getpid(), threading.RLock()
         self._destination = Destination(path)
         try:
             self._stream: _native.Stream | None = _native.Stream(
-                self._context, options, self._destination.draft, frame_count
+                self._context, options, self._destination.draft, array_count
             )
         except BaseException:
             self._destination.clean_up()

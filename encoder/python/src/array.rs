@@ -123,6 +123,11 @@ impl<'a> Array<'a> {
         self.count
     }
 
+    /// The frames of a clip that this array is, or else is the first of so many `arrays` of.
+    pub fn expected_frames(&self, is_clip: bool, arrays: Option<u64>) -> Option<u64> {
+        (if is_clip { Some(1) } else { arrays }).map(|arrays| arrays.saturating_mul(self.count.max(1) as u64))
+    }
+
     pub fn place(&self) -> Place {
         self.place
     }

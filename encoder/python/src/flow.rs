@@ -24,7 +24,7 @@ pub struct Flow {
     resources: Shared,
     keywords: Arc<Keywords>,
     block: u32,
-    frame_count: Option<u64>,
+    arrays: Option<u64>,
 }
 
 struct Running {
@@ -36,11 +36,10 @@ struct Running {
 }
 
 impl Flow {
-    fn start(&self, layout: &Layout, clip_length: Option<usize>) -> Result<Running> {
+    fn start(&self, layout: &Layout, frame_count: Option<u64>) -> Result<Running> {
         let format = Format::of(layout, Some(OddSize::Pad), None)?;
         let (width, height) = (format.size.width, format.size.height);
         let builder = MotionEstimator::builder(width, height).block_size(self.block).quarter_pel(true).forward(true);
-        let frame_count = clip_length.map(|count| count as u64).or(self.frame_count);
         let builder = frame_count.into_iter().fold(builder, |builder, count| builder.frame_count(count));
         let recipe = Settings::builder(width, height).build()?.rgb_recipe()?;
         Ok(Running {
@@ -55,7 +54,7 @@ impl Flow {
         let (mut running, mut signals) = (lock(&self.running), Signals::watch());
         let Running { estimator, maker, fields, .. } = match &mut *running {
             Some(running) => running,
-            None => running.insert(self.start(array.layout(), is_clip.then(|| array.count()))?),
+            None => running.insert(self.start(array.layout(), array.expected_frames(is_clip, self.arrays))?),
         };
         maker.make(array, |frame| {
             estimator.send(&frame)?;
@@ -103,11 +102,11 @@ fn fill(fields: &[VectorField], flows: &mut [[f32; 2]], width: usize, threads: u
 
 #[pymethods]
 impl Flow {
-    /// `frame_count` is how many frames to expect, if that is known.
+    /// `arrays` is how many calls of `write` to expect, if that is known.
     #[new]
-    fn new(context: &Context, options: &Options, block: u32, frame_count: Option<u64>) -> Self {
+    fn new(context: &Context, options: &Options, block: u32, arrays: Option<u64>) -> Self {
         let (resources, keywords) = (context.0.clone(), options.keywords.clone());
-        Self { running: ProcessBound::new(Mutex::default()), resources, keywords, block, frame_count }
+        Self { running: ProcessBound::new(Mutex::default()), resources, keywords, block, arrays }
     }
 
     /// As `Stream.write`.

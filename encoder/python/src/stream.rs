@@ -27,7 +27,7 @@ pub struct Stream {
     resources: Shared,
     keywords: Arc<Keywords>,
     path: PathBuf,
-    frame_count: Option<u64>,
+    arrays: Option<u64>,
 }
 
 struct Running {
@@ -37,16 +37,16 @@ struct Running {
 }
 
 impl Stream {
-    fn start(&self, layout: &Layout, clip_length: Option<usize>) -> Result<Running> {
+    fn start(&self, layout: &Layout, frame_count: Option<u64>) -> Result<Running> {
         let keywords = &self.keywords;
         let format = Format::of(layout, keywords.odd_size(), keywords.depth()?)?;
-        let frame_count = clip_length.map(|count| count as u64).or(self.frame_count);
         let builder = keywords.settings(format.size, format.tags())?.bit_depth(format.depth);
         let settings = frame_count.into_iter().fold(builder, SettingsBuilder::frame_count).build()?;
         let recipe = if format.is_grey { Default::default() } else { settings.rgb_recipe()? };
         let is_whole = matches!(layout.element, Element::Bool | Element::U8 | Element::U16);
         if keywords.is_lossless() && !(format.is_grey && is_whole) {
-            Stderr.warning("lossless keeps the 4:2:0 planes, but converting RGB or floats to them is not exact: give grey whole numbers".into());
+            let loss = "lossless keeps the 4:2:0 planes, but converting RGB or floats to them is not exact";
+            Stderr.warning(format!("{loss}: give grey whole numbers"));
         }
         let file = StreamWriter::open(&mut Outputs::default(), &self.path, keywords.stream_options())?;
         let feeder = Feeder::start(self.resources.encoders.encoder(settings)?, file)?;
@@ -57,7 +57,7 @@ impl Stream {
         let (mut running, mut signals) = (lock(&self.running), Signals::watch());
         let Running { feeder, maker, has_frames } = match &mut *running {
             Some(running) => running,
-            None => running.insert(self.start(array.layout(), is_clip.then(|| array.count()))?),
+            None => running.insert(self.start(array.layout(), array.expected_frames(is_clip, self.arrays))?),
         };
         maker.make(array, |frame| feeder.send(frame, &mut signals).map(|()| *has_frames = true))
     }
@@ -65,14 +65,14 @@ impl Stream {
 
 #[pymethods]
 impl Stream {
-    /// `frame_count` is how many frames to expect, if that is known.
+    /// `arrays` is how many calls of `write` to expect, if that is known.
     #[new]
-    fn new(context: &Context, options: &Options, path: PathBuf, frame_count: Option<u64>) -> PyResult<Self> {
+    fn new(context: &Context, options: &Options, path: PathBuf, arrays: Option<u64>) -> PyResult<Self> {
         if FileFormat::of_stream(&path).map_err(|error| exception(error.into()))? == FileFormat::Hls {
             return Err(exception(Usage("HLS is many files, so only the hevc-me command writes it".into()).into()));
         }
         let (resources, keywords) = (context.0.clone(), options.keywords.clone());
-        Ok(Self { running: ProcessBound::new(Mutex::default()), resources, keywords, path, frame_count })
+        Ok(Self { running: ProcessBound::new(Mutex::default()), resources, keywords, path, arrays })
     }
 
     /// Takes a NumPy array or a DLPack capsule. `is_clip` says that it is all the frames.
