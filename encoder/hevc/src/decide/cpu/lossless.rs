@@ -4,7 +4,7 @@
 
 use arrayvec::ArrayVec;
 use hevc_me_dsp::intra::{DC, HORIZONTAL, MODES, PLANAR, VERTICAL};
-use hevc_me_dsp::{Sample, View};
+use hevc_me_dsp::{QpelMv, Sample, View};
 
 use super::search::Leads;
 use super::{Choice, CtuCoder};
@@ -16,7 +16,7 @@ use crate::standard::intra::{self, probable_modes};
 use crate::write::coding_unit::{cbf_context, pack_pcm, split_transform_context, write_chroma_mode};
 use crate::write::contexts::SPLIT_CU;
 use crate::write::residual::write_residual;
-use crate::write::signalling::{InterPart, LumaMode};
+use crate::write::signalling::{InterPart, LumaMode, MotionCode};
 use crate::write::sink::BinCosts;
 
 /// A prediction gets a trial if the guess at its bits is within a factor of the best: intra's of inter's, a motion's of
@@ -24,6 +24,9 @@ use crate::write::sink::BinCosts;
 const INTRA_MARGIN: f32 = 1.05;
 const MOTION_MARGIN: f32 = 1.1;
 const MODE_MARGIN: f32 = 1.25;
+
+/// Five merge candidates, the search's motion and eight neighbours, by the guess at their bits, best first.
+type RankedMotions = ArrayVec<(f32, InterPart), 14>;
 
 /// About the bits of a residual with this SAD, were it Laplacian. It only ranks predictions.
 fn guess_bits(sad: u32, square: Square) -> f32 {
@@ -129,30 +132,41 @@ impl<S: Sample> CtuCoder<'_, S> {
     /// The best inter unit, and the lowest guess at the bits of its luma and its motion.
     fn best_lossless_inter(&mut self, square: Square, leads: &mut Leads) -> (Choice, f32) {
         let target = self.target(square, square.rect());
-        let mut ranked = ArrayVec::<(f32, InterPart), 6>::new();
-        let mut rank = |coder: &mut Self, part: InterPart| {
-            let (picture, rect) = (coder.picture, square.rect());
-            let sad = picture
-                .kernels
-                .sad(picture.source.view(0, rect), coder.scratch.predictions.luma(picture, part.motion, rect));
-            let guess = guess_bits(sad, square) + coder.priced_part(square, part, 0).cost;
-            if ranked.iter().all(|(_, other)| other.motion != part.motion) {
-                ranked.insert(ranked.partition_point(|&(other, _)| other <= guess), (guess, part));
-            }
-            sad
-        };
-        let least_sad = Self::merge_parts(&target, Shape::Whole, 0).into_iter().map(|part| rank(self, part)).min();
-        if least_sad != Some(0) {
+        let mut ranked = RankedMotions::new();
+        let merges = Self::merge_parts(&target, Shape::Whole, 0);
+        if merges.into_iter().map(|part| self.rank_motion(square, part, &mut ranked)).min() != Some(0) {
             let own = match self.hint(square) {
                 Some(hint) => self.fitted_motion(&target, &hint),
                 None => self.search_motion(&target, leads),
             };
-            rank(self, own.part);
+            self.rank_motion(square, own.part, &mut ranked);
+            // The search went by SATD, which suits a transform.
+            for list in 0..2 {
+                let best = ranked[0].1.motion;
+                let Some((reference, mv)) = best.get(list) else { continue };
+                for (x, y) in [(-1, 0), (1, 0), (0, -1), (0, 1)] {
+                    let motion = best.with(list, reference, mv + QpelMv::new(x, y));
+                    let code = MotionCode::explicit(motion, &target.surroundings, &self.mvd_costs);
+                    self.rank_motion(square, InterPart { motion, code }, &mut ranked);
+                }
+            }
         }
         let (least, trials) = (ranked[0].0, self.tools.merge_trials + 1);
         let leaders = ranked.into_iter().take(trials).take_while(|&(guess, _)| guess <= least * MOTION_MARGIN);
         let best = leaders.map(|(_, part)| Some(self.try_lossless_motion(square, part))).fold(None, cheaper);
         (best.expect("there is always a merge candidate"), least)
+    }
+
+    /// Enters a motion unless it is there already, and returns its luma SAD.
+    fn rank_motion(&mut self, square: Square, part: InterPart, ranked: &mut RankedMotions) -> u32 {
+        let (picture, rect) = (self.picture, square.rect());
+        let predicted = self.scratch.predictions.luma(picture, part.motion, rect);
+        let sad = picture.kernels.sad(picture.source.view(0, rect), predicted);
+        if ranked.iter().all(|(_, other)| other.motion != part.motion) {
+            let guess = guess_bits(sad, square) + self.priced_part(square, part, 0).cost;
+            ranked.insert(ranked.partition_point(|&(other, _)| other <= guess), (guess, part));
+        }
+        sad
     }
 
     fn try_lossless_motion(&mut self, square: Square, part: InterPart) -> Choice {
