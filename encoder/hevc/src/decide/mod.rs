@@ -86,6 +86,12 @@ impl<S: Sample> Picture<S> {
         SliceData { sequence: &self.sequence, slice: &self.slice, collocated: self.collocated_motion(), residuals }
     }
 
+    /// The steps that are added to a coefficient in a block that has lost all its texture.
+    #[inline]
+    fn texture_lean(&self) -> f32 {
+        self.sequence.texture_lean + self.sequence.grain_lean * self.forecast.scene.graininess
+    }
+
     /// Whether the picture's final samples are wanted for more than prediction.
     pub fn is_shown(&self) -> bool {
         self.sequence.settings.picture_hash || self.sequence.settings.keep_reconstruction

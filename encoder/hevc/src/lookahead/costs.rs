@@ -139,8 +139,16 @@ pub(crate) struct Forecast {
     pub(super) grid: Grid,
     /// Each block's best SATD and its intra SATD.
     pub(super) blocks: Vec<[u16; 2]>,
-    /// A rough log2 of the bit rate around this picture: the mean block's SATD over the nominal quantiser step.
+    pub scene: Scene,
+}
+
+/// What holds for the footage around a mini-GOP.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Scene {
+    /// A rough log2 of the bit rate: the mean block's SATD over the nominal quantiser step.
     pub activity: f32,
+    /// From 0 for clean footage to 1.
+    pub graininess: f32,
 }
 
 impl Forecast {
@@ -179,7 +187,8 @@ mod tests {
     #[test]
     fn flat_blocks_do_not_count_as_copied() {
         let share = |blocks: &[[u16; 2]]| {
-            Forecast { grid: Grid { columns: 4, rows: 1 }, blocks: blocks.to_vec(), activity: 0.0 }.copied_share()
+            Forecast { grid: Grid { columns: 4, rows: 1 }, blocks: blocks.to_vec(), scene: Scene::default() }
+                .copied_share()
         };
         let (black_bar, text, noisy) = ([0, 0], [0, 900], [40, 900]);
         assert_eq!(share(&[black_bar, black_bar, text, noisy]), 0.5);

@@ -8,6 +8,7 @@ pub(crate) mod cut_finder;
 mod cuts;
 pub(crate) mod denoise;
 mod division;
+mod grain;
 mod importance;
 mod likeness;
 mod perception;
@@ -23,6 +24,7 @@ use hevc_me_dsp::inter::Weight;
 use hevc_me_jobs::{Jobs, Priority, Task};
 use hevc_me_motion::{Coder, ScoutOffer, Searcher};
 
+use self::costs::Scene;
 pub(crate) use self::costs::{Costs, Forecast};
 use self::importance::Inherited;
 use self::survey::Grid;
@@ -156,7 +158,10 @@ impl<S: Sample> Lookahead<S> {
         // B pictures were allowed and lost to a chain, so what is new in each frame lasts, and is no noise.
         let is_chained =
             group.members.len() == 1 && !group.members[0].role.is_intra() && self.sequence.structure.longest > 1;
-        let pictures = group.members.into_iter().map(|member| self.analysed(member, activity, is_chained)).collect();
+        let predicted = group.members.iter().filter(|member| !member.role.is_intra());
+        let graininess = grain::graininess(predicted.flat_map(|member| &member.costs.blocks), nominal_qp);
+        let scene = Scene { activity, graininess };
+        let pictures = group.members.into_iter().map(|member| self.analysed(member, scene, is_chained)).collect();
         while self.first_frame + cuts::FLASH.max(self.sequence.denoise_radius(Coder::Auto, 0)) < base {
             self.frames.pop_front();
             self.cues.pop_front();
@@ -311,7 +316,7 @@ impl<S: Sample> Lookahead<S> {
         })
     }
 
-    /// See [`Forecast::activity`].
+    /// See [`Scene::activity`].
     fn activity(&self, nominal_qp: f32) -> f32 {
         let members = self.groups.iter().flat_map(|group| &group.members);
         let (satd, blocks) =
@@ -319,7 +324,7 @@ impl<S: Sample> Lookahead<S> {
         (1.0 + satd as f32 / blocks.max(1) as f32).log2() - nominal_qp / 6.0
     }
 
-    fn analysed(&self, member: Member, activity: f32, is_chained: bool) -> Analysed<S> {
+    fn analysed(&self, member: Member, scene: Scene, is_chained: bool) -> Analysed<S> {
         let Member { number, role, survey, costs, inherited } = member;
         let radius = if is_chained { 0 } else { self.sequence.denoise_radius(Coder::Auto, role.layer()) };
         // Another scene would leave a ghost.
@@ -335,7 +340,7 @@ impl<S: Sample> Lookahead<S> {
             source: self.frame(number).clone(),
             cue: self.cue(number).clone(),
             qp_offsets: inherited.qp_offsets(self.grid, &self.sequence, &survey),
-            forecast: Forecast { grid: self.grid, blocks: satds.collect(), activity },
+            forecast: Forecast { grid: self.grid, blocks: satds.collect(), scene },
             costs,
             neighbours: neighbours.collect(),
         }

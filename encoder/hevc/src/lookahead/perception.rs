@@ -15,14 +15,14 @@ pub(super) struct Perception {
     neutral_texture: f32,
     /// The QP taken off for each doubling of importance. 3 would halve lambda, and no metric gains from more.
     pub importance: f32,
-    /// How large a difference the denoiser smooths away. 1 is the strength that suits the metrics.
+    /// How large a difference the denoiser smooths away. It scales the quantiser's step.
     pub denoising: f32,
 }
 
 impl Perception {
     pub fn of(tune: Tune) -> Self {
         match tune {
-            Tune::Psnr => Self { masking: 0.0, neutral_texture: 0.0, importance: 2.8, denoising: 1.0 },
+            Tune::Psnr => Self { masking: 0.0, neutral_texture: 0.0, importance: 2.8, denoising: 1.5 },
             Tune::Ssim => Self { masking: 2.2, neutral_texture: 8.5, importance: 2.8, denoising: 1.0 },
             // The eye follows moving things. Little is predicted from those, so full importance would smear them.
             Tune::Visual => Self { masking: 1.5, neutral_texture: 10.5, importance: 2.3, denoising: 0.5 },

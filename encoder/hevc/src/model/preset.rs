@@ -107,7 +107,7 @@ const FAST: Tools =
     Tools { least_return: -2.85, intra_step: 4, intra_trials: 2, merge_margin: 1.1, trial_margin: 1.05, ..FASTER };
 
 const MEDIUM: Tools = Tools {
-    least_return: -3.0,
+    least_return: -2.9,
     lookahead: 32,
     rectangles: true,
     references: [2, 1],

@@ -7,7 +7,7 @@ use crate::model::geometry::{CodedSize, QP_GROUP_LOG2, Square};
 /// Chroma errors count for a little more than their QP says, since the planes are small and cheap.
 const CHROMA_WEIGHT: f32 = 1.2;
 /// What a unit of SATD counts for, if a unit of root squared error counts for 1.
-const SATD_WEIGHT: f32 = 0.5;
+const SATD_WEIGHT: f32 = 0.4;
 
 pub(crate) const MAX_QP: i32 = 51;
 

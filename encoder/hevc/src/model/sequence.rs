@@ -24,6 +24,8 @@ pub(crate) struct Sequence {
     pub texture_weight: f32,
     /// The steps that are added to a coefficient in a block that has lost all its texture.
     pub texture_lean: f32,
+    /// Those that are added besides in grainy footage, where no choice of modes keeps enough. Elsewhere they waste bits.
+    pub grain_lean: f32,
     /// The reach and the pattern of the coder's own search.
     pub search_range: u32,
     pub test_zone_search: bool,
@@ -60,7 +62,8 @@ impl Sequence {
                 Tune::Psnr => -3,
                 _ => -1,
             },
-            texture_weight: 0.15 * settings.psy_rd.powi(2),
+            texture_weight: 0.15 * settings.psy_rd.powi(5).sqrt(),
+            grain_lean: 0.18 * settings.psy_rd.min(2.0),
             texture_lean: 0.03 * settings.psy_rdoq,
             search_range: settings.search.range(),
             test_zone_search: settings.search.method() == SearchMethod::Tz,

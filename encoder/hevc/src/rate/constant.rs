@@ -17,15 +17,15 @@ impl QpScale {
         let keyint = settings.keyint.map_or(f32::INFINITY, |keyint| keyint as f32);
         // Importance lowers QPs further here than in x265, so the scale starts higher. A short GOP has little importance.
         let (long_gops, lowered_by) = match settings.tune {
-            Tune::Psnr | Tune::Ssim => (38.7, 5.3),
-            Tune::Visual => (39.6, 4.0),
+            Tune::Psnr | Tune::Ssim => (38.7, 4.4),
+            Tune::Visual => (40.1, 3.5),
             Tune::Grain => (37.0, 3.0),
             Tune::ZeroLatency => (38.0, 0.0),
         };
         Self {
             qp_at_default_crf: long_gops - lowered_by / keyint,
             // An intra picture counts for more than the lookahead sees, if its GOP goes on.
-            intra_offset: -1.5 * (1.0 - 2.0 / keyint).max(0.0),
+            intra_offset: -0.5 * (1.0 - 2.0 / keyint).max(0.0),
         }
     }
 

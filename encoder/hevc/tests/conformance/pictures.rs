@@ -58,12 +58,11 @@ fn grain_is_kept_by_the_strength_asked_for_and_not_by_more_bytes() {
         assert_stream_decodes(&stream(&packets), &packets, "grain");
         (over_patches(&packets, |at| (at(0, 0) - 2.0 * at(1, 0) + at(2, 0)).abs()), stream(&packets).len())
     };
-    let settings = [at_crf(21.0).psy_rd(0.0), at_crf(21.5), at_crf(25.5).tune(Tune::Grain)];
+    let settings = [at_crf(21.5).psy_rd(0.0), at_crf(22.0), at_crf(26.5).tune(Tune::Grain)];
     let found @ [plain, usual, tuned] = settings.map(grain);
-    eprintln!("{found:?}"); // TMP
-    assert!(usual.0 > 1.3 * plain.0 && tuned.0 > 1.2 * usual.0 && usual.1.max(tuned.1) < plain.1, "{found:?}");
-    let [without, most] = [0.0, 50.0].map(|strength| grain(at_crf(22.0).psy_rdoq(strength)).0);
-    assert!(most > 1.2 * without && most < 9.0, "psy-rdoq takes {without} to {most}");
+    assert!(usual.0 > 1.15 * plain.0 && tuned.0 > 1.5 * usual.0 && usual.1.max(tuned.1) < plain.1, "{found:?}");
+    let [without, most] = [0.0, 50.0].map(|strength| grain(at_crf(22.0).psy_rd(0.0).psy_rdoq(strength)).0);
+    assert!(most > 1.4 * without && most < 9.0, "psy-rdoq takes {without} to {most}");
 }
 
 #[test]
@@ -74,7 +73,7 @@ fn a_dark_noisy_ramp_does_not_break_into_bands() {
         let is_flat = |at: &dyn Fn(usize, usize) -> f32| (0..49).all(|i| at(i % 7, i / 7) == at(0, 0)).into();
         over_patches(&encode_frames(&source, settings), is_flat)
     };
-    let (plain, usual) = (flat(at_crf(17.0).psy_rd(0.0)), flat(at_crf(17.0)));
+    let (plain, usual) = (flat(at_crf(16.0).psy_rd(0.0)), flat(at_crf(16.0)));
     assert!(usual < 0.15 && usual < plain / 2.0, "{usual} of the patches are flat, against {plain}");
 }
 

@@ -13,7 +13,7 @@ use crate::model::unit::Motion;
 /// The forecast activity of ordinary footage at the default CRF.
 const USUAL_ACTIVITY: f32 = 1.5;
 
-/// The least return of `medium`, at which most outcomes are measured.
+/// About the least return of `medium`, at which most outcomes are measured.
 const FITTED_RETURN: f32 = -3.0;
 
 /// What a hinted unit is taken to spend beyond its residual.
@@ -36,7 +36,7 @@ pub(super) struct Parent {
 /// log2 of the bits that a trial must be expected to save in a microsecond, in this picture.
 /// A bit is a larger share of a small stream, so a quiet scene accepts a lower return than a busy one.
 pub(super) fn least_return<S: Sample>(picture: &Picture<S>) -> f32 {
-    picture.sequence.tools.least_return + (0.5 * (picture.forecast.activity - USUAL_ACTIVITY)).clamp(-1.5, 1.0)
+    picture.sequence.tools.least_return + (0.5 * (picture.forecast.scene.activity - USUAL_ACTIVITY)).clamp(-1.5, 1.0)
 }
 
 impl<S: Sample> CtuCoder<'_, S> {

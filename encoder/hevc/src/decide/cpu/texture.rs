@@ -38,6 +38,6 @@ impl TextureLoss {
     /// The steps that the block's AC coefficients are taken to be larger by, so that more of them get levels.
     #[inline]
     pub fn lean<S: Sample>(self, picture: &Picture<S>) -> f32 {
-        (picture.sequence.texture_lean * self.share).min(MOST_LEAN)
+        (picture.texture_lean() * self.share).min(MOST_LEAN)
     }
 }
