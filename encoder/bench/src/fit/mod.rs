@@ -96,7 +96,7 @@ impl Findings {
         let is_hinted = turn % 4 == 3;
         let (packets, _) = footage.encode(|builder| {
             builder
-                .preset(if turn % 5 == 0 { Preset::Slow } else { Preset::Medium })
+                .preset(if turn.is_multiple_of(5) { Preset::Slow } else { Preset::Medium })
                 .tune(if turn % 7 < 4 { Tune::Psnr } else { Tune::Visual })
                 .rate_control(RateControl::Crf(CRFS[turn as usize % CRFS.len()]))
                 .search(if is_hinted { hybrid } else { search })
