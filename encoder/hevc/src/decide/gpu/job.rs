@@ -19,6 +19,8 @@ use crate::write::contexts::Contexts;
 
 /// The side of the blocks that the scout has a vector for.
 const SEED_SIDE: usize = 16;
+/// In 256ths. With more, the kernel's costs could overflow.
+const MOST_TEXTURE_WEIGHT: u32 = 1000;
 
 /// A reference, as the device is to find it.
 #[derive(Clone)]
@@ -99,8 +101,8 @@ fn parameters<S: Sample>(picture: &Picture<S>) -> SliceParameters {
         excess_qp: (16.0 * picture.qps.excess) as i32,
         chroma_qp_offset: sequence.chroma_qp_offset,
         sign_hiding: slice.syntax.sign_hiding.into(),
-        texture_weight: (256.0 * sequence.texture_weight) as u32,
-        texture_lean: (128.0 * sequence.texture_lean) as u32,
+        texture_weight: ((256.0 * sequence.texture_weight) as u32).min(MOST_TEXTURE_WEIGHT),
+        texture_lean: (128.0 * picture.texture_lean()) as u32,
         spot_top: Spot::of(picture).top(),
         effort: sequence.gpu_tools.efforts[track as usize],
     };
