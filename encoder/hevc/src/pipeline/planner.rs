@@ -56,12 +56,12 @@ impl<S: Sample> Planner<S> {
     }
 
     /// How many pictures are coded at once. One picture's wavefront fills about eight cores, and only for a while.
-    fn in_flight(&self) -> u64 {
+    /// So many `encodes` share what the GPU needs.
+    fn in_flight(&self, encodes: usize) -> u64 {
         let sequence = &self.shared.sequence;
         let affordable = IN_FLIGHT_BUDGET / (sequence.size.width * sequence.size.height * size_of::<S>());
         if self.rate.feedback_delay().is_none() && self.shared.coders.has_gpu() {
-            return (BUDGETS_WITH_GPU * affordable).clamp(*IN_FLIGHT_WITH_GPU.start(), *IN_FLIGHT_WITH_GPU.end())
-                as u64;
+            return in_flight_with_gpu(affordable, encodes) as u64;
         }
         let wanted = self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads as u64 + 2).min(96));
         // At ten bits the lookahead alone holds most of a gigabyte of 1080p.
@@ -83,7 +83,7 @@ impl<S: Sample> Planner<S> {
             let turn = coders.ask_for_whole_turn(
                 searcher,
                 (&group, self.released),
-                self.in_flight(),
+                self.in_flight(1),
                 clocks.other_work_for_a_frame(),
             );
             for picture in group {
@@ -103,7 +103,7 @@ impl<S: Sample> Planner<S> {
                 }
             }
             if let Some(pictures) = self.gathered.take().filter(|pictures| !pictures.is_empty()) {
-                mini_gop::start(Arc::clone(&self.shared), pictures, self.in_flight());
+                mini_gop::start(Arc::clone(&self.shared), pictures, self.in_flight(1));
             }
         }
     }
@@ -124,7 +124,7 @@ impl<S: Sample> Planner<S> {
 
     /// Waits for the oldest pictures, and reports their sizes, until one more may be in flight.
     fn make_room(&mut self) -> Result<()> {
-        while self.unreported >= self.in_flight() {
+        while self.unreported >= self.in_flight(self.shared.coders.encodes()) {
             // Rate control may need the size of a picture before the rest of its mini-GOP can be planned.
             if self.gathered.as_ref().is_some_and(|gathered| gathered.len() as u64 >= self.unreported) {
                 self.stop_gathering();
@@ -198,6 +198,11 @@ impl<S: Sample> Planner<S> {
     }
 }
 
+/// `affordable` pictures fit in one [`IN_FLIGHT_BUDGET`].
+fn in_flight_with_gpu(affordable: usize, encodes: usize) -> usize {
+    ((BUDGETS_WITH_GPU * affordable).min(*IN_FLIGHT_WITH_GPU.end()) / encodes).max(*IN_FLIGHT_WITH_GPU.start())
+}
+
 /// The lookahead has scouted the nearest reference on each side; its vectors are stretched to reach the others.
 fn searched_references<S>(plan: &PicturePlan, picture: &Analysed<S>) -> Vec<Searched> {
     let searched = plan.distinct_references().map(|(list, index)| {
@@ -210,4 +215,15 @@ fn searched_references<S>(plan: &PicturePlan, picture: &Analysed<S>) -> Vec<Sear
         }
     });
     searched.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::in_flight_with_gpu;
+
+    #[test]
+    fn encodes_on_one_gpu_share_the_pictures_in_flight_but_each_keeps_two_mini_gops() {
+        assert_eq!([1, 4, 24].map(|encodes| in_flight_with_gpu(900, encodes)), [640, 160, 34]);
+        assert_eq!([1, 2].map(|encodes| in_flight_with_gpu(100, encodes)), [300, 150]);
+    }
 }

@@ -124,6 +124,11 @@ impl<S: Sample> Coders<S> {
         matches!(self.rule, Rule::Always | Rule::Replayed(_))
     }
 
+    /// How many encodes may use this GPU now. Each holds the pool, and so does their context.
+    pub fn encodes(&self) -> usize {
+        self.pool.as_ref().map_or(1, |pool| (Arc::strong_count(pool) - 1).max(1))
+    }
+
     /// Starts the coder on the device that the search has opened, or joins the pool's.
     pub fn open(&self, gpu: Gpu) {
         let mut state = lock(&self.state);
