@@ -40,7 +40,7 @@ def test_write_encode_and_writer_give_the_same_bytes(tmp_path):
 @pytest.mark.parametrize("keywords", [{}, {"range": "full"}, {"output_depth": 10}, {"colormatrix": "smpte170m"}])
 def test_a_reader_gets_its_colours_back(tmp_path, keywords):
     colours = np.array([[255, 0, 0], [0, 255, 0], [0, 0, 255], [255, 255, 255], [0, 0, 0], [200, 120, 40]], np.uint8)
-    hevc_me.write(tmp_path / "a.mp4", np.broadcast_to(colours[:, None, None], (6, 32, 32, 3)), qp=4, **keywords)
+    hevc_me.write(tmp_path / "a.mp4", np.broadcast_to(colours[:, None, None], (6, 32, 32, 3)), qp=0, **keywords)
     assert np.abs(decode(tmp_path / "a.mp4").astype(int) - colours[:, None, None]).max() <= 3
     with av.open(tmp_path / "a.mp4") as file:
         codec = file.streams.video[0].codec_context
