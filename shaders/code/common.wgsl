@@ -9,9 +9,13 @@ const ENTRIES = 10u;
 struct Launch {
     width: i32,
     height: i32,
-    // Where this batch's pictures start in `pictures`, and which of its steps this is.
-    first_picture: u32,
-    step: u32,
+    // The picture that is denoised.
+    picture: u32,
+    // Where `memory` has the numbers of the pictures that may be coded, and how many there are.
+    list: u32,
+    listed: u32,
+    // How often a workgroup looks for a CTU to claim. Zero if an earlier launch has claimed them.
+    looks: u32,
 }
 
 // How hard the coder tries. Costs are in 256ths of a bit, shares in 256ths, and arrays go by depth in the quadtree.
@@ -40,8 +44,6 @@ struct Effort {
 
 // Places are word offsets into `memory`.
 struct Picture {
-    // The diagonal of CTUs that each step codes, or -1.
-    diagonals: array<i32, 4>,
     source: u32,
     // If it is denoised on the device: its samples before that, how many neighbours it has, and the filter's parameters.
     noisy: u32,
@@ -66,9 +68,12 @@ struct Picture {
     spot: u32,
     // The samples of each reference: those of list 0, then those of list 1.
     references: array<u32, ENTRIES>,
+    // Where `progress` has the counters of its rows, and those of each reference's.
+    counters: u32,
+    awaited: array<u32, ENTRIES>,
     distances: array<i32, ENTRIES>,
-    // How many diagonals beyond its own a CTU may read of each reference.
-    reaches: array<i32, ENTRIES>,
+    // As vectors: the furthest CTU of each reference that a CTU waits for.
+    reaches: array<u32, ENTRIES>,
     // For each plane of each reference: the scale, and above it the offset.
     weights: array<u32, 3 * ENTRIES>,
     list_lengths: array<u32, 2>,
@@ -112,6 +117,7 @@ var<immediate> launch: Launch;
 @group(0) @binding(0) var<storage, read> tables: array<Tables>;
 @group(0) @binding(1) var<storage, read> pictures: array<Picture>;
 @group(0) @binding(2) var<storage, read_write> memory: array<u32>;
+@group(0) @binding(3) var<storage, read_write> progress: array<atomic<u32>>;
 
 var<workgroup> picture: Picture;
 var<private> thread: u32;

@@ -124,7 +124,7 @@ fn blended(role: Role, takes_part: bool, blend: Blend) -> Rows {
 fn denoise(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) index: u32) {
     thread = index;
     if thread == 0 {
-        picture = pictures[launch.first_picture];
+        picture = pictures[launch.picture];
     }
     if thread < 8 * 3 {
         atomicStore(&drifts[thread], 0);

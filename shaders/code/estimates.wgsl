@@ -1,6 +1,6 @@
 // What a candidate's residual would cost. Only a unit that is decided gets its levels chosen with care.
 //
-// Large squares are first screened by the Hadamard transform of their luma. A trial takes the real transform of every
+// Large squares are first screened by the Hadamard transform of their luma, roughly interpolated. A trial takes the real transform of every
 // plane, quantises with a dead zone, and prices the levels of each 4x4 group in a fixed number of steps.
 
 // Zero where a wave has none.
@@ -35,7 +35,7 @@ fn predict_tile(role: Role, unit: vec4u, block: u32) -> Rows {
     if is_intra(unit) {
         return predict_intra(intra_mode(unit, role.quarter), role.plane, role.log2, 4 * vec2i(role.tile));
     }
-    return predict_inter(unit, role.plane, tile_position(role, block));
+    return predict_inter(unit, role.plane, tile_position(role, block), false);
 }
 
 fn hadamard_rows(tile: Tile) -> Tile {
@@ -63,7 +63,7 @@ fn screen_candidates(square: Square) {
         let number = (list.x >> (3 * (item >> (2 * side_log2)))) & 7;
         let tile = vec2i(vec2(item, item >> side_log2) & vec2((1u << side_log2) - 1));
         let at = block_corner(square.first_block) + 4 * tile;
-        let prediction = predict_inter(candidates[number], 0, at);
+        let prediction = predict_inter(candidates[number], 0, at, true);
         let residual = residual_of(load_tile(picture.source, 0, at), prediction);
         add_texture(4 * number + u32(tile.x / 8 + tile.y / 8 * 2), 0, prediction, residual);
         let quantiser = quantiser_for(square.first_block + u32(tile.x / 8 * 16 + tile.y / 8 * 32), square_log2(square), 0);

@@ -86,22 +86,7 @@ fn decide_tree() {
     }
 }
 
-// Codes one diagonal of each picture. A CTU follows its left and upper-right neighbours, so a diagonal climbs one row for
-// every two columns.
-@compute @workgroup_size(THREADS)
-fn code_diagonals(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) index: u32) {
-    let number = launch.first_picture + workgroup.y;
-    let diagonal = pictures[number].diagonals[launch.step];
-    let row = (diagonal >> 1) - i32(workgroup.x) - max((diagonal >> 1) - (launch.height - 1) / 64, 0);
-    thread = index;
-    origin = 64 * vec2(diagonal - 2 * row, row);
-    if !is_in_picture(origin) {
-        return;
-    }
-    if thread == 0 {
-        picture = pictures[number];
-    }
-    workgroupBarrier();
+fn code_ctu() {
     load_neighbours();
     load_temporal_candidates();
     load_hints();

@@ -107,7 +107,7 @@ fn judge_candidates(square: Square, before: Standing, is_screened: bool) -> Stan
     return Standing(cheaper(before.merged, lowest_outcome(0)), cheaper(before.written, lowest_outcome(1)));
 }
 
-// A launch lasts as long as its slowest CTU, so one that has taken too many waves leaves out the smallest units.
+// Other CTUs wait for a slow one, so one that has taken too many waves leaves out the smallest units.
 fn is_behind(square: Square) -> bool {
     return 80 * waves_taken > picture.effort.wave_budget * (square.first_block + 16);
 }

@@ -48,6 +48,14 @@ impl Writer<'_> {
 }
 
 impl Scope<'_> {
+    /// Another workgroup may change such a value while the kernel runs.
+    fn is_atomic_in_buffer(&self, pointer: Handle<Expression>) -> bool {
+        let types = &self.writer.module.types;
+        let is_in_buffer =
+            matches!(self.info[pointer].ty.inner_with(types).pointer_space(), Some(AddressSpace::Storage { .. }));
+        is_in_buffer && self.info[pointer].ty.inner_with(types).is_atomic_pointer(types)
+    }
+
     pub fn value(&self, handle: Value) -> String {
         self.in_place(handle).unwrap_or_else(|| format!("e{}", handle.index()))
     }
@@ -92,6 +100,7 @@ impl Scope<'_> {
         match self.function.expressions[handle] {
             Expression::Load { pointer } => match self.register_component(pointer) {
                 Some((vector, index)) => format!("pick({vector}, {index})"),
+                None if self.is_atomic_in_buffer(pointer) => format!("latest({})", self.value(pointer)),
                 None => self.value(pointer),
             },
             Expression::Compose { ty, ref components } => {

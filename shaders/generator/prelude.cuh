@@ -72,6 +72,9 @@ template <class T, int N> INLINE void place(Vec<T, N>& vector, u32 index, T valu
 // divergence; in a deep nest it then runs out of convergence barriers, and warps reach `__syncthreads` in pieces.
 INLINE bool agreed(bool condition) { return __any_sync(~0u, condition); }
 
+// A load that passes the multiprocessor's cache.
+template <class T> INLINE T latest(const T& variable) { return *const_cast<const volatile T*>(&variable); }
+
 // By value: `?:` on two variables chooses between their addresses, which takes both out of registers.
 template <class T, class U> INLINE T choose(bool condition, T accept, U reject) { return condition ? accept : reject; }
 

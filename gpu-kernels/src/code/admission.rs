@@ -1,18 +1,23 @@
 //! Gives a picture its room in the coder's memory, and takes up what the device lacks.
 
+use std::sync::Arc;
+
 use hevc_me_dsp::Sample;
 
 use super::layout::Layout;
-use super::store::{BatchName, Owner, Store};
-use super::upload::Uploader;
-use super::wire::{MOST_NEIGHBOURS, Places};
+use super::store::{Owner, Store};
+use super::tables::Tables;
+use super::upload::{Uploader, write};
+use super::wire::{self, MOST_NEIGHBOURS, MOST_PICTURES, Places};
 use super::{Filters, Given, Reference, Wanted};
-use crate::runtime::{Buffer, Recording};
+use crate::runtime::{Buffer, Lane, Recording};
 use crate::{Error, Gpu, Result};
 
-/// The memory holds so many pictures, if the device has room and that stays under so many bytes.
-const MOST_PICTURES: usize = 96;
-const MOST_BYTES: usize = 4000 << 20;
+/// What the memory may take for each luma sample of a picture, and the bounds on that. With the search's memory and the
+/// driver's, the device then holds under 2 GB at 1080p.
+const BYTES_PER_SAMPLE: usize = 480;
+const LEAST_BUDGET: usize = 500 << 20;
+const MOST_BUDGET: usize = 3300 << 20;
 const FEWEST_PICTURES: usize = 4;
 /// The most slots that one picture takes: its source before and after denoising, its samples before and after SAO, five
 /// references, and the frames that it is denoised with.
@@ -22,37 +27,49 @@ const RESTING_SLOTS: usize = 20;
 
 /// What a picture holds of the memory while it is on the device.
 pub(super) struct Lease {
-    bench: usize,
+    pub bench: usize,
+    source: usize,
     slots: Vec<usize>,
 }
 
-/// The one buffer that all pictures share, and who has which part of it.
-pub(super) struct Memory {
-    pub buffer: Buffer,
-    layout: Layout,
-    store: Store,
-    /// The first word of each.
-    free_benches: Vec<usize>,
+/// What the kernels bind.
+#[derive(Clone)]
+pub(super) struct Buffers {
+    tables: Buffer,
+    /// A [`wire::Picture`] for each bench.
+    pictures: Buffer,
+    pub memory: Buffer,
+    pub progress: Buffer,
 }
 
-/// The batch that takes a picture up.
-pub(super) struct Carrier<'a> {
-    pub recording: &'a mut Recording,
-    pub name: BatchName,
-    /// For each lane, how many of its batches have ended.
-    pub ended: &'a [usize],
+impl Buffers {
+    pub fn bound(&self) -> [&Buffer; 4] {
+        [&self.tables, &self.pictures, &self.memory, &self.progress]
+    }
+}
+
+/// The buffers that all pictures share, and who has which part of them.
+pub(super) struct Memory {
+    pub buffers: Buffers,
+    layout: Layout,
+    store: Store,
+    /// In words.
+    first_bench: usize,
+    free_benches: Vec<usize>,
+    /// Those of finished pictures, which may still be on the list of a launch.
+    returned: Vec<Arc<Lease>>,
 }
 
 impl Memory {
     /// No more than `pictures` will be coded.
-    pub fn new(gpu: &Gpu, layout: Layout, pictures: usize) -> Result<Self> {
+    pub fn new(gpu: &Gpu, lane: &mut Lane, layout: Layout, pictures: usize) -> Result<Self> {
         // Every picture has a source and a reconstruction, and some have SAO.
         let slots = |pictures: usize| pictures * 9 / 4 + MOST_SLOTS_OF_A_PICTURE + RESTING_SLOTS;
-        let (slot_words, bench_words) = (layout.motion_of(1) as usize, layout.bench(0).1);
-        let bytes = |pictures: usize| 4 * (slots(pictures) * slot_words + pictures * bench_words);
-        let fits = |&pictures: &usize| bytes(pictures) <= MOST_BYTES.min(gpu.largest_buffer());
+        let bytes = |pictures: usize| 4 * (layout.slot_start(slots(pictures)) + pictures * layout.bench(0).1);
+        let budget = (BYTES_PER_SAMPLE * layout.grid.width * layout.grid.height).clamp(LEAST_BUDGET, MOST_BUDGET);
+        let fits = |&pictures: &usize| bytes(pictures) <= budget.min(gpu.largest_buffer());
         let mut pictures = (FEWEST_PICTURES..=pictures.min(MOST_PICTURES)).rfind(fits).unwrap_or(FEWEST_PICTURES);
-        let buffer = loop {
+        let memory = loop {
             match gpu.buffer("the coder's pictures", bytes(pictures)) {
                 Err(Error::OutOfMemory(_)) if pictures > FEWEST_PICTURES => {
                     pictures = FEWEST_PICTURES.max(pictures / 2)
@@ -60,9 +77,24 @@ impl Memory {
                 outcome => break outcome?,
             }
         };
-        let free_benches =
-            (0..pictures).rev().map(|bench| slots(pictures) * slot_words + bench * bench_words).collect();
-        Ok(Self { buffer, layout, store: Store::new(slots(pictures)), free_benches })
+        let buffers = Buffers {
+            tables: gpu.buffer("the coder's tables", size_of::<Tables>())?,
+            pictures: gpu.buffer("the coder's jobs", pictures * size_of::<wire::Picture>())?,
+            memory,
+            progress: gpu.buffer("the coder's progress", 4 * layout.counters_of(slots(pictures)) as usize)?,
+        };
+        let mut recording = lane.record();
+        write(&mut recording, &buffers.tables, 0, &[Tables::new()]);
+        write(&mut recording, &buffers.progress, 0, &vec![[layout.grid.columns() as u32; 2]; layout.rows()]);
+        lane.submit(recording)?.wait()?;
+        Ok(Self {
+            buffers,
+            layout,
+            store: Store::new(slots(pictures)),
+            first_bench: layout.slot_start(slots(pictures)),
+            free_benches: (0..pictures).rev().collect(),
+            returned: Vec::new(),
+        })
     }
 
     /// A picture that is not the oldest leaves room for that one. Else those ahead could fill the memory with
@@ -72,79 +104,109 @@ impl Memory {
         self.free_benches.len() >= benches && self.store.spare() >= slots + MOST_SLOTS_OF_A_PICTURE
     }
 
-    /// There must be room.
-    pub fn admit<S: Sample>(&mut self, wanted: &Wanted<S>, carrier: &mut Carrier) -> (Places, Lease) {
-        let layout = self.layout;
-        let mut lease = Lease { bench: self.free_benches.pop().expect("the room was counted"), slots: Vec::new() };
-        let mut places = layout.bench(lease.bench).0;
+    /// There must be room. The slots that it needs only until the recording has ended are added to `borrowed`.
+    pub fn admit<S: Sample>(
+        &mut self,
+        wanted: &Wanted<S>,
+        recording: &mut Recording,
+        borrowed: &mut Vec<usize>,
+    ) -> (Places, Lease) {
+        let (layout, bench) = (self.layout, self.free_benches.pop().expect("the room was counted"));
+        let (mut places, mut slots) = (layout.bench(self.first_bench + bench * layout.bench(0).1).0, Vec::new());
         for (index, reference) in wanted.references.iter().enumerate() {
             let slot = match reference {
-                Reference::Given(given) => self.slot_of(given, carrier),
-                Reference::Kept(kept) => kept.progress().home.expect("a picture is due only after its references").1,
+                Reference::Given(given) => self.slot_of(given, recording),
+                Reference::Kept(kept) => {
+                    let slot = kept.progress().slot.expect("a picture is due only after its references");
+                    places.awaited[index] = layout.counters_of(slot);
+                    slot
+                }
             };
-            places.references[index] = self.hold(slot, &mut lease);
+            places.references[index] = self.hold(slot, &mut slots);
             if index == wanted.slice.collocated_entry() {
                 places.collocated = layout.motion_of(slot);
             }
         }
-        let source = self.slot_of(&wanted.source, carrier);
-        places.source = self.hold(source, &mut lease);
+        let mut source = self.slot_of(&wanted.source, recording);
         if let Some(denoising) = &wanted.denoising {
+            places.noisy = self.hold(source, borrowed);
             let mut planes = Vec::new();
             for neighbour in &denoising.neighbours {
-                let slot = self.slot_of(&neighbour.source, carrier);
-                planes.push(self.hold(slot, &mut lease));
+                let slot = self.slot_of(&neighbour.source, recording);
+                planes.push(self.hold(slot, borrowed));
             }
-            self.uploader(carrier).fill_denoising(places.denoising, denoising, &planes);
-            (places.noisy, places.neighbours, places.source) =
-                (places.source, planes.len() as u32, self.scratch(&mut lease));
+            self.uploader(recording).fill_denoising(places.denoising, denoising, &planes);
+            (places.neighbours, source) = (planes.len() as u32, self.store.take(None, false));
         }
+        places.source = self.hold(source, &mut slots);
+        self.place_results(wanted, &mut places, &mut slots);
+        if wanted.hints.is_empty() {
+            places.hints = 0;
+        }
+        self.uploader(recording).fill_bench(&places, wanted);
+        let Buffers { pictures, progress, .. } = &self.buffers;
+        write(recording, progress, places.counters as usize, &vec![[0_u32; 2]; layout.rows()]);
+        let picture = wire::Picture { places, slice: *wanted.slice };
+        write(recording, pictures, bench * size_of_val(&picture) / 4, &[picture]);
+        (places, Lease { bench, source, slots })
+    }
 
-        let own = self.store.take(Some(&(wanted.kept.shared.clone() as Owner)), None);
-        wanted.kept.progress().home = Some((carrier.name.0, own));
-        (places.filtered, places.motion) = (self.hold(own, &mut lease), layout.motion_of(own));
+    fn place_results<S>(&mut self, wanted: &Wanted<S>, places: &mut Places, slots: &mut Vec<usize>) {
+        let own = self.store.take(Some(&(wanted.kept.shared.clone() as Owner)), false);
+        wanted.kept.progress().slot = Some(own);
+        (places.motion, places.counters) = (self.layout.motion_of(own), self.layout.counters_of(own));
+        places.filtered = self.hold(own, slots);
         places.samples = places.filtered;
         match wanted.filters {
             Filters::None => (places.filtered, places.offsets) = (0, 0),
             Filters::Deblocking => places.offsets = 0,
-            Filters::Offsets => places.samples = self.scratch(&mut lease),
+            Filters::Offsets => {
+                let unfiltered = self.store.take(None, false);
+                places.samples = self.hold(unfiltered, slots);
+            }
         }
-        if wanted.hints.is_empty() {
-            places.hints = 0;
-        }
-        self.uploader(carrier).fill_bench(&places, wanted);
-        (places, lease)
     }
 
-    pub fn give_back(&mut self, lease: Lease) {
-        self.free_benches.push(lease.bench);
-        lease.slots.into_iter().for_each(|slot| self.store.release(slot));
+    /// For a picture whose results have been read. It takes effect in [`Memory::reclaim`].
+    pub fn give_back(&mut self, lease: Arc<Lease>) {
+        self.returned.push(lease);
     }
 
-    /// Returns the place of the slot's planes.
-    fn hold(&mut self, slot: usize, lease: &mut Lease) -> u32 {
+    /// Frees what has been given back, and is on the list of no launch.
+    pub fn reclaim(&mut self) {
+        for lease in std::mem::take(&mut self.returned) {
+            match Arc::try_unwrap(lease) {
+                Ok(Lease { bench, source, slots }) => {
+                    self.free_benches.push(bench);
+                    self.store.expect_no_more_use(source);
+                    self.release(slots);
+                }
+                Err(listed) => self.returned.push(listed),
+            }
+        }
+    }
+
+    pub fn release(&mut self, slots: Vec<usize>) {
+        slots.into_iter().for_each(|slot| self.store.release(slot));
+    }
+
+    /// Adds the slot to those that are `held`, and returns the place of its planes.
+    fn hold(&mut self, slot: usize, held: &mut Vec<usize>) -> u32 {
         self.store.hold(slot);
-        lease.slots.push(slot);
+        held.push(slot);
         self.layout.planes_of(slot)
     }
 
-    /// The place of planes that only this picture uses.
-    fn scratch(&mut self, lease: &mut Lease) -> u32 {
-        let slot = self.store.take(None, None);
-        self.hold(slot, lease)
-    }
-
-    /// Takes a picture up, unless it is there. Another lane's upload is there only once its batch has ended.
-    fn slot_of<S: Sample>(&mut self, given: &Given<S>, carrier: &mut Carrier) -> usize {
-        let is_visible = |(lane, number): BatchName| lane == carrier.name.0 || number < carrier.ended[lane];
-        self.store.find(&given.owner, is_visible).unwrap_or_else(|| {
-            let slot = self.store.take(Some(&given.owner), Some(carrier.name));
-            self.uploader(carrier).fill_slot(slot, given);
+    /// Takes a picture up, unless it is there.
+    fn slot_of<S: Sample>(&mut self, given: &Given<S>, recording: &mut Recording) -> usize {
+        self.store.find(&given.owner).unwrap_or_else(|| {
+            let slot = self.store.take(Some(&given.owner), true);
+            self.uploader(recording).fill_slot(slot, given);
             slot
         })
     }
 
-    fn uploader<'a>(&'a self, carrier: &'a mut Carrier) -> Uploader<'a> {
-        Uploader { recording: carrier.recording, memory: &self.buffer, layout: self.layout }
+    fn uploader<'a>(&'a self, recording: &'a mut Recording) -> Uploader<'a> {
+        Uploader { recording, memory: &self.buffers.memory, layout: self.layout }
     }
 }

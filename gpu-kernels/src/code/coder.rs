@@ -23,7 +23,7 @@ const MOST_IDLE_LOOKS: u32 = 30_000;
 enum Event<J> {
     Arrived(J),
     /// The results of this picture have been read.
-    Read(Lease),
+    Read(Arc<Lease>),
     Closed,
 }
 
@@ -48,7 +48,7 @@ impl<J: Job> Coder<J> {
             let served = unless_lost(|| {
                 let (engine, lane) = (engine.insert(Engine::new(&gpu, layout, pictures)?), gpu.lane(true)?);
                 opening.get_or_init(|| Ok(()));
-                let ((finished, collected), memory) = (mpsc::channel(), engine.memory.buffer.clone());
+                let ((finished, collected), memory) = (mpsc::channel(), engine.memory.buffers.memory.clone());
                 thread::scope(|scope| {
                     scope.spawn(move || collect(collected, (lane, memory), layout, returns));
                     feeder.serve(engine, finished)
@@ -95,19 +95,19 @@ struct Feeder<J> {
 
 impl<J: Job> Feeder<J> {
     fn serve(&mut self, engine: &mut Engine<J>, finished: Sender<Resident<J>>) -> Result<()> {
-        let (mut has_launched, mut idle_looks) = (false, 0);
+        let (mut is_busy, mut idle_looks) = (false, 0);
         while !(self.is_closed && self.unread == 0) {
             if self.unread == 0 {
                 self.inbox.recv().into_iter().for_each(|event| self.handle(event, engine));
-            } else if !has_launched {
+            } else if !is_busy {
                 thread::sleep(POLLING);
             }
             while let Ok(event) = self.inbox.try_recv() {
                 self.handle(event, engine);
             }
-            has_launched = engine.work()?;
+            is_busy = engine.work()?;
             engine.take_finished().for_each(|resident| drop(finished.send(resident)));
-            idle_looks = if engine.has_waiting() && !engine.is_running() { idle_looks + 1 } else { 0 };
+            idle_looks = if engine.is_stuck() { idle_looks + 1 } else { 0 };
             if idle_looks > MOST_IDLE_LOOKS {
                 return Err(Error::OutOfMemory("the coder's memory is full of references".into()));
             }

@@ -1,9 +1,12 @@
 //! Where pictures lie in the coder's memory. One launch codes many pictures, so they all share one buffer.
 //!
-//! It starts with slots, each for three planes and their motion. Then come benches, each for all else that a picture
-//! needs while it is coded.
+//! It starts with a list of pictures for each lane. Then come slots, each for three planes and their motion, and then
+//! benches, each for all else that a picture needs while it is coded.
 
-use super::wire::{CTU_OUTPUT_WORDS, MOST_NEIGHBOURS, PADDING, Places, ROW_STATE_WORDS, SPOT_ROWS};
+use super::launches::MOST_LANES;
+use super::wire::{
+    CTU_OUTPUT_WORDS, Launch, MOST_NEIGHBOURS, MOST_PICTURES, PADDING, Places, ROW_STATE_WORDS, SPOT_ROWS,
+};
 use crate::CtuHints;
 use crate::partition::{CTU_SIDE, Grid};
 
@@ -22,13 +25,18 @@ impl Layout {
         self.grid.height.div_ceil(CTU_SIDE)
     }
 
-    /// A CTU follows its left and upper-right neighbours, so that in column x of row y is on diagonal x + 2y.
-    pub fn diagonals(self) -> usize {
-        self.grid.columns() + 2 * (self.rows() - 1)
+    /// The arguments that all launches share.
+    pub fn launch(self) -> Launch {
+        Launch { width: self.grid.width as u32, height: self.grid.height as u32, ..Launch::default() }
     }
 
-    pub fn longest_diagonal(self) -> usize {
-        self.rows().min(self.grid.columns().div_ceil(2))
+    pub fn list_of(lane: usize) -> u32 {
+        (lane * MOST_PICTURES) as u32
+    }
+
+    /// Where a slot's rows have their counters in the buffer of progress. Those at zero say that all CTUs are finished.
+    pub fn counters_of(self, slot: usize) -> u32 {
+        (2 * (slot + 1) * self.rows()) as u32
     }
 
     pub fn stride(self, plane: usize) -> usize {
@@ -54,9 +62,12 @@ impl Layout {
         self.grid.columns() * CTU_OUTPUT_WORDS
     }
 
-    /// Where a slot starts. Its motion comes first, since a place of zero for planes means none.
+    pub fn slot_start(self, slot: usize) -> usize {
+        MOST_LANES * MOST_PICTURES + slot * (self.motion_words() + self.plane_start(3).next_multiple_of(ALIGNMENT))
+    }
+
     pub fn motion_of(self, slot: usize) -> u32 {
-        (slot * (self.motion_words() + self.plane_start(3).next_multiple_of(ALIGNMENT))) as u32
+        self.slot_start(slot) as u32
     }
 
     pub fn planes_of(self, slot: usize) -> u32 {

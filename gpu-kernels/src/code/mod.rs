@@ -8,6 +8,7 @@ mod coded;
 mod coder;
 mod engine;
 mod job;
+mod launches;
 mod layout;
 mod schedule;
 mod store;

@@ -1,14 +1,14 @@
-//! Which diagonal of which picture each launch codes. No workgroup ever waits for another, so this is all the ordering.
+//! When a picture goes up to the device. Which of its CTUs comes next is the kernel's to say: see `wavefront.wgsl`.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use hevc_me_jobs::lock;
 
-use super::wire::STEPS;
+/// So many pictures of a chain may wait on the device, one behind another, so that the chain never waits for the host.
+const LONGEST_QUEUE: usize = 4;
 
-/// The pictures that share launches. A launch lasts as long as its slowest CTU, and those of each kind take much longer
-/// than those of the next.
+/// The kinds of picture, the most urgent first. The CTUs of each take much longer than those of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Track {
     /// Intra pictures.
@@ -22,12 +22,13 @@ pub enum Track {
 /// How far the coding of a picture has come.
 #[derive(Debug, Default)]
 pub(super) struct Progress {
-    /// Once it is on the device: the lane that codes it, and the slot of its filtered samples.
-    pub home: Option<(usize, usize)>,
-    /// The diagonals that have been launched, and those whose launches are known to have ended.
-    pub launched: usize,
-    pub finished: usize,
-    /// Its share of the time of those launches.
+    /// Once it is on the device, the slot of its filtered samples.
+    pub slot: Option<usize>,
+    /// The CTUs that are known to be finished.
+    pub ctus: usize,
+    /// The longest chain of pictures that have not begun, and that ends in this one.
+    pub queue: usize,
+    /// Its share of the time of the launches that it was in.
     pub device_time: Duration,
 }
 
@@ -52,73 +53,64 @@ impl Kept {
 /// A picture, and the references on the device that it stays behind.
 pub(super) struct Follower {
     pub kept: Kept,
-    /// Each reference, and how many diagonals beyond its own a CTU reads of it.
-    pub references: Vec<(Kept, usize)>,
+    pub references: Vec<Kept>,
 }
 
 impl Follower {
-    /// How many diagonals its references allow in `lane`, once those in that lane have gone `ahead` by so many more.
-    /// A lane's launches run in order, but those of another lane count only when they have ended.
-    fn allowed(&self, lane: usize, ahead: usize, diagonals: usize) -> usize {
-        let allowed = |(reference, reach): &(Kept, usize)| {
+    /// Whether it should go up now, if a picture has so many `ctus`.
+    pub fn is_due(&self, ctus: usize) -> bool {
+        self.references.iter().all(|reference| {
             let progress = reference.progress();
-            let is_beside = progress.home.is_some_and(|(home, _)| home == lane);
-            let done = if is_beside { progress.launched + ahead } else { progress.finished };
-            if done >= diagonals { diagonals } else { done.saturating_sub(*reach) }
-        };
-        self.references.iter().map(allowed).min().unwrap_or(diagonals)
+            // A B picture would soon catch up with a base picture, and then hold its memory for as long as that lasts.
+            let is_slower = self.kept.track == Track::Between && reference.track != Track::Between;
+            progress.slot.is_some()
+                && if is_slower { 2 * progress.ctus >= ctus } else { progress.queue < LONGEST_QUEUE }
+        })
     }
 
-    /// Whether it should go up now, because it may start within the lane's next batch.
-    pub fn is_due(&self, lane: usize, diagonals: usize) -> bool {
-        self.allowed(lane, STEPS - 1, diagonals) > 0
+    /// Brings [`Progress::queue`] up to date, after that of its references.
+    pub fn count_queue(&self) {
+        let ahead = self.references.iter().map(|reference| reference.progress().queue).max().unwrap_or(0);
+        let mut progress = self.kept.progress();
+        progress.queue = if progress.ctus == 0 { ahead + 1 } else { 0 };
     }
-}
-
-/// Advances each picture of a lane by one diagonal in each step that its references allow. Returns those diagonals, or -1.
-pub(super) fn advance(pictures: &[&Follower], lane: usize, diagonals: usize) -> Vec<[i32; STEPS]> {
-    let mut launched = vec![[-1; STEPS]; pictures.len()];
-    for step in 0..STEPS {
-        // A picture comes after its references, so going backwards sees them as they were before this step.
-        for (picture, steps) in pictures.iter().zip(&mut launched).rev() {
-            let (allowed, mut progress) = (picture.allowed(lane, 0, diagonals), picture.kept.progress());
-            if progress.launched < allowed {
-                steps[step] = progress.launched as i32;
-                progress.launched += 1;
-            }
-        }
-    }
-    launched
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn in_lane(lane: usize, references: &[&Follower]) -> Follower {
-        let kept = Kept::new(Track::Base);
-        kept.progress().home = Some((lane, 0));
-        Follower { kept, references: references.iter().map(|reference| (reference.kept.clone(), 3)).collect() }
+    fn following(track: Track, reference: &Follower) -> Follower {
+        Follower { kept: Kept::new(track), references: vec![reference.kept.clone()] }
+    }
+
+    fn admitted(follower: Follower) -> Follower {
+        assert!(follower.is_due(100));
+        follower.kept.progress().slot = Some(0);
+        follower.count_queue();
+        follower
     }
 
     #[test]
-    fn a_picture_stays_its_reach_behind_its_reference_and_both_finish() {
-        let first = in_lane(0, &[]);
-        let second = in_lane(0, &[&first]);
-        let batches: Vec<_> = (0..16 / STEPS).map(|_| advance(&[&first, &second], 0, 10)).collect();
-        let of = |picture: usize| batches.iter().flat_map(|batch| batch[picture]).collect::<Vec<_>>();
-        assert_eq!(of(0), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, -1, -1, -1, -1, -1, -1]);
-        assert_eq!(of(1), [-1, -1, -1, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, -1, -1]);
+    fn only_a_few_base_pictures_wait_on_the_device() {
+        let mut chain = vec![admitted(Follower { kept: Kept::new(Track::Intra), references: Vec::new() })];
+        (1..LONGEST_QUEUE).for_each(|last| chain.push(admitted(following(Track::Base, &chain[last - 1]))));
+        let next = following(Track::Base, &chain[LONGEST_QUEUE - 1]);
+        assert!(!next.is_due(100));
+        chain[0].kept.progress().ctus = 1;
+        chain.iter().for_each(Follower::count_queue);
+        assert!(next.is_due(100));
     }
 
     #[test]
-    fn only_the_launches_of_another_lane_that_have_ended_count() {
-        let first = in_lane(0, &[]);
-        let second = in_lane(1, &[&first]);
-        first.kept.progress().launched = 10;
-        assert!(!second.is_due(1, 10));
-        first.kept.progress().finished = 5;
-        assert!(second.is_due(1, 10));
-        assert_eq!(advance(&[&second], 1, 10)[0][..3], [0, 1, -1]);
+    fn a_b_picture_waits_for_half_of_a_base_picture_but_not_for_another_b_picture() {
+        let base = admitted(Follower { kept: Kept::new(Track::Intra), references: Vec::new() });
+        let between = following(Track::Between, &base);
+        let leaf = following(Track::Between, &between);
+        base.kept.progress().ctus = 49;
+        assert!(!between.is_due(100) && !leaf.is_due(100));
+        base.kept.progress().ctus = 50;
+        admitted(between);
+        assert!(leaf.is_due(100));
     }
 }

@@ -5,15 +5,12 @@ use std::sync::{Arc, Weak};
 
 pub(super) type Owner = Arc<dyn Any + Send + Sync>;
 
-/// A batch, by its lane and its number there.
-pub(super) type BatchName = (usize, usize);
-
 #[derive(Default)]
 struct Slot {
     /// Its samples are of no use once this is gone.
     owner: Option<Weak<dyn Any + Send + Sync>>,
-    /// The batch that took them up, if the host has them too.
-    upload: Option<BatchName>,
+    /// Whether the host has them too.
+    is_given: bool,
     /// The pictures on the device that read or write it.
     users: usize,
     last_use: u64,
@@ -25,7 +22,7 @@ impl Slot {
     }
 
     fn is_spare(&self) -> bool {
-        self.users == 0 && (self.upload.is_some() || !self.is_wanted())
+        self.users == 0 && (self.is_given || !self.is_wanted())
     }
 }
 
@@ -44,19 +41,19 @@ impl Store {
         self.slots.iter().filter(|slot| slot.is_spare()).count()
     }
 
-    /// The slot that has a given picture, from an upload that `is_visible`.
-    pub fn find(&self, owner: &Owner, is_visible: impl Fn(BatchName) -> bool) -> Option<usize> {
+    /// The slot that has a given picture.
+    pub fn find(&self, owner: &Owner) -> Option<usize> {
         let holds =
             |slot: &Slot| slot.owner.as_ref().is_some_and(|own| std::ptr::addr_eq(own.as_ptr(), Arc::as_ptr(owner)));
-        self.slots.iter().position(|slot| holds(slot) && slot.upload.is_some_and(&is_visible))
+        self.slots.iter().position(|slot| slot.is_given && holds(slot))
     }
 
-    /// A spare slot for other samples. Without an `upload`, nothing takes it while the `owner` lives.
-    pub fn take(&mut self, owner: Option<&Owner>, upload: Option<BatchName>) -> usize {
+    /// A spare slot for other samples. Unless they are given, nothing takes it while the `owner` lives.
+    pub fn take(&mut self, owner: Option<&Owner>, is_given: bool) -> usize {
         let spares = self.slots.iter_mut().enumerate().filter(|(_, slot)| slot.is_spare());
         let (index, slot) =
             spares.min_by_key(|(_, slot)| (slot.is_wanted(), slot.last_use)).expect("the room was counted");
-        (slot.owner, slot.upload) = (owner.map(Arc::downgrade), upload);
+        (slot.owner, slot.is_given) = (owner.map(Arc::downgrade), is_given);
         index
     }
 
@@ -65,6 +62,11 @@ impl Store {
         self.uses += 1;
         self.slots[slot].users += 1;
         self.slots[slot].last_use = self.uses;
+    }
+
+    /// Makes a given picture the first to give way.
+    pub fn expect_no_more_use(&mut self, slot: usize) {
+        self.slots[slot].last_use = 0;
     }
 
     pub fn release(&mut self, slot: usize) {
@@ -79,19 +81,19 @@ mod tests {
     #[test]
     fn a_given_picture_gives_way_last_and_a_coded_one_only_when_nothing_names_it() {
         let (mut store, [given, coded]) = (Store::new(3), [0, 1].map(|number| Arc::new(number) as Owner));
-        let mut take = |owner, upload| {
-            let slot = store.take(owner, upload);
+        let mut take = |owner, is_given| {
+            let slot = store.take(owner, is_given);
             store.hold(slot);
             store.release(slot);
             slot
         };
         assert_eq!(
-            [take(Some(&given), Some((0, 0))), take(Some(&coded), None), take(None, None), take(None, None)],
+            [take(Some(&given), true), take(Some(&coded), false), take(None, false), take(None, false)],
             [0, 1, 2, 2]
         );
-        assert_eq!([true, false].map(|is_visible| store.find(&given, |_| is_visible)), [Some(0), None]);
+        assert_eq!([&given, &coded].map(|owner| store.find(owner)), [Some(0), None]);
         store.hold(2);
-        assert_eq!((store.spare(), store.take(None, None)), (1, 0));
+        assert_eq!((store.spare(), store.take(None, false)), (1, 0));
         drop(coded);
         assert_eq!(store.spare(), 2);
     }

@@ -12,8 +12,10 @@ pub const ENTRIES: usize = 10;
 pub const SPOT_ROWS: usize = 72;
 /// The most frames that a picture is denoised with.
 pub const MOST_NEIGHBOURS: usize = 8;
-/// Launches in one recording. A picture that arrives joins the next.
-pub(super) const STEPS: usize = 4;
+/// The most pictures on the device.
+pub(super) const MOST_PICTURES: usize = 192;
+/// In a workgroup.
+pub(super) const THREADS: u32 = 192;
 /// Samples around each plane on the device.
 pub(super) const PADDING: usize = 16;
 /// The groups of 16 levels in a CTU.
@@ -23,13 +25,15 @@ pub(super) const ROW_STATE_WORDS: usize = CONTEXTS + 1 + GROUPS * 8;
 /// The most that a CTU adds to its row's output.
 pub(super) const CTU_OUTPUT_WORDS: usize = (size_of::<CtuHeader>() + 64 * size_of::<PackedUnit>()) / 4 + GROUPS * 8;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Launch {
     pub width: u32,
     pub height: u32,
-    pub first_picture: u32,
-    pub step: u32,
+    pub picture: u32,
+    pub list: u32,
+    pub listed: u32,
+    pub looks: u32,
 }
 
 /// How hard the coder tries. Costs are in 256ths of a bit, shares in 256ths, and arrays go by depth in the quadtree.
@@ -84,8 +88,8 @@ pub struct Effort {
 pub struct SliceParameters {
     /// For each reference, those of list 0 first: the picture's order count less the reference's.
     pub distances: [i32; ENTRIES],
-    /// How many diagonals beyond its own a CTU may read of each reference: see [`super::reach_of`].
-    pub reaches: [i32; ENTRIES],
+    /// How many CTUs to the right and down a CTU may read of each reference: see [`super::reach_of`].
+    pub reaches: [[i16; 2]; ENTRIES],
     /// For each plane of each reference: its scale in 64ths, and its offset at eight bits.
     pub weights: [[[i16; 2]; 3]; ENTRIES],
     /// List 0 holds earlier pictures. List 1 holds later ones, or the same as list 0, or none.
@@ -139,12 +143,14 @@ pub(super) struct Places {
     pub offsets: u32,
     pub spot: u32,
     pub references: [u32; ENTRIES],
+    /// These two are in the buffer of progress.
+    pub counters: u32,
+    pub awaited: [u32; ENTRIES],
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Picture {
-    pub diagonals: [i32; STEPS],
     pub places: Places,
     pub slice: SliceParameters,
 }
@@ -241,8 +247,7 @@ mod tests {
 
     #[test]
     fn wgsl_lays_out_its_structs_as_the_host_does() {
-        let module =
-            wgpu::naga::front::wgsl::parse_str(&hevc_me_shaders::CODE_8.kernel("code_diagonals").wgsl).unwrap();
+        let module = wgpu::naga::front::wgsl::parse_str(&hevc_me_shaders::CODE_8.kernel("code_ctus").wgsl).unwrap();
         let layout = |name: &str| {
             let (_, found) = module.types.iter().find(|(_, found)| found.name.as_deref() == Some(name)).unwrap();
             let TypeInner::Struct { members, span } = &found.inner else { panic!("{name} is no struct") };
@@ -256,14 +261,14 @@ mod tests {
                 assert_eq!(layout(stringify!($name)), (offsets, size_of::<$name>()));
             };
         }
-        check!(Launch: width, height, first_picture, step);
+        check!(Launch: width, height, picture, list, listed, looks);
         check!(Tables: matrices, scans, groups, filters, bin_prices, angles, by_qp, chroma_qps, powers);
         check!(Effort: split_from, mix_from, nudge_from, intra_from, quartered_from, whole_share, coded_split_share, skipped_split_share,
             quarter_share, motion_share, intra_share, vector_cost, nudges, luma_weight, chroma_weight,
             screened_depths, finalist_share, knee, trial_rounding, wave_budget);
-        check!(Picture: diagonals, places.source, places.noisy, places.neighbours, places.denoising, places.samples, places.filtered, places.hints, places.seeds,
+        check!(Picture: places.source, places.noisy, places.neighbours, places.denoising, places.samples, places.filtered, places.hints, places.seeds,
             places.wanted_qps, places.blocks, places.motion, places.collocated, places.row_lengths, places.row_states,
-            places.output, places.offsets, places.spot, places.references, slice.distances, slice.reaches, slice.weights,
+            places.output, places.offsets, places.spot, places.references, places.counters, places.awaited, slice.distances, slice.reaches, slice.weights,
             slice.list_lengths, slice.merge_candidates, slice.slice_qp, slice.excess_qp, slice.chroma_qp_offset,
             slice.sign_hiding, slice.texture_weight, slice.texture_lean, slice.spot_top, slice.effort);
     }

@@ -20,8 +20,9 @@ pub(crate) struct Abilities {
     pub largest_buffer: usize,
     /// The rows of [`super::Gpu::layers`] are a multiple of this apart.
     pub row_alignment: usize,
-    /// CUDA's major compute capability.
+    /// CUDA's major compute capability, and how many multiprocessors it has.
     pub generation: u32,
+    pub multiprocessors: usize,
     /// Whether WGSL has half floats, and its bytes of workgroup memory.
     pub half_floats: bool,
     pub workgroup_bytes: u32,

@@ -41,3 +41,9 @@ fn filter_row(word: u32, bits: u32, taps: vec2u) -> vec4i {
     let sums = four_taps(taps.x, shifted_row(load_row(word), second.x, bits), middle) + four_taps(taps.y, middle, shifted_row(third, 0, bits));
     return (sums >> vec4(2u)) - 8192;
 }
+
+// The same for a 4-tap filter, over 7 samples.
+fn filter_row_shortly(word: u32, bits: u32, taps: u32) -> vec4i {
+    let second = load_row(word + 2);
+    return (four_taps(taps, shifted_row(load_row(word), second.x, bits), shifted_row(second, 0, bits)) >> vec4(2u)) - 8192;
+}

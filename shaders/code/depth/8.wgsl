@@ -38,3 +38,15 @@ fn filter_row(word: u32, bits: u32, taps: vec2u) -> vec4i {
     }
     return row;
 }
+
+// The same for a 4-tap filter, over 7 samples.
+fn filter_row_shortly(word: u32, bits: u32, taps: u32) -> vec4i {
+    let words = vec3(memory[word], memory[word + 1], memory[word + 2]);
+    let first = funnel_right(words.x, words.y, bits) ^ 0x80808080;
+    let second = funnel_right(words.y, words.z, bits) ^ 0x80808080;
+    var row: vec4i;
+    /* unroll */ for (var x = 0u; x < 4; x++) {
+        row[x] = dot4I8Packed(funnel_right(first, second, 8 * x), taps);
+    }
+    return row;
+}

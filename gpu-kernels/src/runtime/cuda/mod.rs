@@ -53,8 +53,9 @@ pub(super) fn open(choice: DeviceChoice) -> Result<Opening> {
         context.set_flags(ContextFlags::SCHED_BLOCKING_SYNC)?;
     }
     let generation = device.get_attribute(DeviceAttribute::ComputeCapabilityMajor)? as u32;
-    let abilities =
-        Abilities { largest_buffer: device.total_memory()?, row_alignment: 4, generation, ..Abilities::default() };
+    let multiprocessors = device.get_attribute(DeviceAttribute::MultiprocessorCount)? as usize;
+    let largest_buffer = device.total_memory()?;
+    let abilities = Abilities { largest_buffer, row_alignment: 4, generation, multiprocessors, ..Abilities::default() };
     Ok((info.clone(), abilities, Box::new(Cuda { name: info.name, modules: Mutex::default(), context })))
 }
 
@@ -184,7 +185,7 @@ impl Streams {
         let mut marks = Vec::new();
         for (number, stage) in recording.stages.iter().enumerate() {
             if number > 0 {
-                marks.push(event(EventFlags::BLOCKING_SYNC, &self.kernels)?);
+                marks.push(event(EventFlags::DEFAULT, &self.kernels)?);
             }
             stage.iter().try_for_each(|dispatch| self.launch(dispatch))?;
         }

@@ -30,6 +30,7 @@ pub(super) fn open(choice: DeviceChoice) -> Result<Opening> {
         largest_buffer: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) as usize & !3,
         row_alignment: wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize,
         generation: 0,
+        multiprocessors: 0,
         half_floats: wgpu.device.features().contains(wgpu::Features::SHADER_F16),
         workgroup_bytes: limits.max_compute_workgroup_storage_size,
     };

@@ -93,7 +93,7 @@ fn parameters<S: Sample>(picture: &Picture<S>) -> SliceParameters {
     let track = track_of(slice.plan.role);
     let mut parameters = SliceParameters {
         distances: [0; _],
-        reaches: [0; _],
+        reaches: [[0; 2]; _],
         weights: [[[0; 2]; 3]; _],
         list_lengths: slice.syntax.list_lengths.map(|length| length as u32),
         merge_candidates: slice.syntax.merge_candidates as u32,
@@ -119,7 +119,7 @@ fn parameters<S: Sample>(picture: &Picture<S>) -> SliceParameters {
 }
 
 /// See [`code::reach_of`]. It goes by the scout's vectors to the reference with this frame number.
-fn reach<S: Sample>(picture: &Picture<S>, number: u64) -> i32 {
+fn reach<S: Sample>(picture: &Picture<S>, number: u64) -> [i16; 2] {
     let (size, lists) = (picture.sequence.size, &picture.slice.plan.lists);
     let searched = picture.searched.iter().find(|searched| lists[searched.list][searched.index] == number);
     let seeds = &searched.expect("every reference is searched").seeds;

@@ -1,0 +1,123 @@
+//! Keeps launches of the coder's kernel running, and learns from each how far its pictures have come.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Kept;
+use super::admission::{Buffers, Lease};
+use super::layout::Layout;
+use super::upload::write;
+use super::wire::{Launch, THREADS};
+use crate::runtime::{Kernel, Lane, Recording, Submission};
+use crate::{Backend, Error, Gpu, Result};
+
+/// On CUDA a launch ends with a few slow CTUs, and the next ones fill the device meanwhile.
+pub(super) const MOST_LANES: usize = 4;
+/// A launch then lasts a few milliseconds, which is how long a picture waits to be on a list.
+const WORKGROUPS_PER_MULTIPROCESSOR: usize = 16;
+/// How often a workgroup looks for a CTU before it gives up.
+const LOOKS: u32 = 4;
+/// On wgpu, how many CTUs of a row one batch may code. The search gets its turn after each batch.
+const STEPS: usize = 4;
+/// A device that finishes no CTU in so many batches never will.
+const MOST_FRUITLESS_BATCHES: u32 = 10_000;
+
+/// A picture that a launch may work on. Its memory must not go to another while any such launch runs.
+pub(super) type Listed = (Kept, Arc<Lease>);
+
+struct Batch {
+    submission: Submission,
+    pictures: Vec<Listed>,
+}
+
+pub(super) struct Launches {
+    layout: Layout,
+    buffers: Buffers,
+    claimer: Kernel,
+    coder: Kernel,
+    /// In a launch whose workgroups find their own CTUs. `None` on wgpu.
+    seeking_workgroups: Option<usize>,
+    lanes: Vec<(Lane, Option<Batch>)>,
+    last_end: Instant,
+    fruitless_batches: u32,
+}
+
+impl Launches {
+    pub fn new(gpu: &Gpu, layout: Layout, buffers: Buffers, [claimer, coder]: [Kernel; 2]) -> Result<Self> {
+        let is_cuda = gpu.info().backend == Backend::Cuda;
+        let seeking_workgroups = is_cuda.then(|| WORKGROUPS_PER_MULTIPROCESSOR * gpu.abilities().multiprocessors);
+        let lanes = (0..if is_cuda { MOST_LANES } else { 1 }).map(|_| Ok((gpu.lane(false)?, None)));
+        let (lanes, last_end) = (lanes.collect::<Result<_>>()?, Instant::now());
+        Ok(Self { layout, buffers, claimer, coder, seeking_workgroups, lanes, last_end, fruitless_batches: 0 })
+    }
+
+    /// Starts a batch, if a lane is free and there are pictures. The most urgent of those come first.
+    pub fn start(&mut self, pictures: impl FnOnce() -> Vec<Listed>) -> Result<()> {
+        let Some(lane) = self.lanes.iter().position(|(_, batch)| batch.is_none()) else { return Ok(()) };
+        let pictures = pictures();
+        if pictures.is_empty() {
+            return Ok(());
+        }
+        let (mut recording, list) = (self.lanes[lane].0.record(), Layout::list_of(lane));
+        let benches: Vec<_> = pictures.iter().map(|(_, lease)| lease.bench as u32).collect();
+        write(&mut recording, &self.buffers.memory, list as usize, &benches);
+        recording.mark();
+        self.dispatch(&mut recording, Launch { list, listed: benches.len() as u32, ..self.layout.launch() });
+        recording.mark();
+        recording.read(&self.buffers.progress, 0..self.buffers.progress.bytes());
+        let (lane, batch) = &mut self.lanes[lane];
+        *batch = Some(Batch { submission: lane.submit(recording)?, pictures });
+        Ok(())
+    }
+
+    fn dispatch(&self, recording: &mut Recording, launch: Launch) {
+        let (buffers, rows) = (self.buffers.bound(), self.layout.rows() as u32);
+        if let Some(workgroups) = self.seeking_workgroups {
+            return recording.dispatch(
+                &self.coder,
+                [workgroups as u32, 1],
+                &Launch { looks: LOOKS, ..launch },
+                &buffers,
+            );
+        }
+        for _ in 0..STEPS {
+            recording.dispatch(&self.claimer, [(rows * launch.listed).div_ceil(THREADS), 1], &launch, &buffers);
+            recording.dispatch(&self.coder, [rows, launch.listed], &launch, &buffers);
+        }
+    }
+
+    /// Notes the progress that the batches which have ended have seen.
+    pub fn retire(&mut self) -> Result<()> {
+        for lane in 0..self.lanes.len() {
+            let batch = &mut self.lanes[lane].1;
+            if batch.as_ref().map_or(Ok(false), |batch| batch.submission.is_done())? {
+                let ended = batch.take().expect("it was just looked at");
+                self.credit(ended)?;
+            }
+        }
+        if self.fruitless_batches > MOST_FRUITLESS_BATCHES {
+            return Err(Error::Wrong("no progress with its pictures".into()));
+        }
+        Ok(())
+    }
+
+    fn credit(&mut self, Batch { submission, pictures }: Batch) -> Result<()> {
+        let finished = submission.wait()?;
+        // Launches overlap, and that time is counted once.
+        let since_last = std::mem::replace(&mut self.last_end, Instant::now()).elapsed();
+        let time = finished.time(0).unwrap_or_default().min(since_last) / pictures.len() as u32;
+        let counters: &[u32] = bytemuck::cast_slice(finished.read(0));
+        self.fruitless_batches += 1;
+        for (kept, _) in pictures {
+            let progress = &mut *kept.progress();
+            let first = self.layout.counters_of(progress.slot.expect("it is on the device")) as usize;
+            let rows = counters[first..].iter().step_by(2).take(self.layout.rows());
+            let ctus = rows.map(|&finished| self.layout.grid.columns().min(finished as usize)).sum();
+            if ctus > progress.ctus {
+                (progress.ctus, self.fruitless_batches) = (ctus, 0);
+            }
+            progress.device_time += time;
+        }
+        Ok(())
+    }
+}
