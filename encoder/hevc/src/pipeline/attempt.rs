@@ -20,7 +20,7 @@ use crate::Coder;
 use crate::decide::Picture;
 use crate::decide::gpu::{Decided, Job, track_of};
 use crate::model::planes::Decoded;
-use crate::write::access_unit::{AccessUnit, write_access_unit};
+use crate::write::access_unit::AccessUnit;
 
 /// A picture that the GPU is to code.
 struct Assignment<S: Sample> {
@@ -124,18 +124,13 @@ impl<S: Sample> Attempt<S> {
 
     fn write(self, mut decided: Decided<S>) {
         let (shared, start) = (&self.assignment.shared, Instant::now());
-        let recordings = match decided.check_and_record() {
-            Ok(recordings) => recordings,
+        let unit = match decided.check_and_write() {
+            Ok(unit) => unit,
             Err(fault) => return self.give_to_cpu(Some(&fault)),
         };
-        let Decided { picture, decoded, sao, .. } = decided;
+        let Decided { picture, decoded, .. } = decided;
         shared.clocks.write.add(start.elapsed());
         shared.record_coding_time(&picture, Coder::Gpu, start.elapsed());
-        let planes = decoded.as_ref().map(|decoded| &decoded.planes);
-        let unit = shared
-            .clocks
-            .entropy
-            .time(|| write_access_unit(&picture.sequence, &picture.slice, &recordings, &sao, planes));
         let verdicts = self.references.iter().filter_map(|(&number, offer)| Some((number, offer.is_accepted()?)));
         when_all(verdicts.collect(), move |verdicts| {
             self.spawn(move |attempt| {

@@ -225,7 +225,9 @@ impl<S: Sample> Wavefront<S> {
         self.shared.record_coding_time(picture, Coder::Cpu, self.coding_time.total());
         let planes = decoded.as_ref().map(|decoded| &decoded.planes);
         let AccessUnit { data, has_oversized_ctu } = clocks.entropy.time(|| {
-            write_access_unit(&picture.sequence, &picture.slice, &finisher.recordings, &sao.unwrap_or_default(), planes)
+            let replay =
+                |emitter: &mut _, (column, row): (_, usize)| finisher.recordings[row].replay_ctu(column, emitter);
+            write_access_unit(&picture.sequence, &picture.slice, replay, &sao.unwrap_or_default(), planes)
         });
         if let Some(rise) = allowance.rise_for(data.len(), has_oversized_ctu && may_repeat) {
             return Self::start(Arc::clone(&self.shared), self.prepared.raised_by(rise), Arc::clone(&self.decoded));

@@ -8,7 +8,6 @@ use super::contexts::Contexts;
 use super::nal::{NalType, escape, write_nal};
 use super::sao::write_sao;
 use super::sei;
-use super::sink::Recording;
 use crate::model::geometry::CTU_SIZE;
 use crate::model::planes::Planes;
 use crate::model::sao::CtuSao;
@@ -24,11 +23,11 @@ pub(crate) struct AccessUnit {
     pub has_oversized_ctu: bool,
 }
 
-/// The access unit of a picture whose rows are recorded. `sao` is in raster order, or empty if the slice has none.
+/// `write_ctu` is given each CTU in turn, by its column and row. `sao` is in raster order, or empty if the slice has none.
 pub(crate) fn write_access_unit<S: Sample>(
     sequence: &Sequence,
     slice: &Slice,
-    rows: &[Recording],
+    write_ctu: impl FnMut(&mut Emitter, (usize, usize)),
     sao: &[CtuSao],
     decoded: Option<&Planes<S>>,
 ) -> AccessUnit {
@@ -43,7 +42,7 @@ pub(crate) fn write_access_unit<S: Sample>(
     if plan.role.is_key() {
         sei::keyframe_messages(settings).for_each(|message| write_nal(&mut stream, NalType::PrefixSei, &message));
     }
-    let largest_ctu = write_slice(&mut stream, sequence, slice, rows, sao);
+    let largest_ctu = write_slice(&mut stream, sequence, slice, write_ctu, sao);
     if let Some(planes) = decoded.filter(|_| settings.picture_hash) {
         write_nal(&mut stream, NalType::SuffixSei, &sei::picture_hash(planes.views(planes[0].bounds())));
     }
@@ -53,23 +52,29 @@ pub(crate) fn write_access_unit<S: Sample>(
 }
 
 /// Returns the bytes of the largest CTU.
-fn write_slice(stream: &mut Vec<u8>, sequence: &Sequence, slice: &Slice, rows: &[Recording], sao: &[CtuSao]) -> usize {
+fn write_slice(
+    stream: &mut Vec<u8>,
+    sequence: &Sequence,
+    slice: &Slice,
+    mut write_ctu: impl FnMut(&mut Emitter, (usize, usize)),
+    sao: &[CtuSao],
+) -> usize {
     let (size, depth) = (sequence.size, sequence.settings.bit_depth);
     let mut row_contexts = Contexts::new(slice.plan.slice_type, slice.qp);
     let (mut data, mut sizes, mut bins, mut largest_ctu) = (Vec::new(), Vec::new(), 0, 0);
-    for (row, recording) in rows.iter().enumerate() {
+    for row in 0..size.ctu_rows() {
         let mut emitter = Emitter::new(row_contexts.clone());
         for column in 0..size.ctu_columns() {
             let start = emitter.length();
             if let Some(sao) = sao.get(row * size.ctu_columns() + column) {
                 write_sao(&mut emitter, sao, (column, row), depth);
             }
-            recording.replay_ctu(column, &mut emitter);
+            write_ctu(&mut emitter, (column, row));
             largest_ctu = largest_ctu.max(emitter.length() - start);
             if column == 1 {
                 row_contexts = emitter.contexts.clone();
             }
-            if column + 1 < size.ctu_columns() || row + 1 < rows.len() {
+            if column + 1 < size.ctu_columns() || row + 1 < size.ctu_rows() {
                 emitter.carry_on();
             }
         }

@@ -1,5 +1,6 @@
 //! Where bins go. The syntax is written once, against [`BinSink`], and is counted, recorded or emitted by type.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::contexts::{self, Contexts};
@@ -47,9 +48,15 @@ pub(crate) struct BinCosts([[f32; 2]; 256]);
 
 impl BinCosts {
     pub fn new(contexts: &Contexts) -> Self {
+        Self::of_some(contexts, 0..contexts::COUNT)
+    }
+
+    /// The other contexts cost nothing.
+    #[inline]
+    pub fn of_some(contexts: &Contexts, wanted: Range<usize>) -> Self {
         let mut costs = [[0.0; 2]; 256];
         let state_bits = &*STATE_BITS;
-        for (cost, &state) in costs[..contexts::COUNT].iter_mut().zip(contexts.states()) {
+        for (cost, &state) in costs[wanted.clone()].iter_mut().zip(&contexts.states()[wanted]) {
             let [more, less] = state_bits[usize::from(state / 2) % 64];
             *cost = if state % 2 == 0 { [more, less] } else { [less, more] };
         }

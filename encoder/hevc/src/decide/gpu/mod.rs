@@ -18,8 +18,8 @@ use super::Picture;
 use crate::model::planes::{Decoded, Planes, REFERENCE_PADDING};
 use crate::model::sao::CtuSao;
 use crate::model::unit::Decisions;
-use crate::write::row::record_picture;
-use crate::write::sink::Recording;
+use crate::write::access_unit::{AccessUnit, write_access_unit};
+use crate::write::row::picture_writer;
 
 /// A picture that the GPU has decided, and that has not been checked yet.
 pub(crate) struct Decided<S: Sample> {
@@ -27,7 +27,7 @@ pub(crate) struct Decided<S: Sample> {
     /// If it is a reference, or is shown.
     pub decoded: Option<Arc<Decoded<S>>>,
     /// Empty if the slice has no SAO.
-    pub sao: Vec<CtuSao>,
+    sao: Vec<CtuSao>,
     decisions: Decisions,
     /// The rows around its spot, before deblocking.
     unfiltered: Planes<S>,
@@ -58,20 +58,22 @@ impl<S: Sample> Decided<S> {
         Ok(Self { picture, decoded, sao, decisions, unfiltered })
     }
 
-    /// Records the picture's bins, unless its spot is not what a decoder would make of the decisions. The picture must
+    /// Writes the picture, unless its spot is not what a decoder would make of the decisions. The picture must
     /// have its references.
-    pub fn check_and_record(&mut self) -> Result<Vec<Recording>> {
+    pub fn check_and_write(&mut self) -> Result<AccessUnit> {
         let (picture, Decisions { units, residuals }) = (&self.picture, &self.decisions);
         let spot = Spot::of(picture);
         if !spot.is_reconstructed(picture, &self.decisions, &self.unfiltered) {
             return Err(wrong("a block that a decoder would reconstruct otherwise"));
         }
         let mut is_filtered = true;
-        let recordings = record_picture(picture.slice_data(residuals), units, |row, blocks| {
+        let writer = picture_writer(picture.slice_data(residuals), units, |row, blocks| {
             if let Some(decoded) = self.decoded.as_ref().filter(|_| row == spot.row) {
                 is_filtered = spot.is_filtered(picture, (blocks, &self.sao), &mut self.unfiltered, &decoded.planes);
             }
         });
-        if is_filtered { Ok(recordings) } else { Err(wrong("a row that a decoder would filter otherwise")) }
+        let planes = self.decoded.as_ref().map(|decoded| &decoded.planes);
+        let unit = write_access_unit(&picture.sequence, &picture.slice, writer, &self.sao, planes);
+        if is_filtered { Ok(unit) } else { Err(wrong("a row that a decoder would filter otherwise")) }
     }
 }

@@ -185,7 +185,8 @@ mod tests {
     use crate::Settings;
     use crate::model::sequence::Sequence;
     use crate::model::structure::{ReferencePlanner, Role};
-    use crate::write::row::{SliceData, record_picture};
+    use crate::write::access_unit::write_access_unit;
+    use crate::write::row::{SliceData, picture_writer};
 
     #[test]
     fn any_words_are_refused_or_can_be_written() {
@@ -208,7 +209,8 @@ mod tests {
                 None => refused += 1,
                 Some(Decisions { units, residuals }) => {
                     let data = SliceData { sequence: &sequence, slice: &slice, collocated: &[], residuals: &residuals };
-                    assert_eq!(record_picture(data, &units, |_, _| {}).len(), 1);
+                    let writer = picture_writer(data, &units, |_, _| {});
+                    assert!(!write_access_unit::<u8>(&sequence, &slice, writer, &[], None).has_oversized_ctu);
                 }
             }
         }
