@@ -1,5 +1,6 @@
 //! An owned plane of samples, padded so that inner loops have no edge cases.
 
+use std::convert::Infallible;
 use std::ops::Range;
 
 use crate::{Rect, Recycler, Sample, View, ViewMut};
@@ -43,15 +44,29 @@ impl<S: Sample> Plane<S> {
 
     /// A copy of `block`, whose last column and row repeat up to this size, and whose edges repeat into the padding.
     pub fn extending(home: &Recycler<S>, block: View<S>, width: usize, height: usize, padding: usize) -> Self {
-        let mut plane = Self::new_in(home, width, height, padding);
-        for y in 0..height {
-            let row = block.row(y.min(block.height() - 1));
-            let (shown, added) = plane.row_mut(y).split_at_mut(row.len());
-            shown.copy_from_slice(row);
-            added.fill(row[row.len() - 1]);
-            plane.pad_rows(y..y + 1);
-        }
+        let mut rows = block.rows();
+        let copy = |row: &mut [S]| {
+            row.copy_from_slice(rows.next().expect("they are counted"));
+            Ok::<_, Infallible>(())
+        };
+        let Ok(plane) = Self::new_in(home, width, height, padding).filled([block.width(), block.height()], copy);
         plane
+    }
+
+    /// Has `fill` write each row of the part that is `shown`, and then repeats its edges as [`Plane::extending`] does.
+    pub fn filled<E>(mut self, shown: [usize; 2], mut fill: impl FnMut(&mut [S]) -> Result<(), E>) -> Result<Self, E> {
+        for y in 0..self.height {
+            if y < shown[1] {
+                let (row, added) = self.row_mut(y).split_at_mut(shown[0]);
+                fill(row)?;
+                added.fill(row[row.len() - 1]);
+            } else {
+                let above = self.origin + (y - 1) * self.stride;
+                self.samples.copy_within(above..above + self.width, above + self.stride);
+            }
+            self.pad_rows(y..y + 1);
+        }
+        Ok(self)
     }
 
     /// Columns, without the padding.

@@ -50,6 +50,7 @@ mod write;
 pub use api::error::{Error, Result};
 pub use api::estimator::{BlockMotion, MotionEstimator, MotionEstimatorBuilder, VectorField};
 pub use api::frame::Frame;
+pub use api::frame_pool::FramePool;
 pub use api::level::LevelMeter;
 pub use api::packet::{Packet, PictureType};
 pub use api::rgb::PixelLayout;

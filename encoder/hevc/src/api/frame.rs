@@ -1,13 +1,16 @@
 //! One uncompressed picture, on its way into the encoder or back out as a reconstruction.
 
+use std::any::Any;
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
-use hevc_me_dsp::{Sample, Simd, View};
+use hevc_me_dsp::{Rect, Recycler, Sample, Simd, View};
 
 use crate::api::error::{Error, Result};
 use crate::api::level::MAX_SIDE;
 use crate::api::rgb::{PixelLayout, to_planar};
 use crate::api::settings::Colour;
+use crate::model::planes::SourcePlanes;
 
 /// An uncompressed picture: 4:2:0 of 8 or 10 bits, or RGB.
 ///
@@ -16,7 +19,7 @@ use crate::api::settings::Colour;
 /// assert_eq!(grey.bit_depth(), 8);
 /// # Ok::<(), hevc_me::Error>(())
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Frame {
     width: u32,
     height: u32,
@@ -25,12 +28,30 @@ pub struct Frame {
     duration: Option<u64>,
 }
 
-/// Y, Cb and Cr, one after another, or else pixels. There are no gaps between rows.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 enum Samples {
-    Eight(Vec<u8>),
-    Ten(Vec<u16>),
+    Eight(Planar<u8>),
+    Ten(Planar<u16>),
+    /// There are no gaps between rows.
     Pixels(PixelLayout, Vec<u8>),
+}
+
+/// Y, Cb and Cr.
+#[derive(Clone)]
+enum Planar<S> {
+    /// One after another, with no gaps between rows.
+    Packed(Vec<S>),
+    /// As the encoder holds them, and packed once someone asks for that.
+    Padded(SourcePlanes<S>, OnceLock<Vec<S>>),
+}
+
+impl Samples {
+    fn of<S: Sample>(planar: Planar<S>) -> Self {
+        match (Box::new(planar) as Box<dyn Any>).downcast() {
+            Ok(eight) => Self::Eight(*eight),
+            Err(ten) => Self::Ten(*ten.downcast().expect("there are two kinds of sample")),
+        }
+    }
 }
 
 impl Frame {
@@ -38,20 +59,21 @@ impl Frame {
         Self { width, height, samples, pts: None, duration: None }
     }
 
+    pub(super) fn from_padded<S: Sample>(width: u32, height: u32, planes: SourcePlanes<S>) -> Self {
+        Self::new(width, height, Samples::of(Planar::Padded(planes, OnceLock::new())))
+    }
+
     /// Takes over a packed 8-bit picture without copying it: Y, then Cb, then Cr, with no gaps between rows.
     pub fn from_i420(width: u32, height: u32, samples: Vec<u8>) -> Result<Self> {
         check_length(width, height, samples.len(), area(width, height)? * 3 / 2)?;
-        Ok(Self::new(width, height, Samples::Eight(samples)))
+        Ok(Self::new(width, height, Samples::Eight(Planar::Packed(samples))))
     }
 
     /// As [`Frame::from_i420`], for 10-bit samples. A sample above 1023 is an error.
     pub fn from_i420_10(width: u32, height: u32, samples: Vec<u16>) -> Result<Self> {
         check_length(width, height, samples.len(), area(width, height)? * 3 / 2)?;
-        let largest = samples.iter().fold(0, |largest, &sample| sample.max(largest));
-        if i32::from(largest) > <u16 as Sample>::MAX {
-            return Err(Error::InvalidFrame(format!("a sample is {largest}, but 10 bits hold at most 1023")));
-        }
-        Ok(Self::new(width, height, Samples::Ten(samples)))
+        check_ten_bits(&samples)?;
+        Ok(Self::new(width, height, Samples::Ten(Planar::Packed(samples))))
     }
 
     /// Copies an 8-bit picture from its Y, Cb and Cr planes. A stride counts the samples from one row to the next.
@@ -137,18 +159,31 @@ impl Frame {
 
     /// The samples of an 8-bit 4:2:0 frame, laid out as for [`Frame::from_i420`].
     pub fn as_i420(&self) -> Option<&[u8]> {
-        match &self.samples {
-            Samples::Eight(samples) => Some(samples),
-            _ => None,
-        }
+        self.packed()
     }
 
     /// The samples of a 10-bit frame, laid out as for [`Frame::from_i420`].
     pub fn as_i420_10(&self) -> Option<&[u16]> {
+        self.packed()
+    }
+
+    fn planes<S: Sample>(&self) -> Option<&Planar<S>> {
         match &self.samples {
-            Samples::Ten(samples) => Some(samples),
-            _ => None,
+            Samples::Eight(planar) => (planar as &dyn Any).downcast_ref(),
+            Samples::Ten(planar) => (planar as &dyn Any).downcast_ref(),
+            Samples::Pixels(..) => None,
         }
+    }
+
+    fn packed<S: Sample>(&self) -> Option<&[S]> {
+        Some(match self.planes()? {
+            Planar::Packed(samples) => samples,
+            Planar::Padded(_, packed) => packed.get_or_init(|| joined(self.views())),
+        })
+    }
+
+    fn pixels(&self) -> Option<(PixelLayout, &[u8])> {
+        if let Samples::Pixels(layout, pixels) = &self.samples { Some((*layout, pixels)) } else { None }
     }
 
     pub(crate) fn is_rgb(&self) -> bool {
@@ -161,8 +196,8 @@ impl Frame {
         let samples = simd.run(
             #[inline(always)]
             || match depth {
-                8 => Samples::Eight(to_planar(pixels, *layout, self.width as usize, colour)),
-                _ => Samples::Ten(to_planar(pixels, *layout, self.width as usize, colour)),
+                8 => Samples::Eight(Planar::Packed(to_planar(pixels, *layout, self.width as usize, colour))),
+                _ => Samples::Ten(Planar::Packed(to_planar(pixels, *layout, self.width as usize, colour))),
             },
         );
         Cow::Owned(Self { samples, ..*self })
@@ -170,24 +205,17 @@ impl Frame {
 
     /// Copies Y, Cb and Cr, already cropped to the displayed size.
     pub(crate) fn from_views<S: Sample>(planes: [View<S>; 3]) -> Self {
-        fn packed<S: Sample, T: Sample>(planes: [View<S>; 3]) -> Vec<T> {
-            let mut samples = Vec::with_capacity(planes[0].width() * planes[0].height() * 3 / 2);
-            for row in planes.into_iter().flat_map(View::rows) {
-                samples.extend_from_slice(bytemuck::cast_slice(row));
-            }
-            samples
-        }
-        let samples = if S::DEPTH == 8 { Samples::Eight(packed(planes)) } else { Samples::Ten(packed(planes)) };
-        Self::new(planes[0].width() as u32, planes[0].height() as u32, samples)
+        Self::new(planes[0].width() as u32, planes[0].height() as u32, Samples::of(Planar::Packed(joined(planes))))
     }
 
     /// Y, Cb and Cr of a [planar](Self::planar) frame. `S` must be its sample type, as `Settings::check_frame` ensures.
     pub(crate) fn views<S: Sample>(&self) -> [View<'_, S>; 3] {
-        assert_eq!(S::DEPTH, self.bit_depth());
-        let mut rest: &[S] = match &self.samples {
-            Samples::Eight(samples) => bytemuck::cast_slice(samples),
-            Samples::Ten(samples) => bytemuck::cast_slice(samples),
-            Samples::Pixels(..) => unreachable!("RGB is converted first"),
+        let mut rest = match self.planes().expect("it is planar, and has this depth") {
+            Planar::Packed(samples) => &samples[..],
+            Planar::Padded(planes, _) => {
+                let shown = Rect::new(0, 0, self.width as usize, self.height as usize);
+                return [0, 1, 2].map(|plane| planes.view(plane, shown));
+            }
         };
         plane_sizes(self.width, self.height).map(|(width, height)| {
             let view = View::new(rest, width, width, height);
@@ -195,7 +223,26 @@ impl Frame {
             view
         })
     }
+
+    /// The same as the encoder holds them. Only a packed frame is copied.
+    pub(crate) fn source_planes<S: Sample>(&self, home: &Recycler<S>) -> SourcePlanes<S> {
+        match self.planes() {
+            Some(Planar::Padded(planes, _)) => planes.clone(),
+            _ => SourcePlanes::new(home, self.views()),
+        }
+    }
 }
+
+impl PartialEq for Frame {
+    fn eq(&self, other: &Self) -> bool {
+        let header = |frame: &Self| (frame.width, frame.height, frame.pts, frame.duration);
+        header(self) == header(other)
+            && (self.as_i420(), self.as_i420_10(), self.pixels())
+                == (other.as_i420(), other.as_i420_10(), other.pixels())
+    }
+}
+
+impl Eq for Frame {}
 
 impl std::fmt::Debug for Frame {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -207,8 +254,22 @@ fn plane_sizes(width: u32, height: u32) -> [(usize, usize); 3] {
     [0, 1, 1].map(|shift| (width as usize >> shift, height as usize >> shift))
 }
 
+fn joined<S: Sample>(planes: [View<S>; 3]) -> Vec<S> {
+    let mut samples = Vec::with_capacity(planes[0].width() * planes[0].height() * 3 / 2);
+    planes.into_iter().flat_map(View::rows).for_each(|row| samples.extend_from_slice(row));
+    samples
+}
+
+pub(super) fn check_ten_bits(samples: &[u16]) -> Result<()> {
+    let largest = samples.iter().fold(0, |largest, &sample| sample.max(largest));
+    if i32::from(largest) > <u16 as Sample>::MAX {
+        return Err(Error::InvalidFrame(format!("a sample is {largest}, but 10 bits hold at most 1023")));
+    }
+    Ok(())
+}
+
 /// The luma samples in a picture of a legal size.
-fn area(width: u32, height: u32) -> Result<usize> {
+pub(super) fn area(width: u32, height: u32) -> Result<usize> {
     if [width, height].iter().any(|side| side % 2 == 1 || !(2..=MAX_SIDE).contains(side)) {
         return Err(Error::InvalidFrame(format!("it is {width}x{height}, but sides must be even and 2 to {MAX_SIDE}")));
     }

@@ -3,6 +3,7 @@
 pub(crate) mod error;
 pub(crate) mod estimator;
 pub(crate) mod frame;
+pub(crate) mod frame_pool;
 pub(crate) mod level;
 pub(crate) mod packet;
 pub(crate) mod rgb;

@@ -9,8 +9,6 @@ use super::cuts::{FLASH, is_cut};
 use super::likeness::Thumbnail;
 use crate::api::frame::Frame;
 use crate::api::settings::Colour;
-use crate::model::geometry::CodedSize;
-use crate::model::planes::SourcePlanes;
 
 /// The default of [`crate::SettingsBuilder::scenecut`].
 const SENSITIVITY: u32 = 40;
@@ -68,8 +66,7 @@ impl CutFinder {
 }
 
 fn thumbnail<S: Sample>(frame: &Frame) -> Thumbnail {
-    let size = CodedSize::of_frame(frame.width() as usize, frame.height() as usize);
-    let planes = SourcePlanes::<S>::new(&Recycler::default(), frame.views(), size, [SearchPicture::PADDING, 0, 0]);
+    let planes = frame.source_planes::<S>(&Recycler::default());
     Thumbnail::new(&SearchPicture::sharing(Simd::Best, &Recycler::default(), planes.plane(0)), &planes)
 }
 

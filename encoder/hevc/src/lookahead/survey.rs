@@ -15,8 +15,6 @@ use crate::model::sequence::Sequence;
 pub(crate) const SCOUT_LEVEL: u32 = 1;
 /// The side of a lookahead block, in samples of the pyramid level that it is measured on.
 pub(super) const BLOCK: usize = 8;
-/// Lets the denoiser's blocks and their filter taps run over the edge.
-const SOURCE_PADDING: usize = 32;
 
 /// The lookahead's blocks.
 #[derive(Clone, Copy)]
@@ -71,9 +69,7 @@ pub(crate) struct Source<S> {
 impl<S: Sample> Source<S> {
     /// `homes` recycle the memory of its planes, and of its pyramid.
     pub fn new(sequence: &Sequence, frame: &Frame, homes: (&Recycler<S>, &Recycler<u8>)) -> Self {
-        let luma_padding = if S::DEPTH == 8 { SearchPicture::PADDING } else { SOURCE_PADDING };
-        let paddings = [luma_padding, SOURCE_PADDING / 2, SOURCE_PADDING / 2];
-        let planes = SourcePlanes::new(homes.0, frame.views(), sequence.size, paddings);
+        let planes = frame.source_planes(homes.0);
         let search = Arc::new(SearchPicture::sharing(sequence.settings.simd, homes.1, planes.plane(0)));
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
         let survey = Survey {

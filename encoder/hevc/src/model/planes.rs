@@ -4,6 +4,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use hevc_me_dsp::{Plane, QpelMv, Rect, Recycler, Sample, View, ViewMut};
+use hevc_me_motion::SearchPicture;
 
 use super::geometry::{CTU_SIZE, CodedSize, in_plane};
 use super::slice::Slice;
@@ -11,6 +12,9 @@ use super::unit::Motion;
 
 /// Holds the 71-sample window of a whole CTU, so a block further out reads the same as one inside the padding.
 pub(crate) const REFERENCE_PADDING: usize = 80;
+
+/// Lets the denoiser's blocks and their filter taps run over the edge.
+const SOURCE_PADDING: usize = 32;
 
 /// Y, Cb and Cr.
 pub(crate) struct Planes<S>(pub [Plane<S>; 3]);
@@ -52,12 +56,32 @@ impl<S> IndexMut<usize> for Planes<S> {
 pub(crate) struct SourcePlanes<S>([Arc<Plane<S>>; 3]);
 
 impl<S: Sample> SourcePlanes<S> {
+    /// At eight bits the search shares the luma.
+    const PADDINGS: [usize; 3] =
+        [if S::DEPTH == 8 { SearchPicture::PADDING } else { SOURCE_PADDING }, SOURCE_PADDING / 2, SOURCE_PADDING / 2];
+
     /// Copies a frame, repeating its last column and row up to the coded size and into each plane's padding.
-    pub fn new(home: &Recycler<S>, frame: [View<S>; 3], size: CodedSize, paddings: [usize; 3]) -> Self {
+    pub fn new(home: &Recycler<S>, frame: [View<S>; 3]) -> Self {
+        let size = CodedSize::of_frame(frame[0].width(), frame[0].height());
         Self(std::array::from_fn(|index| {
             let (view, shift) = (frame[index], usize::from(index > 0));
-            Arc::new(Plane::extending(home, view, size.width >> shift, size.height >> shift, paddings[index]))
+            Arc::new(Plane::extending(home, view, size.width >> shift, size.height >> shift, Self::PADDINGS[index]))
         }))
+    }
+
+    /// The same for a frame of this size whose rows `fill` writes.
+    pub fn filled<E>(
+        home: &Recycler<S>,
+        shown: [usize; 2],
+        mut fill: impl FnMut(&mut [S]) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let size = CodedSize::of_frame(shown[0], shown[1]);
+        let mut plane = |index: usize| {
+            let shift = usize::from(index > 0);
+            let blank = Plane::new_in(home, size.width >> shift, size.height >> shift, Self::PADDINGS[index]);
+            blank.filled(shown.map(|side| side >> shift), &mut fill).map(Arc::new)
+        };
+        Ok(Self([plane(0)?, plane(1)?, plane(2)?]))
     }
 
     /// What a plane has of a luma rectangle.

@@ -1,7 +1,11 @@
 //! Turns stored frames of any layout and depth into the 4:2:0 frames of 8 or 10 bits that the encoder takes.
 
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use anyhow::{Result, bail};
-use hevc_me::Frame;
+use hevc_me::{Frame, FramePool};
 
 use super::InputOptions;
 use super::format::{Format, Layout};
@@ -24,6 +28,9 @@ pub enum OddSize {
 pub enum Stored {
     Bytes(Vec<u8>),
     Words(Vec<u16>),
+    /// These two need no conversion. One has been read, and the other is still in its file.
+    Ready(Frame),
+    Unread(Box<dyn Read + Send>),
 }
 
 /// The conversion of one input.
@@ -33,7 +40,8 @@ pub struct Converter {
     size: Size,
     depth: u32,
     pub full_range: bool,
-    has_clamped: bool,
+    has_clamped: Arc<AtomicBool>,
+    pool: FramePool,
     front_end: &'static dyn FrontEnd,
 }
 
@@ -51,7 +59,8 @@ impl Converter {
         if !is_420 || from.depth > depth || size != from.size {
             front_end.info(format!("converting {from} to {}", Format { size, layout: Layout::I420, depth }));
         }
-        Ok(Self { from, size, depth, full_range, has_clamped: false, front_end })
+        let pool = FramePool::new(size.width, size.height)?;
+        Ok(Self { from, size, depth, full_range, has_clamped: Arc::default(), pool, front_end })
     }
 
     /// The size of converted frames.
@@ -59,10 +68,32 @@ impl Converter {
         self.size
     }
 
-    pub fn convert(&mut self, stored: Stored) -> Result<Frame> {
+    /// Whether frames are stored as the encoder takes them.
+    pub fn is_needless(&self) -> bool {
+        self.from == Format { size: self.size, layout: Layout::I420, depth: self.depth }
+    }
+
+    /// Reads such a frame straight into the memory that it is coded from.
+    pub fn read(&self, source: impl Read) -> Result<Frame> {
+        let mut rest = source.take(self.from.frame_bytes());
+        let mut fill = |row: &mut [u8]| match rest.read_exact(row) {
+            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
+                self.from.check_whole(self.from.frame_bytes() - rest.limit())
+            }
+            outcome => Ok(outcome?),
+        };
+        match self.depth {
+            8 => self.pool.fill(fill),
+            _ => self.pool.fill_10(|row| fill(bytemuck::cast_slice_mut(row)).and_then(|()| self.clamp(row))),
+        }
+    }
+
+    pub fn convert(&self, stored: Stored) -> Result<Frame> {
         match stored {
             Stored::Bytes(samples) => self.bytes(samples),
             Stored::Words(samples) => self.words(samples),
+            Stored::Ready(frame) => Ok(frame),
+            Stored::Unread(source) => self.read(source),
         }
     }
 
@@ -74,7 +105,7 @@ impl Converter {
         }
     }
 
-    fn words(&mut self, mut samples: Vec<u16>) -> Result<Frame> {
+    fn words(&self, mut samples: Vec<u16>) -> Result<Frame> {
         if self.from.layout == Layout::P010 {
             samples.iter_mut().for_each(|sample| *sample >>= 6);
         }
@@ -87,7 +118,7 @@ impl Converter {
     }
 
     /// Filters overshoot a little. Samples far out of range mean that the input is not what it is said to be.
-    fn clamp(&mut self, samples: &mut [u16]) -> Result<()> {
+    fn clamp(&self, samples: &mut [u16]) -> Result<()> {
         let (depth, limit) = (self.from.depth, u16::MAX >> (16 - self.from.depth));
         let largest = samples.iter().fold(0, |largest, &sample| sample.max(largest));
         if largest <= limit {
@@ -97,7 +128,7 @@ impl Converter {
             let suspects = ["input_depth", "input_csp"].map(|field| self.front_end.option(field)).join(" and ");
             bail!("a sample is {largest}, but {depth} bits hold at most {limit}; check {suspects}");
         }
-        if !std::mem::replace(&mut self.has_clamped, true) {
+        if !self.has_clamped.swap(true, Ordering::Relaxed) {
             self.front_end.warning(format!("samples above {limit} do not fit in {depth} bits, and are clamped"));
         }
         samples.iter_mut().for_each(|sample| *sample = limit.min(*sample));

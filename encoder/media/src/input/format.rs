@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use anyhow::{Result, ensure};
+
 use crate::video::Size;
 
 /// The planes of a frame and their order.
@@ -78,6 +80,13 @@ pub struct Format {
 }
 
 impl Format {
+    /// Fails unless a frame had all its bytes.
+    pub fn check_whole(self, bytes: u64) -> Result<()> {
+        let expected = self.frame_bytes();
+        ensure!(bytes == expected, "it is truncated: the input ends after {bytes} of the frame's {expected} bytes");
+        Ok(())
+    }
+
     /// Columns and rows of each chroma component.
     pub fn chroma_size(&self) -> (usize, usize) {
         let (across, down) = self.layout.subsampling();

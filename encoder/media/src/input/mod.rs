@@ -219,6 +219,20 @@ impl Input {
         Ok(showing.filter(|_| self.times == TimesUse::Kept))
     }
 
+    fn samples(&mut self) -> Result<Stored> {
+        let Self { stream, converter, .. } = self;
+        Ok(if converter.is_needless() {
+            match stream.source.detach(stream.format.frame_bytes())? {
+                Some(unread) => Stored::Unread(unread),
+                None => Stored::Ready(converter.read(stream.source.reader())?),
+            }
+        } else if stream.format.depth == 8 {
+            Stored::Bytes(stream.samples()?)
+        } else {
+            Stored::Words(stream.samples()?)
+        })
+    }
+
     fn read(&mut self) -> Result<Option<Unconverted>> {
         if self.position >= self.wanted.end {
             return Ok(None);
@@ -226,8 +240,7 @@ impl Input {
         while self.stream.start_frame()? {
             let stored = match self.position < self.wanted.start {
                 true => self.stream.skip_samples().map(|()| None)?,
-                false if self.stream.format.depth == 8 => Some(Stored::Bytes(self.stream.samples()?)),
-                false => Some(Stored::Words(self.stream.samples()?)),
+                false => Some(self.samples()?),
             };
             let showing = self.showing()?;
             self.position += 1;
@@ -261,11 +274,11 @@ impl Iterator for Input {
 
     fn next(&mut self) -> Option<Self::Item> {
         let stored = self.next_stored()?;
-        Some(convert(&mut self.converter, &self.name, stored).inspect_err(|_| self.wanted.end = 0))
+        Some(convert(&self.converter, &self.name, stored).inspect_err(|_| self.wanted.end = 0))
     }
 }
 
-fn convert(converter: &mut Converter, name: &str, (number, stored): (u64, Result<Unconverted>)) -> Result<Frame> {
+fn convert(converter: &Converter, name: &str, (number, stored): (u64, Result<Unconverted>)) -> Result<Frame> {
     let timed = |(stored, showing): Unconverted| {
         let frame = converter.convert(stored)?;
         Ok(showing

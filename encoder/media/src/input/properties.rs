@@ -23,6 +23,22 @@ fn read_all(bytes: Vec<u8>, options: &InputOptions) -> Result<Vec<Frame>> {
     frames
 }
 
+#[test]
+fn large_frames_of_a_file_come_in_order_from_several_threads_up_to_where_it_is_cut() {
+    let frames = (0..7).map(|number| Vec::from_iter((0..1026 * 1100 * 3 / 2).map(|at: u32| (at % 251 + number) as u8)));
+    let mut file = tempfile::NamedTempFile::with_suffix(".y4m").unwrap();
+    file.write_all(b"YUV4MPEG2 W1026 H1100 F25:1\n").unwrap();
+    frames.clone().for_each(|samples| file.write_all(&[&b"FRAME\n"[..], &samples].concat()).unwrap());
+    file.write_all(b"FRAME\nshort").unwrap();
+    let input = Input::open(file.path(), &InputOptions::default(), None).unwrap();
+    let mut read: Vec<_> = input.read_ahead().unwrap().iter().flatten().collect();
+    let error = format!("{:#}", read.pop().unwrap().unwrap_err());
+    assert!(error.contains("frame 7") && error.contains("ends after 5 of the frame's 1692900 bytes"), "{error}");
+    assert!(
+        read.into_iter().map(Result::unwrap).eq(frames.map(|samples| Frame::from_i420(1026, 1100, samples).unwrap()))
+    );
+}
+
 proptest! {
     #![proptest_config(seeded())]
 

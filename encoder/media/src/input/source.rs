@@ -6,6 +6,8 @@ use std::path::Path;
 
 /// Enough of the start to tell every format that is known by its first bytes.
 const MAGIC_LENGTH: u64 = 16;
+/// What is read at once of a frame. It stays in a core's own cache until its rows are copied out.
+const PIECE: usize = 128 << 10;
 
 /// A stream of bytes.
 pub enum Source {
@@ -32,7 +34,7 @@ impl Source {
     /// As [`Source::open`], for any reader.
     pub fn pipe(mut reader: impl Read + Send + 'static) -> io::Result<(Self, Vec<u8>)> {
         let magic = read_magic(&mut reader)?;
-        Ok((Self::Pipe(BufReader::new(Box::new(Cursor::new(magic.clone()).chain(reader)))), magic))
+        Ok((Self::Pipe(BufReader::with_capacity(PIECE, Box::new(Cursor::new(magic.clone()).chain(reader)))), magic))
     }
 
     /// The bytes from here on.
@@ -60,6 +62,20 @@ impl Source {
         }
     }
 
+    /// Passes over the next `count` bytes of a file, and gives them to be read on any thread. `None` if they must be read
+    /// in turn, or are too few to be worth it.
+    pub fn detach(&mut self, count: u64) -> io::Result<Option<Box<dyn Read + Send>>> {
+        #[cfg(unix)]
+        if self.remaining()?.is_some_and(|remaining| (PIECE as u64..=remaining).contains(&count))
+            && let Self::File { reader, .. } = self
+        {
+            let part = Part { file: reader.get_ref().try_clone()?, position: reader.stream_position()? };
+            self.skip(count)?;
+            return Ok(Some(Box::new(BufReader::with_capacity(PIECE, part.take(count)))));
+        }
+        Ok(None)
+    }
+
     /// Reads until `buffer` is full or the input ends, and returns the bytes read.
     pub fn fill(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut filled = 0;
@@ -72,6 +88,22 @@ impl Source {
             }
         }
         Ok(filled)
+    }
+}
+
+/// A file from a position on. Reading it does not move the file's own position.
+#[cfg(unix)]
+struct Part {
+    file: File,
+    position: u64,
+}
+
+#[cfg(unix)]
+impl Read for Part {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = std::os::unix::fs::FileExt::read_at(&self.file, buffer, self.position)?;
+        self.position += count as u64;
+        Ok(count)
     }
 }
 

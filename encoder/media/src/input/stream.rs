@@ -113,18 +113,12 @@ impl Stream {
         let mut samples =
             bytemuck::try_zeroed_vec(self.format.frame_samples()).map_err(|()| anyhow!("memory ran out"))?;
         let count = self.source.fill(bytemuck::cast_slice_mut(&mut samples))?;
-        self.check_whole(count as u64).map(|()| samples)
+        self.format.check_whole(count as u64).map(|()| samples)
     }
 
     pub fn skip_samples(&mut self) -> Result<()> {
         let count = self.source.skip(self.format.frame_bytes())?;
-        self.check_whole(count)
-    }
-
-    fn check_whole(&self, bytes: u64) -> Result<()> {
-        let expected = self.format.frame_bytes();
-        ensure!(bytes == expected, "it is truncated: the input ends after {bytes} of the frame's {expected} bytes");
-        Ok(())
+        self.format.check_whole(count)
     }
 }
 

@@ -1,0 +1,71 @@
+//! Frames that are written straight into the memory that they are coded from.
+
+use hevc_me_dsp::Recycler;
+
+use super::error::{Error, Result};
+use super::frame::{Frame, area, check_ten_bits};
+use crate::model::planes::SourcePlanes;
+
+/// Makes 4:2:0 frames of one size that an encoder need not copy, and uses their memory again. Threads can share it.
+///
+/// At hundreds of frames a second, that copy is a good part of the CPU's work.
+///
+/// ```
+/// use std::io::Read;
+///
+/// let (pool, mut file) = (hevc_me::FramePool::new(64, 48)?, std::io::repeat(128));
+/// let frame = pool.fill::<Box<dyn std::error::Error>>(|row| Ok(file.read_exact(row)?))?;
+/// assert_eq!(frame, hevc_me::Frame::from_i420(64, 48, vec![128; 64 * 48 * 3 / 2])?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct FramePool {
+    size: [u32; 2],
+    bytes: Recycler<u8>,
+    words: Recycler<u16>,
+}
+
+impl FramePool {
+    /// Refuses a size that no frame can have.
+    pub fn new(width: u32, height: u32) -> Result<Self> {
+        area(width, height)?;
+        Ok(Self { size: [width, height], bytes: Recycler::default(), words: Recycler::default() })
+    }
+
+    /// An 8-bit frame. `write` must set all of each row that it is given: those of Y, then of Cb, then of Cr.
+    pub fn fill<E>(&self, write: impl FnMut(&mut [u8]) -> Result<(), E>) -> Result<Frame, E> {
+        let planes = SourcePlanes::filled(&self.bytes, self.size.map(|side| side as usize), write)?;
+        Ok(Frame::from_padded(self.size[0], self.size[1], planes))
+    }
+
+    /// As [`FramePool::fill`], for 10-bit samples. A sample above 1023 is an error.
+    pub fn fill_10<E: From<Error>>(&self, mut write: impl FnMut(&mut [u16]) -> Result<(), E>) -> Result<Frame, E> {
+        let checked = |row: &mut [u16]| write(row).and_then(|()| Ok(check_ten_bits(row)?));
+        let planes = SourcePlanes::filled(&self.words, self.size.map(|side| side as usize), checked)?;
+        Ok(Frame::from_padded(self.size[0], self.size[1], planes))
+    }
+}
+
+impl std::fmt::Debug for FramePool {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "FramePool({}x{})", self.size[0], self.size[1])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filled_frame_is_padded_as_a_packed_one_even_in_used_memory() {
+        let (pool, samples) = (FramePool::new(10, 6).unwrap(), Vec::from_iter(0..90_u16));
+        assert!(pool.fill_10(|row| Ok::<_, Error>(row.fill(1024))).is_err());
+        let mut rest = &samples[..];
+        let filled = pool.fill_10(|row| Ok::<_, Error>(row.copy_from_slice(rest.split_off(..row.len()).unwrap())));
+        let frames = [filled.unwrap(), Frame::from_i420_10(10, 6, samples).unwrap()];
+        assert_eq!(frames[0], frames[1]);
+        let [filled, packed] = frames.map(|frame| frame.source_planes::<u16>(&Recycler::default()));
+        let around = hevc_me_dsp::Rect::new(-32, -32, 80, 72);
+        assert!((0..3).all(|plane| filled.view(plane, around).rows().eq(packed.view(plane, around).rows())));
+    }
+}
