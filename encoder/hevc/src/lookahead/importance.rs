@@ -2,6 +2,7 @@
 //!
 //! An error is copied into all of those blocks, so the more important a block is, the lower its QP.
 
+use super::costs::Costs;
 use super::perception::Perception;
 use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey};
 use super::window::Member;
@@ -38,33 +39,32 @@ impl Inherited {
         self
     }
 
-    /// Passes a picture's importance on to its reference in `list`, along its vectors.
+    /// What each block of a picture with this importance passes on to each reference that it uses.
     ///
     /// A block passes on most if it copies its reference, errors included. It does so when its residual is small next
     /// to its intra cost, and next to the quantiser's step, which is finer the more important the block is.
-    pub fn pass_on(
-        &self,
-        grid: Grid,
-        Member { survey, costs, .. }: &Member,
-        nominal_qp: f32,
-        list: usize,
-        reference: &mut Self,
-    ) {
-        let Some(link) = costs.links.get(list) else { return };
+    pub fn bequest(&self, Member { survey, costs, .. }: &Member, nominal_qp: f32) -> Vec<f32> {
         let per_step = ((BLOCK * BLOCK) as f32 * ((nominal_qp - 4.0) / 6.0).exp2()).recip();
-        for (index, place) in grid.places().enumerate() {
-            let block = costs.blocks[index];
-            if !block.uses[list] {
-                continue;
-            }
-            let importance = own_importance(survey.perceptual_offsets[index]) + self.0[index];
-            let satd = f32::from(block.satd);
+        // The call in here would keep the second loop from using vectors.
+        let mut amounts: Vec<_> = survey.perceptual_offsets.iter().map(|&offset| own_importance(offset)).collect();
+        for ((amount, inherited), block) in amounts.iter_mut().zip(&self.0).zip(&costs.blocks) {
+            let (importance, satd) = (*amount + inherited, f32::from(block.satd));
             let unpredicted = satd / (f32::from(block.intra_satd) + INTRA_HEADER_SATD);
             let residual = satd * per_step;
             let kept = (1.0 - 0.5 * unpredicted * (1.0 + unpredicted)) / (1.0 + 0.4 * importance * residual * residual);
-            let share = if block.uses == [true; 2] { 0.5 } else { 1.0 };
-            let mv = link.field.vector(place.0, place.1);
-            reference.spread(grid, place, [mv.x, mv.y], importance * kept.max(0.0) * share);
+            *amount = importance * kept.max(0.0) * if block.uses[0] & block.uses[1] { 0.5 } else { 1.0 };
+        }
+        amounts
+    }
+
+    /// Takes the [bequest](Self::bequest) of a picture that has this one as its reference in `list`, along its vectors.
+    pub fn inherit(&mut self, grid: Grid, bequest: &[f32], costs: &Costs, list: usize) {
+        let Some(link) = costs.links.get(list) else { return };
+        let rows = bequest.chunks(grid.columns).zip(costs.blocks.chunks(grid.columns));
+        for (row, ((amounts, blocks), vectors)) in rows.zip(link.field.vectors().chunks(grid.columns)).enumerate() {
+            for (column, ((&amount, block), mv)) in amounts.iter().zip(blocks).zip(vectors).enumerate() {
+                self.spread(grid, (column, row), [mv.x, mv.y], amount * f32::from(u8::from(block.uses[list])));
+            }
         }
     }
 

@@ -24,7 +24,9 @@ impl Brightness {
         let (mut sum, mut squares, mut count) = (0, 0, 0);
         for row in (0..plane.height()).step_by(row_step).map(|y| plane.row(y)) {
             sum += u64::from(row.iter().map(|&sample| sample.into() as u32).sum::<u32>());
-            squares += row.iter().map(|&sample| u64::from(sample.into().pow(2) as u32)).sum::<u64>();
+            // So many ten-bit squares fit in 32 bits, which are quicker to add.
+            let of_piece = |piece: &[S]| piece.iter().map(|&sample| sample.into().pow(2) as u32).sum::<u32>();
+            squares += row.chunks(4096).map(|piece| u64::from(of_piece(piece))).sum::<u64>();
             count += row.len();
         }
         let (mean, scale) = (sum as f64 / count as f64, f64::from(1 << (S::DEPTH - 8)));
@@ -125,9 +127,9 @@ impl Thumbnail {
 }
 
 fn texture(block: View<u8>) -> u32 {
-    let samples = || block.rows().flatten().map(|&sample| u32::from(sample));
-    let mean = (samples().sum::<u32>() + 32) / 64;
-    samples().map(|sample| sample.abs_diff(mean)).sum()
+    let rows: [[u8; BLOCK]; BLOCK] = std::array::from_fn(|y| block.row(y).try_into().expect("it is a block"));
+    let sad_from = |level: u8| rows.as_flattened().iter().map(|sample| u32::from(sample.abs_diff(level))).sum::<u32>();
+    sad_from(((sad_from(0) + 32) / 64) as u8)
 }
 
 /// A picture as weighted prediction would see it.

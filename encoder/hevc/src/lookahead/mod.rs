@@ -311,7 +311,7 @@ impl<S: Sample> Lookahead<S> {
     fn inherited_from_future(&self, nominal_qp: f32) -> Inherited {
         self.groups.iter().rev().fold(Inherited::nothing(self.grid), |later, group| {
             let (base, mut previous) = (&group.members[0], group.to_previous.clone());
-            later.plus(&base.inherited).pass_on(self.grid, base, nominal_qp, 0, &mut previous);
+            previous.inherit(self.grid, &later.plus(&base.inherited).bequest(base, nominal_qp), &base.costs, 0);
             previous
         })
     }

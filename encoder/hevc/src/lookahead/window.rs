@@ -169,11 +169,12 @@ impl MiniGop {
             let (earlier, [member, ..]) = self.members.split_at_mut(index) else {
                 unreachable!("the index is in range")
             };
+            let bequest = member.inherited.bequest(member, nominal_qp);
             for list in 0..2 {
                 let side = earlier.iter_mut().filter(|other| (other.number > member.number) == (list == 1));
                 let nearest = side.min_by_key(|other| other.number.abs_diff(member.number));
                 let reference = nearest.map_or(&mut self.to_previous, |other| &mut other.inherited);
-                member.inherited.pass_on(grid, member, nominal_qp, list, reference);
+                reference.inherit(grid, &bequest, &member.costs, list);
             }
         }
         self
