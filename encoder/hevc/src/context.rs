@@ -15,7 +15,7 @@ use crate::pipeline::{CoderPool, Resources};
 /// Worker threads and a GPU for any number of encoders, one after another or at once.
 ///
 /// An encoder starts sooner here than on its own, and several together use no more threads than one. The GPU opens when
-/// an encoder asks for it by name, or when the work so far would have repaid that. It closes when the last clone of the
+/// an encoder asks for it by name, or when the work so far and [to come](Self::expect_encoders) would repay that. It closes when the last clone of the
 /// context and the last of its encoders have gone. Drop those before the process exits.
 ///
 /// ```
@@ -37,8 +37,9 @@ struct Common {
     workers: Arc<Workers>,
     devices: Arc<DevicePool>,
     coders: Arc<CoderPool>,
-    /// The luma samples that its encoders have expected.
+    /// The luma samples that its encoders have expected, or else have been sent.
     samples: AtomicU64,
+    encoders_to_come: AtomicU64,
 }
 
 impl Context {
@@ -51,8 +52,8 @@ impl Context {
     pub fn with_threads(count: usize) -> Result<Self> {
         check_threads(count)?;
         let count = if count == 0 { std::thread::available_parallelism().map_or(1, usize::from) } else { count };
-        let (devices, coders, samples) = Default::default();
-        Ok(Self(Arc::new(Common { workers: Workers::start(count)?, devices, coders, samples })))
+        let (devices, coders, samples, encoders_to_come) = Default::default();
+        Ok(Self(Arc::new(Common { workers: Workers::start(count)?, devices, coders, samples, encoders_to_come })))
     }
 
     /// How many workers there are.
@@ -71,26 +72,37 @@ impl Context {
         builder.start(Arc::clone(workers), Arc::clone(devices))
     }
 
+    /// Says how many encoders will follow the next one. They are taken to be like it, so the GPU may open sooner.
+    pub fn expect_encoders(&self, count: u64) {
+        self.0.encoders_to_come.store(count, Relaxed);
+    }
+
+    /// Counts an encode's frames towards repaying a GPU. Returns how many such frames the earlier encodes amount to.
+    pub(crate) fn count_frames(&self, settings: &Settings, frames: u64) -> u64 {
+        let area = u64::from(settings.width) * u64::from(settings.height);
+        self.0.samples.fetch_add(frames.min(u32::MAX.into()) * area, Relaxed) / area
+    }
+
     /// As [`Encoder::new`], on these workers and this GPU.
     pub fn encoder(&self, mut settings: Settings) -> Result<Encoder> {
-        let Common { workers, devices, coders, samples } = &*self.0;
+        let Common { workers, devices, coders, encoders_to_come, .. } = &*self.0;
         settings.threads = workers.count();
-        let area = u64::from(settings.width) * u64::from(settings.height);
-        let own = settings.frame_count.map_or(0, |frames| frames.min(u32::MAX.into()) * area);
-        let total_frames = settings.frame_count.map(|_| (samples.fetch_add(own, Relaxed) + own) / area);
-        let frames_to_repay = match (devices.has_gpu(), devices.was_asked()) {
-            (true, _) => None,
+        let frames = settings.frame_count.unwrap_or(0);
+        let later = frames.saturating_mul(encoders_to_come.swap(0, Relaxed));
+        let others = self.count_frames(&settings, frames).saturating_add(later);
+        let others_for_search = match (devices.has_gpu(), devices.was_asked()) {
+            (true, _) => u64::MAX,
             // A short clip is done before a GPU that is opening could help.
-            (false, true) => settings.frame_count,
-            (false, false) => total_frames,
+            (false, true) => 0,
+            (false, false) => others,
         };
         let devices = Arc::clone(devices);
         let resources = Resources {
             workers: Arc::clone(workers),
             open: Box::new(move |backend, options| devices.open(backend, options)),
             coders: Some(Arc::clone(coders)),
-            frames_to_repay_search: frames_to_repay,
-            frames_to_repay_coder: total_frames,
+            others_for_search,
+            others_for_coder: others,
         };
         Encoder::start(settings, resources, Some(self.clone()))
     }

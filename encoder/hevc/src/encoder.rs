@@ -52,7 +52,7 @@ pub struct Encoder {
     frames_flushed: u64,
     packets_received: u64,
     /// It must outlive the pipeline.
-    _context: Option<Context>,
+    context: Option<Context>,
 }
 
 impl Encoder {
@@ -81,7 +81,7 @@ impl Encoder {
             frames_sent: 0,
             frames_flushed: 0,
             packets_received: 0,
-            _context: context,
+            context,
         })
     }
 
@@ -163,6 +163,10 @@ impl Encoder {
 
     /// Says that no more frames follow.
     pub fn finish(&mut self) {
+        let settings = &self.sequence.settings;
+        if let (Some(context), None, false) = (&self.context, settings.frame_count, self.pipeline.is_closed()) {
+            context.count_frames(settings, self.frames_sent);
+        }
         self.pipeline.close();
     }
 

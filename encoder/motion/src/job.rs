@@ -100,6 +100,7 @@ impl PreparedSearch {
             lambda_q8: source.lambda_q8.min(gpu::cost::MAX_LAMBDA_Q8),
             subsample: settings.sad_subsample().for_kernels(),
             refine: purpose != Purpose::WholePelVectors,
+            drops_matches: purpose == Purpose::GpuCoding,
         };
         Self { source, job, whole_window }
     }

@@ -14,8 +14,11 @@ use crate::runtime::{Backend, Buffer, DeviceInfo, Error, Gpu, Kernel, Lane, Reco
 
 /// Batches in flight: one coming back, one running and one waiting.
 pub const LAUNCHES_IN_FLIGHT: usize = 3;
-/// The picture store grows by this many layers, or by half: growing stops the device.
-const LAYER_STEP: u32 = 16;
+/// The picture store starts with this many layers.
+const FIRST_LAYERS: u32 = 32;
+/// Growing stops the device, so the store takes room for all the pictures of an encode at once, within so many bytes.
+const MORE_LAYERS: u32 = 168;
+const MORE_BYTES: usize = 1300 << 20;
 
 /// Opens a device for a search of its own, with its kernels ready.
 pub fn open(backend: Backend, options: &Options) -> Result<Box<dyn Device>> {
@@ -70,7 +73,7 @@ impl GpuSearch {
         let tuning = cached.filter(runs).unwrap_or_else(|| architecture.tuning(&variants));
         let tuning = options.sad_threads.map_or(tuning, |threads| tuning.with_sad_threads(threads));
         let mut search = Self {
-            lane: gpu.lane(false)?,
+            lane: gpu.lane(true)?,
             planner: Planner { grid: Grid::default(), tuning, launch_work: architecture.launch_work() },
             kernels: HashMap::new(),
             store: gpu.layers("the search's pictures", [16, 8, 1])?,
@@ -113,6 +116,9 @@ impl GpuSearch {
     pub(super) fn upload_through(&mut self, id: PictureId, luma: View<u8>, pinned: bool) -> Result<Submission> {
         self.release(id);
         self.set_grid(Grid::new(luma.width(), luma.height()))?;
+        while self.free_layers.is_empty() && self.running.iter().any(|batch| !batch.released.is_empty()) {
+            self.finish_oldest()?;
+        }
         if self.free_layers.is_empty() {
             self.grow_store()?;
         }
@@ -133,8 +139,13 @@ impl GpuSearch {
     }
 
     fn grow_store(&mut self) -> Result<()> {
-        let (Grid { width, height }, grown) = (self.planner.grid, self.capacity + LAYER_STEP.max(self.capacity / 2));
-        let store = self.gpu.layers("the search's pictures", [wire::row_bytes(width), height, grown as usize])?;
+        let Grid { width, height } = self.planner.grid;
+        let with_more = |more: u32| {
+            let size = [wire::row_bytes(width), height, (self.capacity + more) as usize];
+            self.gpu.layers("the search's pictures", size).map(|store| (store, self.capacity + more))
+        };
+        let wanted = if self.capacity == 0 { 0 } else { MORE_LAYERS.min((MORE_BYTES / (width * height)) as u32) };
+        let (store, grown) = with_more(wanted.max(FIRST_LAYERS)).or_else(|_| with_more(FIRST_LAYERS / 2))?;
         if self.capacity > 0 {
             let mut recording = self.lane.record();
             recording.copy_layers(&self.store, &store);
@@ -214,7 +225,7 @@ impl GpuSearch {
         if let Some((launch, groups)) = &batch.costs {
             recording.dispatch(&self.kernels[&SearchKernel::Satds], *groups, launch, &bound[2..]);
         }
-        recording.read(&buffers[1], 0..batch.sizes.matches);
+        recording.read(&buffers[1], 0..if batch.drops_matches { 0 } else { batch.sizes.matches });
         recording.read(&buffers[3], 0..batch.sizes.hints);
         recording
     }

@@ -81,9 +81,17 @@ pub struct BlockSearch {
     pub subsample: Subsample,
     /// Whether to go on to [`Outcome::hints`].
     pub refine: bool,
+    /// Whether [`Outcome::matches`] are left on the device.
+    pub drops_matches: bool,
 }
 
 impl BlockSearch {
+    /// Whether the two can run in the same launches.
+    pub fn shares_launches_with(&self, other: &Self) -> bool {
+        let kind = |job: &Self| (job.window.clone(), job.subsample, job.refine, job.drops_matches);
+        kind(self) == kind(other)
+    }
+
     /// How many references come before this one in its list. Each adds a bit to its price.
     pub(crate) fn nearer_references(&self, reference: usize) -> u32 {
         self.references[..reference].iter().filter(|other| other.list == self.references[reference].list).count() as u32
@@ -170,7 +178,7 @@ pub type CtuHints = [PackedHint; SQUARES];
 /// The answer to a [`BlockSearch`].
 #[derive(Clone, Debug)]
 pub struct Outcome {
-    /// For each reference, for each CTU.
+    /// For each reference, for each CTU. A device gives none if the job drops them.
     pub matches: Vec<Vec<CtuMatches>>,
     /// For each CTU; empty unless the job asked to refine.
     pub hints: Vec<CtuHints>,

@@ -144,6 +144,7 @@ fn time_shapes(engine: &mut GpuSearch, shapes: &[Shape], (grid, range): (Grid, i
         lambda_q8: 1024,
         subsample: Subsample::One,
         refine: false,
+        drops_matches: false,
     }];
     let software = engine.info().software;
     let mut time = |shape: Shape| {

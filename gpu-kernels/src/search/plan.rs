@@ -105,6 +105,8 @@ pub(crate) struct Batch {
     pub sizes: Sizes,
     /// The search or scout, and then refinement. They are timed apart.
     pub stages: [Vec<Step>; 2],
+    /// Whether the matches stay on the device.
+    pub drops_matches: bool,
     /// What follows the scout, with its workgroups. It leaves its SATDs in the hints' buffer.
     pub costs: Option<(CostsLaunch, [u32; 2])>,
 }
@@ -137,8 +139,7 @@ pub(crate) fn batch_length(jobs: &[BlockSearch], grid: Grid) -> usize {
     let mut tasks = 0;
     let joins = |job: &&BlockSearch| {
         tasks += job.references.len().max(1) * grid.ctus();
-        tasks <= BATCH_TASKS
-            && (&job.window, job.subsample, job.refine) == (&first.window, first.subsample, first.refine)
+        tasks <= BATCH_TASKS && job.shares_launches_with(first)
     };
     jobs.iter().take(BATCH_JOBS).take_while(joins).count().max(1)
 }
@@ -166,7 +167,7 @@ impl Planner {
                 stages[1].extend(self.steps(kernel, self.launch(), tasks, REFINEMENT_WORK));
             }
         }
-        Batch { input, sizes, stages, costs: None }
+        Batch { input, sizes, stages, drops_matches: jobs[0].drops_matches, costs: None }
     }
 
     pub fn launch(&self) -> Launch {
@@ -282,6 +283,7 @@ mod tests {
             lambda_q8: 256,
             subsample: Subsample::One,
             refine: true,
+            drops_matches: false,
         }
     }
 

@@ -142,7 +142,7 @@ impl Planner {
             hints: costs.map_or(0, |_| jobs.len() * blocks as usize * size_of::<BlockSatds>()),
         };
         let stages = [halvings.chain(passes).flat_map(steps).collect(), Vec::new()];
-        Batch { input: bytemuck::bytes_of(&header).to_vec(), sizes, stages, costs }
+        Batch { input: bytemuck::bytes_of(&header).to_vec(), sizes, stages, drops_matches: false, costs }
     }
 }
 

@@ -62,6 +62,7 @@ impl Scene {
             lambda_q8: 900,
             subsample: Subsample::One,
             refine: false,
+            drops_matches: false,
         }
     }
 

@@ -173,6 +173,7 @@ impl<'a> Batch<'a> {
             (_, false) => voice.info(format!("writing {}", path.display())),
         }
         voice.info(self.flags.colour.describe(tags));
+        self.context.expect_encoders(self.state().waiting.len() as u64);
         let mut encoder = self.context.encoder(settings)?;
         let encoded = job.encode(&mut encoder, &self.signals, |tally| {
             if tally.frames() == 1 {

@@ -90,16 +90,16 @@ pub(crate) struct Resources {
     pub open: Opener,
     /// Without this, the encode has a GPU coder of its own.
     pub coders: Option<Arc<CoderPool>>,
-    /// The frames that must make up for opening a GPU, and for starting its coder. `None` is enough.
-    pub frames_to_repay_search: Option<u64>,
-    pub frames_to_repay_coder: Option<u64>,
+    /// The frames of other encodes that help to make up for opening a GPU, and for starting its coder.
+    pub others_for_search: u64,
+    pub others_for_coder: u64,
 }
 
 impl Resources {
     /// For an encode that shares nothing.
     pub fn own(settings: &Settings, open: Opener) -> Result<Self> {
-        let (workers, frames) = (Workers::start(settings.threads)?, settings.frame_count);
-        Ok(Self { workers, open, coders: None, frames_to_repay_search: frames, frames_to_repay_coder: frames })
+        let workers = Workers::start(settings.threads)?;
+        Ok(Self { workers, open, coders: None, others_for_search: 0, others_for_coder: 0 })
     }
 }
 
@@ -123,6 +123,8 @@ pub(crate) struct Pipeline {
     pub searcher: Arc<Searcher>,
     pub outbox: Arc<Outbox>,
     pub clocks: Arc<Clocks>,
+    /// Those sent so far, and those of other encodes that help to make up for opening a GPU.
+    frames: u64,
     aftermath: Arc<Aftermath>,
     close_coder: Box<dyn Fn() + Send>,
     jobs: Arc<Jobs>,
@@ -132,17 +134,19 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     pub fn start<S: Sample>(sequence: Arc<Sequence>, resources: Resources) -> Result<Self> {
-        let Resources { workers, open, coders, frames_to_repay_search, frames_to_repay_coder } = resources;
+        let Resources { workers, open, coders, others_for_search, others_for_coder } = resources;
         let (settings, size) = (&sequence.settings, sequence.size);
         let (outbox, clocks) = (Arc::<Outbox>::default(), Arc::<Clocks>::default());
         let failures = Arc::clone(&outbox);
         let jobs = Jobs::on(workers, move |error| failures.fail(error.into()));
-        let coders = Arc::new(Coders::new(Arc::clone(&sequence), coders, frames_to_repay_coder));
-        // Told the length, the search would open no GPU for a short clip.
+        let with = |others: u64| settings.frame_count.map(|frames| frames.saturating_add(others));
+        let coders = Arc::new(Coders::new(Arc::clone(&sequence), coders, with(others_for_coder)));
+        // Told the true length, the search would open no GPU for a short clip.
+        let others_for_search = if coders.needs_gpu() { u64::MAX } else { others_for_search };
         let workload = Workload {
             width: size.width,
             height: size.height,
-            frames: frames_to_repay_search.filter(|_| !coders.needs_gpu()),
+            frames: with(others_for_search),
             saving: sequence.gpu_tools.saving(settings.threads),
         };
         let (aftermath, opening, closing) = (Arc::clone(&coders.aftermath), Arc::clone(&coders), Arc::clone(&coders));
@@ -151,6 +155,7 @@ impl Pipeline {
         };
         let searcher =
             Searcher::start_with(&settings.search, workload, Arc::clone(&jobs), open).map_err(Error::from_search)?;
+        searcher.count_frames(others_for_search, false);
         let shared = Arc::new(Shared::<S> {
             sequence,
             jobs,
@@ -181,11 +186,23 @@ impl Pipeline {
         });
         let planner = planner.map_err(|error| Error::Worker(error.to_string()))?;
         let close_coder = Box::new(move || closing.close());
-        Ok(Self { searcher, outbox, clocks, aftermath, close_coder, jobs, inlet: Some(inlet), planner: Some(planner) })
+        Ok(Self {
+            searcher,
+            outbox,
+            clocks,
+            frames: others_for_search,
+            aftermath,
+            close_coder,
+            jobs,
+            inlet: Some(inlet),
+            planner: Some(planner),
+        })
     }
 
     /// Blocks while the pipeline is full.
     pub fn send(&mut self, order: Order) -> Result<()> {
+        self.frames = self.frames.saturating_add(matches!(order, Order::Code { .. }).into());
+        self.searcher.count_frames(self.frames, self.is_closed());
         if self.inlet.as_mut().ok_or(Error::Finished)?(order).is_err() {
             self.join_planner();
         }
@@ -194,6 +211,7 @@ impl Pipeline {
 
     pub fn close(&mut self) {
         self.inlet = None;
+        self.searcher.count_frames(self.frames, true);
     }
 
     pub fn is_closed(&self) -> bool {

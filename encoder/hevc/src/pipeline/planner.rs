@@ -78,6 +78,7 @@ impl<S: Sample> Planner<S> {
                 return Ok(());
             }
             self.make_room()?;
+            self.shared.searcher.wait_for_room();
             self.rate.preview(&group);
             let Shared { coders, searcher, clocks, .. } = &*self.shared;
             let turn = coders.ask_for_whole_turn(

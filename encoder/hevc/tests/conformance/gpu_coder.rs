@@ -91,7 +91,7 @@ fn a_buffer_is_kept_whatever_the_threads(backend: Backend) {
     assert_decodes_exactly(&clip, on_gpu(&clip, backend).rate_control(RateControl::Bitrate(20)));
 }
 
-/// The picture is wide enough for the layers of a pyramid to be coded at once, each some diagonals behind the last.
+/// The picture is wide enough for the layers of a pyramid to be coded at once, each some CTUs behind the last.
 fn the_bytes_depend_on_neither_threads_nor_what_is_fetched(backend: Backend) {
     let clip = Clip::new(Content::Cuts(100), 520, 72, 17);
     let unhashed = || on_gpu(&clip, backend).picture_hash(false);

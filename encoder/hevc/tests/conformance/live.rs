@@ -236,3 +236,18 @@ fn encoders_share_a_wgpu_device() {
 fn encoders_share_a_cuda_device() {
     assert_encoders_share_a_gpu(Backend::Cuda);
 }
+
+#[test]
+fn a_context_seeks_a_gpu_only_for_work_that_would_repay_it() {
+    let has_sought = |frame_count: Option<u64>, later_encoders| {
+        let context = Context::with_threads(2).unwrap();
+        context.expect_encoders(later_encoders);
+        let builder = frame_count.into_iter().fold(hevc_me::Settings::builder(64, 64), SettingsBuilder::frame_count);
+        let mut encoder = context.encoder(builder.build().unwrap()).unwrap();
+        encoder.send(hevc_me::Frame::from_i420(64, 64, vec![90; 64 * 96]).unwrap()).unwrap();
+        encoder.finish();
+        assert_eq!(ready(&mut encoder).len(), 1);
+        context.has_sought_gpu()
+    };
+    assert_eq!([has_sought(Some(1), 9), has_sought(None, 0), has_sought(Some(1), 1 << 20)], [false, false, true]);
+}

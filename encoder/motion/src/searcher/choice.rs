@@ -5,6 +5,7 @@ use std::fmt;
 use hevc_me_gpu::{self as gpu, Device, DeviceInfo};
 
 use super::Workload;
+use super::queue::Queue;
 use crate::devices::on_first_backend;
 use crate::{Backend, Result, SearchError, SearchMethod, SearchSettings, Split};
 
@@ -87,6 +88,14 @@ pub(super) fn without_device(settings: &SearchSettings, workload: Workload, work
         return None;
     };
     Some(SearchChoice::on_cpu(settings, reason))
+}
+
+/// The same once enough is known of an input whose length was not.
+pub(super) fn once_frames_have_come(queue: &Queue, workload: Workload) -> Option<SearchChoice> {
+    let with =
+        |frames| without_device(&queue.settings, Workload { frames: Some(frames), ..workload }, queue.jobs.workers());
+    let can_wait = workload.frames.is_none() && queue.may_go_without_hints();
+    if can_wait && !queue.opening.is_worthwhile(|frames| with(frames).is_none()) { with(0) } else { None }
 }
 
 /// Whether the user left both the backend and the device open.

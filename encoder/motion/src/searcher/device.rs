@@ -1,16 +1,17 @@
 //! The one thread that owns a device: it opens it, keeps pictures on it, feeds it, and handles its faults.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use hevc_me_gpu::{self as gpu, Device, PictureId};
+use hevc_me_gpu::{self as gpu, Device};
 use hevc_me_jobs::guarded;
 
 use super::choice::open_device;
 use super::launches::{Load, next_launch};
 use super::queue::{DeviceLink, Queue, Searched, Task};
+use super::residents::Residents;
 use super::scouting::ScoutTask;
 use super::spot_check::{spot_check, wrong_result};
 use crate::{Backend, Result, SearchError, SearchPicture, Site};
@@ -28,13 +29,19 @@ pub(super) enum Work {
 }
 
 impl Work {
-    fn load(&self) -> Load {
-        match self {
-            Self::Search(task) => Load { is_scout: false, ctus: task.prepared.searches() },
-            Self::Scout(ScoutTask { offer, .. }) => {
-                Load { is_scout: true, ctus: offer.references.len() * offer.current.grid().ctus() }
-            }
+    fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Search(task), Self::Search(other)) => task.prepared.job.shares_launches_with(&other.prepared.job),
+            _ => matches!((self, other), (Self::Scout(_), Self::Scout(_))),
         }
+    }
+
+    fn load(&self, first: &Self) -> Load {
+        let (is_scout, is_beside_coder, ctus) = match self {
+            Self::Search(task) => (false, task.prepared.job.drops_matches, task.prepared.searches()),
+            Self::Scout(ScoutTask { offer, .. }) => (true, false, offer.references.len() * offer.current.grid().ctus()),
+        };
+        Load { is_scout, is_beside_coder, is_like_first: self.is_like(first), ctus }
     }
 
     fn pictures(&self) -> Vec<&Arc<SearchPicture>> {
@@ -58,7 +65,7 @@ pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options)
 
     let mut feeder = Feeder {
         device,
-        resident: HashMap::new(),
+        residents: Residents::default(),
         waiting: VecDeque::new(),
         running: VecDeque::new(),
         launches: VecDeque::new(),
@@ -85,8 +92,7 @@ pub(super) fn run(queue: &Arc<Queue>, open: impl Fn(gpu::Backend, &gpu::Options)
 
 struct Feeder {
     device: Box<dyn Device>,
-    /// Each picture is uploaded once, and stays for as long as anyone holds it on the host.
-    resident: HashMap<PictureId, Weak<SearchPicture>>,
+    residents: Residents,
     /// The scouts are first, since they are short and everything else waits on them.
     waiting: VecDeque<Work>,
     /// Oldest first. A task leaves only with a checked result, so that a fault loses none.
@@ -108,7 +114,7 @@ impl Feeder {
                 self.enqueue(work);
             }
             arrivals.try_iter().for_each(|work| self.enqueue(work));
-            match next_launch(self.waiting.iter().map(Work::load), self.launches.len()) {
+            match next_launch(self.waiting.iter().map(|work| work.load(&self.waiting[0])), self.launches.len()) {
                 0 => (0..self.launches.pop_front().unwrap_or(0)).try_for_each(|_| self.collect_oldest())?,
                 count => {
                     let start = Instant::now();
@@ -120,25 +126,20 @@ impl Feeder {
     }
 
     fn enqueue(&mut self, work: Work) {
-        let scouts = self.waiting.partition_point(|other| other.load().is_scout);
-        self.waiting.insert(if work.load().is_scout { scouts } else { self.waiting.len() }, work);
+        let Load { is_scout, is_beside_coder, .. } = work.load(&work);
+        let after_its_like = self.waiting.iter().rposition(|other| other.is_like(&work)).map(|last| last + 1);
+        let place = after_its_like.filter(|_| is_scout || is_beside_coder);
+        self.waiting.insert(place.unwrap_or(if is_scout { 0 } else { self.waiting.len() }), work);
     }
 
     fn launch(&mut self, count: usize) -> Result<()> {
-        for (id, _) in self.resident.extract_if(|_, picture| picture.strong_count() == 0) {
-            self.device.release(id);
-        }
         let first = self.running.len();
         self.running.extend(self.waiting.drain(..count));
         self.launches.push_back(count);
         let (mut scouts, mut searches) = (Vec::new(), Vec::new());
+        let pictures: Vec<_> = self.running.range(first..).flat_map(Work::pictures).collect();
+        self.residents.provide(self.device.as_mut(), &pictures)?;
         for work in self.running.range(first..) {
-            for picture in work.pictures() {
-                let (id, luma) = (PictureId(picture.id()), picture.level(0));
-                if self.resident.insert(id, Arc::downgrade(picture)).is_none() {
-                    self.device.upload(id, luma.view(luma.bounds()))?;
-                }
-            }
             match work {
                 Work::Scout(task) => scouts.extend(task.jobs()),
                 Work::Search(task) => searches.push(task.prepared.job.clone()),

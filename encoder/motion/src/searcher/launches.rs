@@ -10,10 +10,16 @@ const FILLING_SEARCH: usize = 500;
 /// The scout takes about a sixth of the time for each.
 const FILLING_SCOUT: usize = 6 * FILLING_SEARCH;
 
+/// Beside the coder, each kernel of a launch must first wait for its place on the device.
+const MOST_BESIDE_CODER: usize = 6 * FILLING_SEARCH;
+
 /// One piece of waiting work.
 #[derive(Clone, Copy)]
 pub(super) struct Load {
     pub is_scout: bool,
+    pub is_beside_coder: bool,
+    /// Whether it can share the launches of the first piece.
+    pub is_like_first: bool,
     /// Summed over its references.
     pub ctus: usize,
 }
@@ -21,14 +27,15 @@ pub(super) struct Load {
 /// How many of `waiting`, from the first, to launch now that `in_flight` launches have not been collected.
 pub(super) fn next_launch(waiting: impl Iterator<Item = Load>, in_flight: usize) -> usize {
     let mut waiting = waiting.peekable();
-    let Some(&Load { is_scout, .. }) = waiting.peek().filter(|_| in_flight < LAUNCHES_IN_FLIGHT) else { return 0 };
-    let filling = if is_scout { FILLING_SCOUT } else { FILLING_SEARCH };
+    let Some(&first) = waiting.peek().filter(|_| in_flight < LAUNCHES_IN_FLIGHT) else { return 0 };
+    let filling = if first.is_scout { FILLING_SCOUT } else { FILLING_SEARCH };
+    let most = if first.is_beside_coder { MOST_BESIDE_CODER } else { filling };
     let (mut count, mut ctus) = (0, 0);
-    while let Some(load) = waiting.next_if(|load| load.is_scout == is_scout && ctus < filling) {
+    while let Some(load) = waiting.next_if(|load| load.is_like_first && ctus < most) {
         (count, ctus) = (count + 1, ctus + load.ctus);
     }
     // Small searches gather while the device is busy. Everything waits on the scout, so that does not.
-    if is_scout || ctus >= filling || in_flight == 0 { count } else { 0 }
+    if first.is_scout || ctus >= filling || in_flight == 0 || waiting.peek().is_some() { count } else { 0 }
 }
 
 #[cfg(test)]
@@ -36,7 +43,7 @@ mod tests {
     use super::*;
 
     fn searches(count: usize, ctus: usize) -> impl Iterator<Item = Load> {
-        std::iter::repeat_n(Load { is_scout: false, ctus }, count)
+        std::iter::repeat_n(Load { is_scout: false, is_beside_coder: false, is_like_first: true, ctus }, count)
     }
 
     #[test]
@@ -53,7 +60,13 @@ mod tests {
 
     #[test]
     fn scouts_go_at_once_and_apart_from_searches() {
-        let scouts = [Load { is_scout: true, ctus: 56 }; 2];
-        assert_eq!(next_launch(scouts.into_iter().chain(searches(1, 28)), 2), 2);
+        let scout = Load { is_scout: true, is_beside_coder: false, is_like_first: true, ctus: 56 };
+        let search = Load { is_scout: false, is_like_first: false, ..scout };
+        assert_eq!(next_launch([scout, scout, search].into_iter(), 2), 2);
+    }
+
+    #[test]
+    fn large_pictures_share_a_launch_beside_the_coder() {
+        assert_eq!(next_launch(searches(6, 1020).map(|load| Load { is_beside_coder: true, ..load }), 1), 3);
     }
 }

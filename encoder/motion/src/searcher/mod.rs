@@ -7,7 +7,9 @@ mod choice;
 mod cpu;
 mod device;
 mod launches;
+mod opening;
 mod queue;
+mod residents;
 mod scouting;
 mod spot_check;
 
@@ -32,7 +34,8 @@ pub struct Workload {
     pub width: usize,
     /// The coded height, a multiple of 8.
     pub height: usize,
-    /// How many pictures are expected, if that is known. `auto` opens no GPU for very few.
+    /// How many pictures are expected, if that is known. `auto` opens no GPU for very few. Without it, see
+    /// [`Searcher::count_frames`].
     pub frames: Option<u64>,
     /// The seconds by which a GPU is expected to shorten the whole task, for each luma sample.
     pub saving: f64,
@@ -43,7 +46,7 @@ pub struct Workload {
 pub enum Purpose {
     /// A coder, which searches for itself when the share is 0.
     Coding,
-    /// The GPU's coder. It needs hints, so its share is never 0.
+    /// The GPU's coder. It needs hints, so its share is never 0, but no whole-pel vectors.
     GpuCoding,
     /// [`crate::Hints::whole_pel`] and [`crate::Hints::half`] alone, at any share.
     WholePelVectors,
@@ -77,9 +80,19 @@ impl Searcher {
             return Ok(Self { queue, device_thread: Mutex::new(None) });
         }
         let served = Arc::clone(&queue);
-        let thread = thread::Builder::new().name("hevc-me device".to_owned()).spawn(move || device::run(&served, open));
+        let serve = move || match choice::once_frames_have_come(&served, workload) {
+            Some(choice) => served.open(choice, None),
+            None => device::run(&served, open),
+        };
+        let thread = thread::Builder::new().name("hevc-me device".to_owned()).spawn(serve);
         let thread = thread.map_err(|error| SearchError::Device(format!("cannot start the GPU's thread: {error}")))?;
         Ok(Self { queue, device_thread: Mutex::new(Some(thread)) })
+    }
+
+    /// Says how many frames have come, and whether those are all. If their number was not known, `auto` waits for enough of
+    /// them before it opens a GPU, unless someone waits for the choice.
+    pub fn count_frames(&self, frames: u64, is_all: bool) {
+        self.queue.opening.count_frames(frames, is_all);
     }
 
     /// Starts a job for the coder, from any thread, without waiting.
@@ -97,6 +110,9 @@ impl Searcher {
         job: SearchJob,
         done: impl FnOnce(Result<SearchOutcome>) + Send + 'static,
     ) {
+        if purpose != Purpose::Coding {
+            self.queue.opening.stop_waiting();
+        }
         self.queue.push(Request { purpose, job, done: Box::new(done) });
     }
 
@@ -106,9 +122,15 @@ impl Searcher {
         self.queue.hurry(coding_index);
     }
 
+    /// Sleeps for a moment if many jobs wait for the device, which would have to hold the pictures of any more.
+    pub fn wait_for_room(&self) {
+        self.queue.wait_for_room();
+    }
+
     /// Says that nothing more will be submitted. The device then closes as soon as it is done, beside the coder's
     /// last pictures: that takes a GPU's driver a tenth of a second.
     pub fn end_input(&self) {
+        self.queue.opening.stop_waiting();
         self.queue.end_input();
     }
 
@@ -137,6 +159,7 @@ impl Searcher {
 
     /// Sleeps until the device is open, or has failed to. Not for a worker.
     pub fn wait_for_choice(&self) -> Result<SearchChoice> {
+        self.queue.opening.stop_waiting();
         self.queue.wait_for_choice()
     }
 

@@ -10,6 +10,7 @@ use hevc_me_gpu::partition::Grid;
 use hevc_me_jobs::{Failure, Jobs, Priority, guarded, lock};
 
 use super::device::Work;
+use super::opening::Opening;
 use super::scouting::ScoutTask;
 use super::{Purpose, SearchChoice, cpu};
 use crate::balancer::LEAST_SHARE;
@@ -23,8 +24,13 @@ use crate::{
 const IN_FLIGHT: usize = 6;
 /// Smaller pictures run in thrice the number, since it takes about 18 of them in a launch to fill a device.
 const CTUS_THAT_FILL_A_DEVICE: usize = 128;
-/// A device takes less time for all of a window this small than for refining its results.
-const UNDIVIDED_RANGE: u32 = 24;
+/// So do those of the GPU's coder, so that pictures with the same window can share a launch.
+const MORE_IN_FLIGHT: usize = 3 * IN_FLIGHT;
+/// A device that codes a picture takes far less time for all of a window this small, and the CPU has none to spare.
+const UNDIVIDED_RANGE: u32 = 64;
+/// With so many jobs waiting, more are held back, though each only for so long.
+const MOST_WAITING: usize = 16;
+const LONGEST_HOLD: Duration = Duration::from_millis(20);
 
 type Callback = Box<dyn FnOnce(Result<SearchOutcome>) + Send>;
 
@@ -49,9 +55,10 @@ pub(super) struct DeviceLink {
 pub(super) struct Queue {
     pub settings: SearchSettings,
     pub jobs: Arc<Jobs>,
+    pub opening: Opening,
     grid: Grid,
     state: Mutex<State>,
-    decided: Condvar,
+    changed: Condvar,
 }
 
 struct State {
@@ -77,7 +84,7 @@ impl Queue {
             has_input_ended: false,
             notices: Vec::new(),
         };
-        Self { settings, jobs, grid, state: Mutex::new(state), decided: Condvar::new() }
+        Self { settings, jobs, opening: Opening::default(), grid, state: Mutex::new(state), changed: Condvar::new() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -94,15 +101,26 @@ impl Queue {
         if state.has_input_ended && state.in_flight == 0 && state.waiting.is_empty() {
             state.device = None;
         }
+        self.changed.notify_all();
+    }
+
+    pub fn wait_for_room(&self) {
+        let is_full = |state: &mut State| state.device.is_some() && state.waiting.len() >= MOST_WAITING;
+        drop(self.changed.wait_timeout_while(self.state(), LONGEST_HOLD, is_full));
     }
 
     pub fn push(self: &Arc<Self>, request: Request) {
         self.update(|state| state.waiting.push_back(request));
     }
 
+    /// Whether the settings let the coder start while no device is open.
+    pub fn may_go_without_hints(&self) -> bool {
+        self.settings.method() == SearchMethod::Auto && matches!(self.settings.split(), Split::Auto)
+    }
+
     pub fn hurry(self: &Arc<Self>, coding_index: u64) {
         let mut state = self.state();
-        let is_free = self.settings.method() == SearchMethod::Auto && matches!(self.settings.split(), Split::Auto);
+        let is_free = self.may_go_without_hints();
         let place = state.waiting.iter().position(|request| request.job.coding_index == coding_index);
         if let Some(request) =
             place.filter(|_| is_free && state.choice.is_none()).and_then(|at| state.waiting.remove(at))
@@ -135,7 +153,6 @@ impl Queue {
             state.device = device.map(|device| device.tasks).filter(|_| state.failure.is_none());
             state.choice = Some(choice);
         });
-        self.decided.notify_all();
     }
 
     /// Carries on without the device.
@@ -150,7 +167,6 @@ impl Queue {
             state.failure.get_or_insert(error);
             state.device = None;
         });
-        self.decided.notify_all();
     }
 
     pub fn choice(&self) -> Option<SearchChoice> {
@@ -163,7 +179,7 @@ impl Queue {
             match (&state.failure, &state.choice) {
                 (Some(error), _) => return Err(error.clone()),
                 (None, Some(choice)) => return Ok(choice.clone()),
-                (None, None) => state = self.decided.wait(state).unwrap_or_else(PoisonError::into_inner),
+                (None, None) => state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
             }
         }
     }
@@ -187,13 +203,15 @@ impl Queue {
             return Some((state.waiting.pop_front()?, Err(error)));
         }
         let method = state.choice.as_ref()?.method();
-        if state.in_flight >= IN_FLIGHT * if self.grid.ctus() < CTUS_THAT_FILL_A_DEVICE { 3 } else { 1 } {
+        let gathers =
+            self.grid.ctus() < CTUS_THAT_FILL_A_DEVICE || state.waiting.front()?.purpose == Purpose::GpuCoding;
+        if state.in_flight >= if gathers { MORE_IN_FLIGHT } else { IN_FLIGHT } {
             return None;
         }
         let request = state.waiting.pop_front()?;
         let share = request.job.check(self.grid).and_then(|()| match method {
             SearchMethod::Full => Ok(Some(1.0)),
-            SearchMethod::Hybrid => hybrid_share(self.settings.split(), &request.job, &mut state.balancer),
+            SearchMethod::Hybrid => hybrid_share(&self.settings, &request, &mut state.balancer),
             _ => Ok(None),
         });
         let least_for_gpu = |share: Option<f32>| Some(share.filter(|&share| share > 0.0).unwrap_or(LEAST_SHARE));
@@ -210,6 +228,7 @@ impl Queue {
                     queue: Arc::clone(self),
                     done: Some(done),
                     share,
+                    references: job.references.len(),
                     rectangles: job.rectangles,
                     rest_time: Duration::ZERO,
                 };
@@ -230,10 +249,12 @@ impl Request {
     }
 }
 
-fn hybrid_share(split: &Split, job: &SearchJob, balancer: &mut Balancer) -> Result<Option<f32>> {
-    match split {
+fn hybrid_share(settings: &SearchSettings, request: &Request, balancer: &mut Balancer) -> Result<Option<f32>> {
+    let Request { purpose, job, .. } = request;
+    let is_undivided = *purpose == Purpose::GpuCoding && settings.range().min(job.longest_range) <= UNDIVIDED_RANGE;
+    match settings.split() {
         Split::Pinned(share) => Ok(Some(*share)),
-        Split::Auto if job.longest_range <= UNDIVIDED_RANGE => Ok(Some(1.0)),
+        Split::Auto if is_undivided => Ok(Some(1.0)),
         Split::Auto => Ok(Some(balancer.next_share())),
         Split::Replay(log) => {
             let share = log.lines().get(job.coding_index as usize).map(|&(share, _)| share);
@@ -267,6 +288,7 @@ pub(super) struct Ticket {
     pub queue: Arc<Queue>,
     done: Option<Callback>,
     share: f32,
+    references: usize,
     rectangles: bool,
     /// The CPU's time outside the band.
     pub rest_time: Duration,
@@ -290,11 +312,10 @@ impl Ticket {
                 (Duration::ZERO, search_time + refine_time, Duration::ZERO, workers)
             }
         };
-        let share = self.share;
-        if share > 0.0 && !matches.is_empty() {
+        let Self { share, references, .. } = self;
+        if share > 0.0 && references > 0 {
             let (band, refinement) = (search_time / workers, refine_time / workers);
-            let times =
-                SearchTimes { share, references: matches.len(), band, refinement, feeding, rest: self.rest_time };
+            let times = SearchTimes { share, references, band, refinement, feeding, rest: self.rest_time };
             self.queue.state().balancer.record_search(times);
         }
         let cpu_time = self.rest_time + band_cpu_time;

@@ -19,14 +19,14 @@ const HINT_INTERVAL: usize = 47;
 pub(super) fn spot_check(prepared: &PreparedSearch, outcome: &Outcome) -> Result<()> {
     let (ctus, turn, simd) =
         (prepared.grid().ctus(), prepared.source.coding_index as usize, prepared.source.picture.simd());
-    let complete = outcome.matches.len() == prepared.job.references.len()
+    let matched = if prepared.job.drops_matches { 0 } else { prepared.job.references.len() };
+    let complete = outcome.matches.len() >= matched
         && outcome.matches.iter().all(|matches| matches.len() == ctus)
         && outcome.hints.len() == if prepared.job.refine { ctus } else { 0 };
     let right = complete
         && prepared.with_inputs(|inputs| {
             let sampled = |interval: usize| (turn % interval.min(ctus)..ctus).step_by(interval);
-            let references = || 0..inputs.references.len();
-            sampled(MATCH_INTERVAL).all(|ctu| references().all(|index| match_is_right(inputs, outcome, index, ctu)))
+            sampled(MATCH_INTERVAL).all(|ctu| (0..matched).all(|index| match_is_right(inputs, outcome, index, ctu)))
                 && (!prepared.job.refine || sampled(HINT_INTERVAL).all(|ctu| hint_is_right(simd, inputs, outcome, ctu)))
         });
     right.then_some(()).ok_or_else(wrong_result)

@@ -59,3 +59,14 @@ fn no_gpu_is_opened_where_it_would_not_pay() {
     assert!(choose(base().with_backend(Backend::Cuda), tiny, Machine::Cuda).contains("on cuda"));
     assert!(choose(base().with_method(SearchMethod::Tz), WORKLOAD, Machine::Cuda).starts_with("tz search on cpu"));
 }
+
+#[test]
+fn an_input_of_unknown_length_gets_a_gpu_only_if_enough_of_it_comes() {
+    let backend_after = |frames| {
+        let open = |backend, _: &Options| Ok(Box::new(FakeDevice::new(backend)) as Box<dyn Device>);
+        let searcher = Searcher::start_with(&SearchSettings::default(), WORKLOAD, pool(2), open).unwrap();
+        searcher.count_frames(frames, true);
+        searcher.wait_for_choice().unwrap().backend()
+    };
+    assert_eq!([10, 10_000].map(backend_after), [Backend::Cpu, Backend::Cuda]);
+}

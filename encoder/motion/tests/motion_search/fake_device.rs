@@ -50,6 +50,8 @@ pub struct FakeDevice {
     pub info: DeviceInfo,
     /// Strikes every scout, or from the third search on.
     pub fault: Option<Fault>,
+    /// The most pictures that it can hold.
+    pub room: usize,
     pub usage: Arc<Mutex<Usage>>,
     pictures: HashMap<PictureId, Plane<u8>>,
     fields: VecDeque<Scouted>,
@@ -98,6 +100,7 @@ impl FakeDevice {
         Self {
             info,
             fault: None,
+            room: usize::MAX,
             usage: Arc::default(),
             pictures: HashMap::new(),
             fields: VecDeque::new(),
@@ -112,6 +115,9 @@ impl Device for FakeDevice {
     }
 
     fn upload(&mut self, id: PictureId, luma: View<u8>) -> Result<()> {
+        if self.pictures.len() == self.room {
+            return Err(Error::OutOfMemory("it is full".to_owned()));
+        }
         let mut plane = Plane::new(luma.width(), luma.height(), 0);
         u8::kernels(Simd::Best).copy(plane.view_mut(plane.bounds()), luma);
         self.pictures.insert(id, plane);

@@ -83,6 +83,15 @@ fn a_picture_is_uploaded_once_and_released_when_the_host_drops_it() {
 }
 
 #[test]
+fn a_device_with_little_room_gives_up_its_oldest_pictures_and_goes_on() {
+    let (settings, jobs) = (small_range().with_range(2).with_method(SearchMethod::Full), pan(60, Mv::new(1, 0)));
+    let searcher = on_fake_device(&settings, |device| device.room = 32);
+    let expected = findings(&on_fake_device(&settings, |_| ()), &jobs);
+    assert!((0..2).all(|_| findings(&searcher, &jobs) == expected));
+    assert_eq!(searcher.take_notices(), [""; 0]);
+}
+
+#[test]
 fn while_the_device_opens_only_a_job_that_the_coder_waits_for_goes_without_it() {
     let (release, held) = mpsc::channel::<()>();
     let open = move |backend, _: &_| {
