@@ -1,30 +1,32 @@
 //! An owned plane of samples, padded so that inner loops have no edge cases.
 
 use std::convert::Infallible;
+use std::marker::PhantomData;
 use std::ops::Range;
+
+use bytes::BytesMut;
 
 use crate::{Rect, Recycler, Sample, View, ViewMut};
 
-/// Rows start on a cache line, when the padding is a multiple of it too.
-const ALIGNMENT: usize = 64;
 /// Samples past the last row, so that a vector load may run over the end of any block.
 const SLACK: usize = 64;
 
 /// One colour component of a picture, with `padding` samples on every side.
 #[derive(Debug)]
 pub struct Plane<S> {
-    samples: Vec<S>,
+    memory: BytesMut,
+    sample: PhantomData<S>,
     origin: usize,
     stride: usize,
     width: usize,
     height: usize,
     padding: usize,
-    home: Recycler<S>,
+    home: Recycler,
 }
 
 impl<S> Drop for Plane<S> {
     fn drop(&mut self) {
-        self.home.give_back(std::mem::take(&mut self.samples));
+        self.home.give_back(std::mem::take(&mut self.memory));
     }
 }
 
@@ -35,15 +37,20 @@ impl<S: Sample> Plane<S> {
     }
 
     /// A plane in memory that goes back to `home`. Its samples are whatever an earlier plane left there.
-    pub fn new_in(home: &Recycler<S>, width: usize, height: usize, padding: usize) -> Self {
+    pub fn new_in(home: &Recycler, width: usize, height: usize, padding: usize) -> Self {
         let stride = (width + 2 * padding).next_multiple_of(32);
-        let samples = home.take(stride * (height + 2 * padding) + ALIGNMENT + SLACK);
-        let origin = samples.as_ptr().align_offset(ALIGNMENT).min(ALIGNMENT) + padding * stride + padding;
-        Self { samples, origin, stride, width, height, padding, home: home.clone() }
+        let memory = home.take((stride * (height + 2 * padding) + SLACK) * size_of::<S>());
+        let origin = padding * stride + padding;
+        Self { memory, sample: PhantomData, origin, stride, width, height, padding, home: home.clone() }
+    }
+
+    #[inline]
+    fn samples(&self) -> &[S] {
+        bytemuck::cast_slice(&self.memory)
     }
 
     /// A copy of `block`, whose last column and row repeat up to this size, and whose edges repeat into the padding.
-    pub fn extending(home: &Recycler<S>, block: View<S>, width: usize, height: usize, padding: usize) -> Self {
+    pub fn extending(home: &Recycler, block: View<S>, width: usize, height: usize, padding: usize) -> Self {
         let mut rows = block.rows();
         let copy = |row: &mut [S]| {
             row.copy_from_slice(rows.next().expect("they are counted"));
@@ -62,7 +69,7 @@ impl<S: Sample> Plane<S> {
                 added.fill(row[row.len() - 1]);
             } else {
                 let above = self.origin + (y - 1) * self.stride;
-                self.samples.copy_within(above..above + self.width, above + self.stride);
+                samples_of::<S>(&mut self.memory).copy_within(above..above + self.width, above + self.stride);
             }
             self.pad_rows(y..y + 1);
         }
@@ -104,26 +111,26 @@ impl<S: Sample> Plane<S> {
     /// A block, which may reach into the padding.
     #[inline]
     pub fn view(&self, rect: Rect) -> View<'_, S> {
-        View::new(&self.samples[self.offset(rect)..], self.stride, rect.width, rect.height)
+        View::new(&self.samples()[self.offset(rect)..], self.stride, rect.width, rect.height)
     }
 
     /// A block to write, which may reach into the padding.
     #[inline]
     pub fn view_mut(&mut self, rect: Rect) -> ViewMut<'_, S> {
         let offset = self.offset(rect);
-        ViewMut::new(&mut self.samples[offset..], self.stride, rect.width, rect.height)
+        ViewMut::new(&mut samples_of(&mut self.memory)[offset..], self.stride, rect.width, rect.height)
     }
 
     /// One row, without its padding.
     #[inline]
     pub fn row(&self, y: usize) -> &[S] {
-        &self.samples[self.origin + y * self.stride..][..self.width]
+        &self.samples()[self.origin + y * self.stride..][..self.width]
     }
 
     /// One row to write, without its padding.
     #[inline]
     pub fn row_mut(&mut self, y: usize) -> &mut [S] {
-        &mut self.samples[self.origin + y * self.stride..][..self.width]
+        &mut samples_of(&mut self.memory)[self.origin + y * self.stride..][..self.width]
     }
 
     /// Repeats the edge samples of `rows` into the padding beside them, and above or below for the first or last row.
@@ -131,7 +138,7 @@ impl<S: Sample> Plane<S> {
         let (padding, width) = (self.padding, self.width);
         let start_of = |y: usize| self.origin + y * self.stride - padding;
         for y in rows.clone() {
-            let row = &mut self.samples[start_of(y)..][..width + 2 * padding];
+            let row = &mut samples_of::<S>(&mut self.memory)[start_of(y)..][..width + 2 * padding];
             let (first, last) = (row[padding], row[padding + width - 1]);
             row[..padding].fill(first);
             row[padding + width..].fill(last);
@@ -139,10 +146,10 @@ impl<S: Sample> Plane<S> {
         let (top, bottom) = (start_of(0), start_of(self.height - 1));
         for distance in (1..=padding).map(|rows| rows * self.stride) {
             if rows.start == 0 {
-                self.samples.copy_within(top..top + width + 2 * padding, top - distance);
+                samples_of::<S>(&mut self.memory).copy_within(top..top + width + 2 * padding, top - distance);
             }
             if rows.end == self.height {
-                self.samples.copy_within(bottom..bottom + width + 2 * padding, bottom + distance);
+                samples_of::<S>(&mut self.memory).copy_within(bottom..bottom + width + 2 * padding, bottom + distance);
             }
         }
     }
@@ -151,4 +158,9 @@ impl<S: Sample> Plane<S> {
     pub fn pad(&mut self) {
         self.pad_rows(0..self.height);
     }
+}
+
+#[inline]
+fn samples_of<S: Sample>(memory: &mut BytesMut) -> &mut [S] {
+    bytemuck::cast_slice_mut(memory)
 }

@@ -31,14 +31,14 @@ impl SearchPicture {
 
     /// [`SearchPicture::new`] of a padded plane whose sides are multiples of 8. One of 8 bits with enough padding is
     /// shared, not copied.
-    pub fn sharing<S: Sample>(simd: Simd, home: &Recycler<u8>, luma: &Arc<Plane<S>>) -> Self {
+    pub fn sharing<S: Sample>(simd: Simd, home: &Recycler, luma: &Arc<Plane<S>>) -> Self {
         match (Arc::clone(luma) as Arc<dyn Any + Send + Sync>).downcast::<Plane<u8>>() {
             Ok(bytes) if bytes.padding() == Self::PADDING => Self::above(simd, home, bytes),
             _ => Self::above(simd, home, Arc::new(top_eight_bits(home, luma.view(luma.bounds())))),
         }
     }
 
-    fn above(simd: Simd, home: &Recycler<u8>, full_size: Arc<Plane<u8>>) -> Self {
+    fn above(simd: Simd, home: &Recycler, full_size: Arc<Plane<u8>>) -> Self {
         let coarsest = hevc_me_gpu::scout::coarsest_level(full_size.width(), full_size.height());
         let mut levels = vec![full_size];
         for finer in 0..coarsest as usize {
@@ -92,7 +92,7 @@ fn next_id() -> u64 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-fn top_eight_bits<S: Sample>(home: &Recycler<u8>, luma: View<S>) -> Plane<u8> {
+fn top_eight_bits<S: Sample>(home: &Recycler, luma: View<S>) -> Plane<u8> {
     let [width, height] = [luma.width(), luma.height()].map(|side| side.next_multiple_of(8));
     let mut plane = Plane::new_in(home, width, height, SearchPicture::PADDING);
     for y in 0..plane.height() {
@@ -106,7 +106,7 @@ fn top_eight_bits<S: Sample>(home: &Recycler<u8>, luma: View<S>) -> Plane<u8> {
     plane
 }
 
-fn halved(simd: Simd, home: &Recycler<u8>, finer: &Plane<u8>) -> Plane<u8> {
+fn halved(simd: Simd, home: &Recycler, finer: &Plane<u8>) -> Plane<u8> {
     let (width, height) = (finer.width().div_ceil(2), finer.height().div_ceil(2));
     let mut plane = Plane::new_in(home, width, height, REDUCED_PADDING);
     let source = finer.view(Rect::new(0, 0, 2 * width, 2 * height));

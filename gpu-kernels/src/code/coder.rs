@@ -46,7 +46,7 @@ impl<J: Job> Coder<J> {
         let thread = thread::Builder::new().name("hevc-me coder".to_owned()).spawn(move || {
             let (mut feeder, mut engine) = (Feeder { inbox, unread: 0, is_closed: false }, None);
             let served = unless_lost(|| {
-                let (engine, lane) = (engine.insert(Engine::new(&gpu, layout, pictures)?), gpu.lane(true)?);
+                let (engine, lane) = (engine.insert(Engine::new(&gpu, layout, pictures)?), gpu.serial_lane(true)?);
                 opening.get_or_init(|| Ok(()));
                 let ((finished, collected), memory) = (mpsc::channel(), engine.memory.buffers.memory.clone());
                 thread::scope(|scope| {

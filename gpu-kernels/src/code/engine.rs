@@ -59,7 +59,7 @@ impl<J: Job> Engine<J> {
         let family = if J::Sample::DEPTH == 8 { &hevc_me_shaders::CODE_8 } else { &hevc_me_shaders::CODE_10 };
         let kernels = gpu.kernels(&["denoise", "claim_ready_ctus", "code_ctus"].map(|entry| family.kernel(entry)))?;
         let [denoiser, claimer, coder] = [0, 1, 2].map(|index| kernels[index].clone());
-        let mut intake = gpu.lane(true)?;
+        let mut intake = gpu.serial_lane(true)?;
         let memory = Memory::new(gpu, &mut intake, layout, pictures)?;
         let launches = Launches::new(gpu, layout, memory.buffers.clone(), [claimer, coder])?;
         let (waiting, arrivals, residents) = Default::default();

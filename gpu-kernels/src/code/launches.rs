@@ -46,7 +46,7 @@ impl Launches {
     pub fn new(gpu: &Gpu, layout: Layout, buffers: Buffers, [claimer, coder]: [Kernel; 2]) -> Result<Self> {
         let is_cuda = gpu.info().backend == Backend::Cuda;
         let seeking_workgroups = is_cuda.then(|| WORKGROUPS_PER_MULTIPROCESSOR * gpu.abilities().multiprocessors);
-        let lanes = (0..if is_cuda { MOST_LANES } else { 1 }).map(|_| Ok((gpu.lane(false)?, None)));
+        let lanes = (0..if is_cuda { MOST_LANES } else { 1 }).map(|_| Ok((gpu.serial_lane(false)?, None)));
         let (lanes, last_end) = (lanes.collect::<Result<_>>()?, Instant::now());
         Ok(Self { layout, buffers, claimer, coder, seeking_workgroups, lanes, last_end, fruitless_batches: 0 })
     }

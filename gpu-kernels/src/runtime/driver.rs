@@ -46,7 +46,7 @@ pub(super) trait Driver: Any + Send + Sync {
 
     fn kernel(&self, source: &KernelSource) -> Result<Handle>;
 
-    fn lane(&self, urgent: bool) -> Result<Handle>;
+    fn lane(&self, urgent: bool, overlaps: bool) -> Result<Handle>;
 
     /// The `CUstream` of a lane's dispatches.
     fn cuda_stream(&self, _lane: &Handle) -> Option<usize> {

@@ -48,7 +48,16 @@ impl Drop for Flight {
 impl Gpu {
     /// A new lane. On CUDA, the workgroups of an `urgent` one start ahead of the others'.
     pub fn lane(&self, urgent: bool) -> Result<Lane> {
-        let queue = self.hold(self.driver().lane(urgent)?);
+        self.lane_with(urgent, true)
+    }
+
+    /// The same with one stream, in which nothing overlaps. CUDA has eight queues, and further streams hold each other up.
+    pub fn serial_lane(&self, urgent: bool) -> Result<Lane> {
+        self.lane_with(urgent, false)
+    }
+
+    fn lane_with(&self, urgent: bool, overlaps: bool) -> Result<Lane> {
+        let queue = self.hold(self.driver().lane(urgent, overlaps)?);
         Ok(Lane { flights: Vec::new(), pool: Arc::new(self.hold(Mutex::default())), queue })
     }
 }

@@ -225,7 +225,7 @@ impl Frame {
     }
 
     /// The same as the encoder holds them. Only a packed frame is copied.
-    pub(crate) fn source_planes<S: Sample>(&self, home: &Recycler<S>) -> SourcePlanes<S> {
+    pub(crate) fn source_planes<S: Sample>(&self, home: &Recycler) -> SourcePlanes<S> {
         match self.planes() {
             Some(Planar::Padded(planes, _)) => planes.clone(),
             _ => SourcePlanes::new(home, self.views()),

@@ -21,27 +21,26 @@ use crate::model::planes::SourcePlanes;
 #[derive(Clone)]
 pub struct FramePool {
     size: [u32; 2],
-    bytes: Recycler<u8>,
-    words: Recycler<u16>,
+    home: Recycler,
 }
 
 impl FramePool {
     /// Refuses a size that no frame can have.
     pub fn new(width: u32, height: u32) -> Result<Self> {
         area(width, height)?;
-        Ok(Self { size: [width, height], bytes: Recycler::default(), words: Recycler::default() })
+        Ok(Self { size: [width, height], home: Recycler::default() })
     }
 
     /// An 8-bit frame. `write` must set all of each row that it is given: those of Y, then of Cb, then of Cr.
     pub fn fill<E>(&self, write: impl FnMut(&mut [u8]) -> Result<(), E>) -> Result<Frame, E> {
-        let planes = SourcePlanes::filled(&self.bytes, self.size.map(|side| side as usize), write)?;
+        let planes = SourcePlanes::filled(&self.home, self.size.map(|side| side as usize), write)?;
         Ok(Frame::from_padded(self.size[0], self.size[1], planes))
     }
 
     /// As [`FramePool::fill`], for 10-bit samples. A sample above 1023 is an error.
     pub fn fill_10<E: From<Error>>(&self, mut write: impl FnMut(&mut [u16]) -> Result<(), E>) -> Result<Frame, E> {
         let checked = |row: &mut [u16]| write(row).and_then(|()| Ok(check_ten_bits(row)?));
-        let planes = SourcePlanes::filled(&self.words, self.size.map(|side| side as usize), checked)?;
+        let planes = SourcePlanes::filled(&self.home, self.size.map(|side| side as usize), checked)?;
         Ok(Frame::from_padded(self.size[0], self.size[1], planes))
     }
 }

@@ -201,7 +201,7 @@ mod tests {
         let survey = |time: usize| {
             let sample = |i: usize| fastrand::Rng::with_seed((i / 512 * 64 + (i % 128 + 4 * time) / 4) as u64).u8(..);
             let frame = Frame::from_i420(128, 128, (0..128 * 192).map(sample).collect()).unwrap();
-            Source::<u8>::new(&sequence, &frame, (&Recycler::default(), &Recycler::default())).survey
+            Source::<u8>::new(&sequence, &frame, &Recycler::default()).survey
         };
         let measure = |time, references: [usize; 2]| {
             let target = |time| WeightedReference { weights: None, picture: Arc::clone(&survey(time).search) };

@@ -105,7 +105,7 @@ impl<S: Sample> Denoiser<S> {
     }
 
     /// Filters one of the [`bands`], into the top of new planes.
-    pub fn filter_band(&self, sequence: &Sequence, home: &Recycler<S>, rows: Range<usize>) -> Planes<S> {
+    pub fn filter_band(&self, sequence: &Sequence, home: &Recycler, rows: Range<usize>) -> Planes<S> {
         let (width, kernels) = (sequence.size.width.next_multiple_of(BLOCK), S::kernels(sequence.settings.simd));
         let latest = vec![QpelMv::ZERO; width / BLOCK];
         let mut neighbours: Vec<_> = (self.neighbours.iter())

@@ -67,10 +67,9 @@ pub(crate) struct Source<S> {
 }
 
 impl<S: Sample> Source<S> {
-    /// `homes` recycle the memory of its planes, and of its pyramid.
-    pub fn new(sequence: &Sequence, frame: &Frame, homes: (&Recycler<S>, &Recycler<u8>)) -> Self {
-        let planes = frame.source_planes(homes.0);
-        let search = Arc::new(SearchPicture::sharing(sequence.settings.simd, homes.1, planes.plane(0)));
+    pub fn new(sequence: &Sequence, frame: &Frame, home: &Recycler) -> Self {
+        let planes = frame.source_planes(home);
+        let search = Arc::new(SearchPicture::sharing(sequence.settings.simd, home, planes.plane(0)));
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
         let survey = Survey {
             thumbnail: Thumbnail::new(&search, &planes),

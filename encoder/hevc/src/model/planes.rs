@@ -20,7 +20,7 @@ const SOURCE_PADDING: usize = 32;
 pub(crate) struct Planes<S>(pub [Plane<S>; 3]);
 
 impl<S: Sample> Planes<S> {
-    pub fn new(home: &Recycler<S>, size: CodedSize, padding: usize) -> Self {
+    pub fn new(home: &Recycler, size: CodedSize, padding: usize) -> Self {
         Self([0, 1, 1].map(|shift| Plane::new_in(home, size.width >> shift, size.height >> shift, padding >> shift)))
     }
 
@@ -61,7 +61,7 @@ impl<S: Sample> SourcePlanes<S> {
         [if S::DEPTH == 8 { SearchPicture::PADDING } else { SOURCE_PADDING }, SOURCE_PADDING / 2, SOURCE_PADDING / 2];
 
     /// Copies a frame, repeating its last column and row up to the coded size and into each plane's padding.
-    pub fn new(home: &Recycler<S>, frame: [View<S>; 3]) -> Self {
+    pub fn new(home: &Recycler, frame: [View<S>; 3]) -> Self {
         let size = CodedSize::of_frame(frame[0].width(), frame[0].height());
         Self(std::array::from_fn(|index| {
             let (view, shift) = (frame[index], usize::from(index > 0));
@@ -71,7 +71,7 @@ impl<S: Sample> SourcePlanes<S> {
 
     /// The same for a frame of this size whose rows `fill` writes.
     pub fn filled<E>(
-        home: &Recycler<S>,
+        home: &Recycler,
         shown: [usize; 2],
         mut fill: impl FnMut(&mut [S]) -> Result<(), E>,
     ) -> Result<Self, E> {

@@ -68,8 +68,7 @@ struct Shared<S: Sample> {
     clocks: Arc<Clocks>,
     scratches: Pool<Box<Scratch<S>>>,
     stripes: Pool<Planes<S>>,
-    planes: Recycler<S>,
-    pyramids: Recycler<u8>,
+    planes: Recycler,
 }
 
 impl<S: Sample> Shared<S> {
@@ -166,7 +165,6 @@ impl Pipeline {
             scratches: Pool(Mutex::default()),
             stripes: Pool(Mutex::default()),
             planes: Recycler::default(),
-            pyramids: Recycler::default(),
         });
         let (sender, receiver) = mpsc::sync_channel(SURVEYS_AHEAD / size_of::<S>());
         let (searcher, jobs, inlet) = (Arc::clone(&shared.searcher), Arc::clone(&shared.jobs), inlet(&shared, sender));
@@ -256,9 +254,8 @@ fn inlet<S: Sample>(shared: &Arc<Shared<S>>, sender: SyncSender<Arrival<S>>) -> 
         shared.clocks.frames.fetch_add(1, Ordering::Relaxed);
         let own = Arc::clone(&shared);
         let survey = shared.jobs.task(Priority::Lookahead(number), move || {
-            let homes = (&own.planes, &own.pyramids);
             let simd = own.sequence.settings.simd;
-            own.clocks.scout.time(|| Source::new(&own.sequence, &frame.planar(colour, S::DEPTH, simd), homes))
+            own.clocks.scout.time(|| Source::new(&own.sequence, &frame.planar(colour, S::DEPTH, simd), &own.planes))
         });
         sender.send(Arrival::Frame(survey, cue)).map_err(drop)
     })

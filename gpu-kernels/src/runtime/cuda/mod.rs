@@ -1,4 +1,4 @@
-//! The CUDA backend: finding a device, and running each lane on three streams, so that transfers overlap kernels.
+//! The CUDA backend: finding a device, and running a lane on up to three streams, so that transfers overlap kernels.
 
 mod loader;
 mod memory;
@@ -75,10 +75,11 @@ struct Cuda {
     context: Context,
 }
 
+/// They may all be the same.
 struct Streams {
-    uploads: Stream,
-    kernels: Stream,
-    downloads: Stream,
+    uploads: Arc<Stream>,
+    kernels: Arc<Stream>,
+    downloads: Arc<Stream>,
 }
 
 /// A module, the name of a kernel in it, and the threads in a block.
@@ -118,10 +119,11 @@ impl Driver for Cuda {
         Ok(Box::<Function>::new((module, source.entry.clone(), source.threads)))
     }
 
-    fn lane(&self, urgent: bool) -> Result<Handle> {
+    fn lane(&self, urgent: bool, overlaps: bool) -> Result<Handle> {
         let priority = if urgent { CurrentContext::get_stream_priority_range()?.greatest } else { 0 };
-        let stream = || independent_stream(priority);
-        Ok(Box::new(Streams { uploads: stream()?, kernels: stream()?, downloads: stream()? }))
+        let kernels = Arc::new(independent_stream(priority)?);
+        let beside = || if overlaps { independent_stream(priority).map(Arc::new) } else { Ok(Arc::clone(&kernels)) };
+        Ok(Box::new(Streams { uploads: beside()?, downloads: beside()?, kernels }))
     }
 
     fn cuda_stream(&self, lane: &Handle) -> Option<usize> {
@@ -225,5 +227,8 @@ fn event(flags: EventFlags, stream: &Stream) -> Result<Event> {
 
 /// Makes what `later` is given from now on wait for what `earlier` has been given so far.
 fn order(earlier: &Stream, later: &Stream) -> Result<()> {
+    if std::ptr::eq(earlier, later) {
+        return Ok(());
+    }
     Ok(later.wait_event(event(EventFlags::DISABLE_TIMING, earlier)?, StreamWaitEventFlags::DEFAULT)?)
 }

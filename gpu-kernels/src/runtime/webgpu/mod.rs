@@ -97,7 +97,7 @@ impl Driver for Wgpu {
         self.check().map(|()| Box::new(pipeline) as Handle)
     }
 
-    fn lane(&self, _urgent: bool) -> Result<Handle> {
+    fn lane(&self, _urgent: bool, _overlaps: bool) -> Result<Handle> {
         Ok(Box::new(Queue::new(self)?))
     }
 

@@ -43,7 +43,7 @@ fn wrong(what: &str) -> Error {
 
 impl<S: Sample> Decided<S> {
     /// Copies the results, unless they are not legal.
-    pub fn new(picture: Picture<S>, coded: &Coded, home: &Recycler<S>) -> Result<Self> {
+    pub fn new(picture: Picture<S>, coded: &Coded, home: &Recycler) -> Result<Self> {
         let (size, slice) = (picture.sequence.size, &picture.slice);
         let illegal = || wrong("decisions that are not legal");
         let decisions = unpack::decisions(size, slice, coded.rows()).ok_or_else(illegal)?;
