@@ -153,6 +153,7 @@ fn run(device: &mut dyn Device, work: Work) -> Result<Times> {
             lambda_q8: 1024,
             subsample: work.subsample,
             refine: work.refine,
+            angle_step: 1,
             drops_matches: false,
         }
     };

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use bytes::BytesMut;
 
-use crate::{Rect, Recycler, Sample, View, ViewMut};
+use crate::{PastCache, Rect, Recycler, Sample, View, ViewMut};
 
 /// Samples past the last row, so that a vector load may run over the end of any block.
 const SLACK: usize = 64;
@@ -51,29 +51,36 @@ impl<S: Sample> Plane<S> {
 
     /// A copy of `block`, whose last column and row repeat up to this size, and whose edges repeat into the padding.
     pub fn extending(home: &Recycler, block: View<S>, width: usize, height: usize, padding: usize) -> Self {
-        let mut rows = block.rows();
-        let copy = |row: &mut [S]| {
-            row.copy_from_slice(rows.next().expect("they are counted"));
-            Ok::<_, Infallible>(())
-        };
-        let Ok(plane) = Self::new_in(home, width, height, padding).filled([block.width(), block.height()], copy);
+        let mut plane = Self::new_in(home, width, height, padding);
+        plane.copy_and_pad(block);
         plane
     }
 
-    /// Has `fill` write each row of the part that is `shown`, and then repeats its edges as [`Plane::extending`] does.
-    pub fn filled<E>(mut self, shown: [usize; 2], mut fill: impl FnMut(&mut [S]) -> Result<(), E>) -> Result<Self, E> {
-        for y in 0..self.height {
-            if y < shown[1] {
-                let (row, added) = self.row_mut(y).split_at_mut(shown[0]);
-                fill(row)?;
-                added.fill(row[row.len() - 1]);
-            } else {
-                let above = self.origin + (y - 1) * self.stride;
-                samples_of::<S>(&mut self.memory).copy_within(above..above + self.width, above + self.stride);
+    /// [`Plane::extending`], in place.
+    pub fn copy_and_pad(&mut self, block: View<S>) {
+        let mut rows = block.rows();
+        let Ok(()) = self.fill([block.width(), block.height()], |row| {
+            row.copy_from_slice(rows.next().expect("they are counted"));
+            Ok::<_, Infallible>(())
+        });
+    }
+
+    /// Has `write` set each row of the part that is `shown`, and then repeats its edges as [`Plane::extending`] does.
+    ///
+    /// A row is put together in the cache and stored past it, so the memory that it replaces is never fetched.
+    pub fn fill<E>(&mut self, shown: [usize; 2], mut write: impl FnMut(&mut [S]) -> Result<(), E>) -> Result<(), E> {
+        let (mut row, mut target) = (vec![S::default(); self.stride], PastCache::new(&mut self.memory));
+        for y in 0..self.height + 2 * self.padding {
+            if y == 0 || (self.padding + 1..self.padding + shown[1]).contains(&y) {
+                let (left, rest) = row.split_at_mut(self.padding);
+                let (samples, right) = rest.split_at_mut(shown[0]);
+                write(samples)?;
+                left.fill(samples[0]);
+                right.fill(samples[samples.len() - 1]);
             }
-            self.pad_rows(y..y + 1);
+            target.put(y * size_of_val(&row[..]), bytemuck::cast_slice(&row));
         }
-        Ok(self)
+        Ok(())
     }
 
     /// Columns, without the padding.

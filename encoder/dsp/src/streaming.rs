@@ -1,6 +1,6 @@
 //! Stores that bypass the cache.
 
-/// Memory that only a device will read. An ordinary store first fetches the line that it overwrites, and on a busy
+/// Memory that this core will not read soon. An ordinary store first fetches the line that it overwrites, and on a busy
 /// host that takes as long as the copy. So x86-64 uses non-temporal stores, which are fenced when this is dropped.
 pub struct PastCache<'a>(&'a mut [u8]);
 

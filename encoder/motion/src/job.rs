@@ -24,6 +24,8 @@ pub struct SearchJob {
     pub rectangles: bool,
     /// The window reaches no further than this, even if the settings say so.
     pub longest_range: u32,
+    /// Intra modes are ranked at angles this far apart: 1, 2 or 4.
+    pub angle_step: u8,
 }
 
 /// One reference of a [`SearchJob`].
@@ -100,6 +102,7 @@ impl PreparedSearch {
             lambda_q8: source.lambda_q8.min(gpu::cost::MAX_LAMBDA_Q8),
             subsample: settings.sad_subsample().for_kernels(),
             refine: purpose != Purpose::WholePelVectors,
+            angle_step: source.angle_step,
             drops_matches: purpose == Purpose::GpuCoding,
         };
         Self { source, job, whole_window }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hevc_me_dsp::{Plane, Sample};
+use hevc_me_dsp::{Plane, Sample, View};
 
 use super::engine::Resident;
 use super::layout::Layout;
@@ -97,8 +97,13 @@ impl Coded {
     pub fn copy_samples<S: Sample>(&self, planes: [&mut Plane<S>; 3]) {
         for (plane, target) in planes.into_iter().enumerate() {
             let start = self.layout.plane_start(plane) + PADDING * self.layout.stride(plane);
-            self.copy_rows(&self.part(SAMPLES)[4 * start..], plane, 0..target.height(), target);
-            target.pad();
+            let samples: &[S] = bytemuck::cast_slice(&self.part(SAMPLES)[4 * start..]);
+            target.copy_and_pad(View::new(
+                &samples[PADDING..],
+                target.width() + 2 * PADDING,
+                target.width(),
+                target.height(),
+            ));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::runtime::{Kernel, Lane, Recording, Submission};
 use crate::{Backend, Error, Gpu, Result};
 
 /// On CUDA a launch ends with a few slow CTUs, and the next ones fill the device meanwhile.
-pub(super) const MOST_LANES: usize = 4;
+pub(super) const MOST_LANES: usize = 3;
 /// A launch then lasts a few milliseconds, which is how long a picture waits to be on a list.
 const WORKGROUPS_PER_MULTIPROCESSOR: usize = 16;
 /// How often a workgroup looks for a CTU before it gives up.

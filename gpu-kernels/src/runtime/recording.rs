@@ -52,6 +52,7 @@ pub struct Recording {
     pub(super) reads: Vec<Transfer>,
     pub(super) chunks: Vec<Chunk>,
     pub(super) fault: Result<()>,
+    pub(super) is_independent: bool,
     is_split: bool,
     pool: Pool,
 }
@@ -60,7 +61,18 @@ impl Recording {
     pub(super) fn new(pool: Pool) -> Self {
         let (writes, pageable_writes, copies, reads, chunks) = Default::default();
         let stages = vec![Vec::new()];
-        Self { writes, pageable_writes, copies, stages, reads, chunks, fault: Ok(()), is_split: false, pool }
+        Self {
+            writes,
+            pageable_writes,
+            copies,
+            stages,
+            reads,
+            chunks,
+            fault: Ok(()),
+            is_independent: false,
+            is_split: false,
+            pool,
+        }
     }
 
     /// Writes `bytes` at an offset, both multiples of 4. `fill` is called now, to put them in pinned memory.
@@ -98,6 +110,12 @@ impl Recording {
             let dispatch = Dispatch { kernel: kernel.clone(), groups, arguments: padded, buffers, follows_split };
             self.stages.last_mut().expect("there is always one").push(dispatch);
         }
+    }
+
+    /// Lets its dispatches run beside those of the lane's other recordings. On CUDA, two such recordings keep their part of
+    /// the device from one kernel to the next, where a lane of lower priority would take it.
+    pub fn make_independent(&mut self) {
+        self.is_independent = true;
     }
 
     /// Lets the desktop's watchdog start counting again before the next dispatch. On wgpu it sees whole submissions.

@@ -61,6 +61,8 @@ pub struct GpuSearch {
     idle_since: Instant,
     outcomes: VecDeque<Outcome>,
     fields: VecDeque<Scouted>,
+    /// Whether the latest search was for the GPU's coder.
+    is_beside_coder: bool,
 }
 
 impl GpuSearch {
@@ -85,6 +87,7 @@ impl GpuSearch {
             idle_since: Instant::now(),
             outcomes: VecDeque::new(),
             fields: VecDeque::new(),
+            is_beside_coder: false,
             gpu,
         };
         // A software device would compile on the encoder's cores, perhaps for nothing.
@@ -209,6 +212,10 @@ impl GpuSearch {
         let (mut recording, mut work) = (self.lane.record(), 0);
         let bound: Vec<_> = [&self.store].into_iter().chain(buffers).collect();
         recording.write(&buffers[0], 0, batch.input.len(), |staging| staging.put(0, &batch.input));
+        // The coder would take the device between its kernels. Without the coder, the balancer needs times that do not overlap.
+        if self.is_beside_coder {
+            recording.make_independent();
+        }
         recording.mark();
         for steps in &batch.stages {
             for step in steps {
@@ -281,6 +288,7 @@ impl Device for GpuSearch {
         }
         while !jobs.is_empty() {
             let (batch, rest) = jobs.split_at(plan::batch_length(jobs, self.planner.grid));
+            self.is_beside_coder = batch[0].drops_matches;
             let contents = Contents::Outcomes(Receipt::new(batch, self.planner.grid));
             self.start(&self.planner.plan(batch, |id| self.layers[&id]), contents)?;
             jobs = rest;

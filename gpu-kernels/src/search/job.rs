@@ -81,6 +81,8 @@ pub struct BlockSearch {
     pub subsample: Subsample,
     /// Whether to go on to [`Outcome::hints`].
     pub refine: bool,
+    /// Intra modes are ranked at angles this far apart: 1, 2 or 4.
+    pub angle_step: u8,
     /// Whether [`Outcome::matches`] are left on the device.
     pub drops_matches: bool,
 }
@@ -88,7 +90,7 @@ pub struct BlockSearch {
 impl BlockSearch {
     /// Whether the two can run in the same launches.
     pub fn shares_launches_with(&self, other: &Self) -> bool {
-        let kind = |job: &Self| (job.window.clone(), job.subsample, job.refine, job.drops_matches);
+        let kind = |job: &Self| (job.window.clone(), job.subsample, job.refine, job.angle_step, job.drops_matches);
         kind(self) == kind(other)
     }
 

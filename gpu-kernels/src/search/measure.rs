@@ -144,6 +144,7 @@ fn time_shapes(engine: &mut GpuSearch, shapes: &[Shape], (grid, range): (Grid, i
         lambda_q8: 1024,
         subsample: Subsample::One,
         refine: false,
+        angle_step: 1,
         drops_matches: false,
     }];
     let software = engine.info().software;

@@ -120,6 +120,7 @@ pub(crate) fn check(job: &BlockSearch, grid: Grid) -> Result<()> {
     let is_near = |offset: i32| (-MAX_OFFSET..=MAX_OFFSET).contains(&offset);
     let fits = |offsets: &Range<i32>| offsets.is_empty() || (is_near(offsets.start) && is_near(offsets.end - 1));
     require(job.references.len() <= MAX_REFERENCES, "it has too many references")?;
+    require([1, 2, 4].contains(&job.angle_step), "its step between angles is not 1, 2 or 4")?;
     require(job.lambda_q8 <= MAX_LAMBDA_Q8, "its lambda is too large")?;
     require(fits(&job.window.columns) && fits(&job.window.rows), "its window is too large")?;
     job.references.iter().try_for_each(|reference| {
@@ -162,9 +163,10 @@ impl Planner {
         if jobs[0].refine {
             sizes.scratch = pair_tasks * SQUARES * size_of::<wire::Refined>();
             sizes.hints = job_tasks * size_of::<CtuHints>();
+            let launch = Launch { angle_step: jobs[0].angle_step.into(), ..self.launch() };
             for kernel in SearchKernel::REFINEMENT {
                 let tasks = if kernel == SearchKernel::Refine { pair_tasks } else { job_tasks };
-                stages[1].extend(self.steps(kernel, self.launch(), tasks, REFINEMENT_WORK));
+                stages[1].extend(self.steps(kernel, launch, tasks, REFINEMENT_WORK));
             }
         }
         Batch { input, sizes, stages, drops_matches: jobs[0].drops_matches, costs: None }
@@ -283,6 +285,7 @@ mod tests {
             lambda_q8: 256,
             subsample: Subsample::One,
             refine: true,
+            angle_step: 1,
             drops_matches: false,
         }
     }

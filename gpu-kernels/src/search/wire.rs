@@ -33,6 +33,8 @@ pub(crate) struct Launch {
     pub level: u32,
     pub number: u32,
     pub distance: i32,
+    /// Between the intra modes that are ranked.
+    pub angle_step: i32,
 }
 
 /// `Launch` in `shaders/costs`.
@@ -189,7 +191,7 @@ mod tests {
                 assert_eq!(layout(stringify!($name)), (offsets, size_of::<$name>()));
             };
         }
-        check!(Launch: width, height, across, places, first_task, resume, left, top, columns, rows, level, number, distance);
+        check!(Launch: width, height, across, places, first_task, resume, left, top, columns, rows, level, number, distance, angle_step);
         check!(PyramidLevel: width, height, stride, start);
         check!(SearchedPicture: picture, lambda_q8, first_pair, pairs);
         check!(Pair: picture, reference, lambda_q8, rivals, list, nearer);

@@ -59,6 +59,7 @@ pub fn refinement_equals_its_twin(backend: Backend) {
             |lists, range, scatter| BlockSearch { refine: true, ..scene.job(lists, Window::around(range), scatter) };
         let mut jobs = [job(&[], 3, 0), job(&[1], 3, 300), job(&[0, 1, 0], 3, 2), job(&[0, 0, 1, 1, 0, 1], 0, 1)];
         scene.add_rivals(&mut jobs[3]);
+        (jobs[1].angle_step, jobs[2].angle_step) = (2, 4);
         (jobs[1].lambda_q8, jobs[3].lambda_q8) = (MAX_LAMBDA_Q8, 0);
         scene.check(device, &jobs);
     }

@@ -62,6 +62,7 @@ impl Scene {
             lambda_q8: 900,
             subsample: Subsample::One,
             refine: false,
+            angle_step: 1,
             drops_matches: false,
         }
     }

@@ -22,6 +22,7 @@ struct Launch {
     int first_task, resume;
     int left, top, columns, rows;
     int level, number, distance;
+    int angle_step;
 };
 
 struct SearchedPicture {

@@ -1,6 +1,6 @@
 // Intra mode ranking from source neighbours: one block of threads for each CTU.
 //
-// A thread scores one 8x8 tile of one size in all 35 modes. SATD does not change under transposition, so horizontal
+// A thread scores one 8x8 tile of one size in each mode. SATD does not change under transposition, so horizontal
 // modes are vertical ones on the transposed tile.
 #pragma once
 
@@ -121,7 +121,7 @@ extern "C" __global__ void __launch_bounds__(intra::THREADS, 3) rank_intra(Launc
     __syncthreads();
 
     PackedTile source(picture, task.x + 8 * z_column(tile), task.y + 8 * z_column(tile >> 1));
-    NO_UNROLL for (int mode = 0; mode < MODES; mode++) {
+    NO_UNROLL for (int mode = 0; mode < MODES; mode += mode < 2 ? 1 : launch.angle_step) {
         const bool vertical = mode >= 18;
         if (mode == 0 || mode == 18) source.transpose();
         const int turn = vertical ? mode - 26 : 10 - mode;
@@ -142,7 +142,7 @@ extern "C" __global__ void __launch_bounds__(intra::THREADS, 3) rank_intra(Launc
 
     if (part != 0) return;
     u32 first = NONE, second = NONE, third = NONE;
-    for (int mode = 0; mode < MODES; mode++) {
+    for (int mode = 0; mode < MODES; mode += mode < 2 ? 1 : launch.angle_step) {
         const u32 key = satds[mode][square] << 8 | mode;
         third = min(third, max(second, key));
         second = min(second, max(first, key));

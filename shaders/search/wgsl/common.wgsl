@@ -14,6 +14,7 @@ struct Launch {
     first_task: u32, resume: u32,
     left: i32, top: i32, columns: u32, rows: u32,
     level: u32, number: u32, distance: i32,
+    angle_step: i32,
 }
 
 struct SearchedPicture { picture: u32, lambda_q8: u32, first_pair: u32, pairs: u32 }

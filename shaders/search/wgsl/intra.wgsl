@@ -170,15 +170,16 @@ fn main(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index
 
     load_source(picture, task.origin + tile_position(tile));
     var best_three = vec3(NONE);
-    for (var mode = 0; mode < MODES; mode++) {
+    for (var trial = 0; trial <= 2 + (MODES - 3) / launch.angle_step; trial++) {
+        let mode = select(2 + (trial - 2) * launch.angle_step, trial, trial < 2);
         if mode == 0 || mode == 18 {
             transpose_source();
         }
         predict_mode(mode, corner, depth, part);
-        atomicAdd(&satds[mode & 1][square], satd());
+        atomicAdd(&satds[trial & 1][square], satd());
         workgroupBarrier();
         if part == 0 {
-            let key = (atomicExchange(&satds[mode & 1][square], 0u) << 8) | u32(mode);
+            let key = (atomicExchange(&satds[trial & 1][square], 0u) << 8) | u32(mode);
             best_three = min(best_three, max(vec3(0, best_three.xy), vec3(key)));
         }
     }

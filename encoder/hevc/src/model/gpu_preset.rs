@@ -17,6 +17,8 @@ pub(crate) struct GpuTools {
     pub searched_from: u32,
     /// How far the search's window reaches, and how much further for each frame to the nearest reference.
     pub range_per_frame: u32,
+    /// In how many layers the search ranks every intra angle. In the others, where intra is rare, it takes one in four.
+    pub all_angles_layers: u32,
     /// What one core takes for a luma sample of easy footage at this preset, with no GPU.
     cpu_seconds: f64,
     /// Whether `auto` may use the GPU's coder, which lacks the tools that the slow presets are chosen for.
@@ -75,6 +77,7 @@ const ULTRAFAST: GpuTools = GpuTools {
     denoise_layers: 1,
     searched_from: u32::MAX,
     range_per_frame: 8,
+    all_angles_layers: 1,
     cpu_seconds: 18e-9,
     serves_auto: true,
 };
@@ -103,6 +106,7 @@ const SLOW: GpuTools = GpuTools {
     efforts: [INTRA, THOROUGH, THOROUGH],
     denoise_layers: 2,
     range_per_frame: 32,
+    all_angles_layers: u32::MAX,
     cpu_seconds: 100e-9,
     serves_auto: false,
     ..MEDIUM

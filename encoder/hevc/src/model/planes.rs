@@ -78,8 +78,8 @@ impl<S: Sample> SourcePlanes<S> {
         let size = CodedSize::of_frame(shown[0], shown[1]);
         let mut plane = |index: usize| {
             let shift = usize::from(index > 0);
-            let blank = Plane::new_in(home, size.width >> shift, size.height >> shift, Self::PADDINGS[index]);
-            blank.filled(shown.map(|side| side >> shift), &mut fill).map(Arc::new)
+            let mut plane = Plane::new_in(home, size.width >> shift, size.height >> shift, Self::PADDINGS[index]);
+            plane.fill(shown.map(|side| side >> shift), &mut fill).map(|()| Arc::new(plane))
         };
         Ok(Self([plane(0)?, plane(1)?, plane(2)?]))
     }

@@ -26,7 +26,7 @@ const FEWEST_DEEP: u64 = 24;
 /// A picture spends some tenths of a second on the GPU, so many are needed to keep that busy. They get a larger budget.
 /// The most spans two usual key intervals, whose chains of base pictures then advance side by side.
 const IN_FLIGHT_WITH_GPU: RangeInclusive<usize> = 34..=640;
-const BUDGETS_WITH_GPU: usize = 3;
+const BUDGET_WITH_GPU: usize = 900 << 20;
 /// H.265 7.4.7.3 allows a slice 24 weight flags, and a weighted reference counts as three.
 const MOST_WEIGHTED: usize = 8;
 
@@ -59,14 +59,14 @@ impl<S: Sample> Planner<S> {
     /// So many `encodes` share what the GPU needs.
     fn in_flight(&self, encodes: usize) -> u64 {
         let sequence = &self.shared.sequence;
-        let affordable = IN_FLIGHT_BUDGET / (sequence.size.width * sequence.size.height * size_of::<S>());
+        let luma_bytes = sequence.size.width * sequence.size.height * size_of::<S>();
         if self.rate.feedback_delay().is_none() && self.shared.coders.has_gpu() {
-            return in_flight_with_gpu(affordable, encodes) as u64;
+            return in_flight_with_gpu(BUDGET_WITH_GPU / luma_bytes, encodes) as u64;
         }
         let wanted = self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads as u64 + 2).min(96));
         // At ten bits the lookahead alone holds most of a gigabyte of 1080p.
         let wanted = if S::DEPTH > 8 { (wanted / 2).max(wanted.min(FEWEST_DEEP)) } else { wanted };
-        wanted.min(affordable.max(2) as u64)
+        wanted.min((IN_FLIGHT_BUDGET / luma_bytes).max(2) as u64)
     }
 
     pub fn run(mut self, mut lookahead: Lookahead<S>) -> Result<()> {
@@ -96,7 +96,7 @@ impl<S: Sample> Planner<S> {
                 let planned = self.plan(plan, picture);
                 (self.released, self.unreported) = (self.released + 1, self.unreported + 1);
                 match &turn {
-                    Some(turn) if self.shared.coders.is_for_gpu(planned.search.coding_index) => {
+                    Some(turn) if self.shared.coders.is_for_gpu(&planned.picture.slice.plan) => {
                         planned.code_on_gpu(&self.shared, turn)
                     }
                     Some(_) => planned.code_on_cpu(&self.shared),
@@ -195,13 +195,14 @@ impl<S: Sample> Planner<S> {
             lambda_q8: search_lambda(qps.mean(), 8),
             rectangles: sequence.tools.rectangles,
             longest_range: u32::MAX,
+            angle_step: 1,
         }
     }
 }
 
-/// `affordable` pictures fit in one [`IN_FLIGHT_BUDGET`].
+/// `affordable` pictures fit in [`BUDGET_WITH_GPU`].
 fn in_flight_with_gpu(affordable: usize, encodes: usize) -> usize {
-    ((BUDGETS_WITH_GPU * affordable).min(*IN_FLIGHT_WITH_GPU.end()) / encodes).max(*IN_FLIGHT_WITH_GPU.start())
+    (affordable.min(*IN_FLIGHT_WITH_GPU.end()) / encodes).max(*IN_FLIGHT_WITH_GPU.start())
 }
 
 /// The lookahead has scouted the nearest reference on each side; its vectors are stretched to reach the others.
@@ -225,6 +226,6 @@ mod tests {
     #[test]
     fn encodes_on_one_gpu_share_the_pictures_in_flight_but_each_keeps_two_mini_gops() {
         assert_eq!([1, 4, 24].map(|encodes| in_flight_with_gpu(900, encodes)), [640, 160, 34]);
-        assert_eq!([1, 2].map(|encodes| in_flight_with_gpu(100, encodes)), [300, 150]);
+        assert_eq!([1, 2].map(|encodes| in_flight_with_gpu(300, encodes)), [300, 150]);
     }
 }

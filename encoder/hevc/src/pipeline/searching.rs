@@ -26,7 +26,9 @@ pub(super) fn start<S: Sample>(
     // The whole window would take more of the device's time than the coder does. Near references need less of it.
     let (tools, role) = (&picture.sequence.gpu_tools, picture.slice.plan.role);
     let distance = picture.slice.distances.iter().map(|list| list[0].unsigned_abs()).fold(1, u32::max);
-    let job = SearchJob { rectangles: false, longest_range: tools.range_per_frame * (distance + 1), ..job };
+    let (longest_range, angle_step) =
+        (tools.range_per_frame * (distance + 1), if role.layer() < tools.all_angles_layers { 1 } else { 4 });
+    let job = SearchJob { rectangles: false, longest_range, angle_step, ..job };
     let is_searched = role.layer() == 0 || distance >= tools.searched_from;
     if role.is_reference() || !picture.sequence.tools.guesses_leaves {
         return search(shared, Purpose::GpuCoding, is_searched.then_some(job), ready);

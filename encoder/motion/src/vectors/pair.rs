@@ -43,6 +43,7 @@ impl Pair {
             lambda_q8: self.lambda_q8,
             rectangles,
             longest_range: u32::MAX,
+            angle_step: 1,
         }
     }
 

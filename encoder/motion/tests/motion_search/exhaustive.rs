@@ -21,7 +21,16 @@ fn assert_equals_twin(current: &SearchPicture, reference: &SearchPicture, job: &
 
 fn job(centres: Vec<Mv>, window: Window, lambda_q8: u32, subsample: Subsample) -> BlockSearch {
     let references = vec![Reference { picture: PictureId(1), centres, list: 0, rivals: None }];
-    BlockSearch { picture: PictureId(0), references, window, lambda_q8, subsample, refine: false, drops_matches: false }
+    BlockSearch {
+        picture: PictureId(0),
+        references,
+        window,
+        lambda_q8,
+        subsample,
+        refine: false,
+        angle_step: 1,
+        drops_matches: false,
+    }
 }
 
 #[test]

@@ -50,6 +50,7 @@ pub fn pan(count: usize, motion: Mv) -> Vec<SearchJob> {
             lambda_q8: 600,
             rectangles: true,
             longest_range: u32::MAX,
+            angle_step: 1,
         }
     };
     (0..count).map(job).collect()

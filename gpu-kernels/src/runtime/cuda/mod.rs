@@ -80,6 +80,8 @@ struct Streams {
     uploads: Arc<Stream>,
     kernels: Arc<Stream>,
     downloads: Arc<Stream>,
+    /// Independent recordings take turns on the last two.
+    is_second_turn: bool,
 }
 
 /// A module, the name of a kernel in it, and the threads in a block.
@@ -123,7 +125,7 @@ impl Driver for Cuda {
         let priority = if urgent { CurrentContext::get_stream_priority_range()?.greatest } else { 0 };
         let kernels = Arc::new(independent_stream(priority)?);
         let beside = || if overlaps { independent_stream(priority).map(Arc::new) } else { Ok(Arc::clone(&kernels)) };
-        Ok(Box::new(Streams { uploads: beside()?, downloads: beside()?, kernels }))
+        Ok(Box::new(Streams { uploads: beside()?, downloads: beside()?, kernels, is_second_turn: false }))
     }
 
     fn cuda_stream(&self, lane: &Handle) -> Option<usize> {
@@ -131,7 +133,8 @@ impl Driver for Cuda {
     }
 
     fn submit(&self, lane: &mut Handle, recording: &mut Recording) -> Result<Handle> {
-        let streams: &Streams = own(lane);
+        let streams: &mut Streams = lane.downcast_mut().expect("it was made on this device");
+        streams.is_second_turn ^= recording.is_independent;
         // After an error the recording is dropped, so whatever part of it did start must end first.
         let run = streams.start(recording).inspect_err(|_| streams.drain())?;
         Ok(Box::new(run))
@@ -164,11 +167,14 @@ impl Streams {
             unsafe { part(buffer, *offset, host.len()).async_copy_from(&host[..], &self.uploads) }?;
         }
         // The stream of uploads never waits for a kernel, so transfers alone stay on it.
-        let (marks, last) = if recording.computes() {
-            (self.compute(recording)?, &self.downloads)
-        } else {
-            (Vec::new(), &self.uploads)
+        let [kernels, last] = match (recording.computes(), recording.is_independent) {
+            (false, _) => [&self.uploads; 2],
+            (true, false) => [&self.kernels, &self.downloads],
+            (true, true) => [if self.is_second_turn { &self.downloads } else { &self.kernels }; 2],
         };
+        order(&self.uploads, kernels)?;
+        let marks = compute(recording, kernels)?;
+        order(kernels, last)?;
         for (buffer, offset, piece) in &recording.reads {
             let host = host(&mut recording.chunks, piece);
             // SAFETY: as above.
@@ -176,35 +182,36 @@ impl Streams {
         }
         Ok(Run { marks, done: event(EventFlags::BLOCKING_SYNC | EventFlags::DISABLE_TIMING, last)? })
     }
+}
 
-    /// Starts what comes between the uploads and the downloads, and returns its marks.
-    fn compute(&self, recording: &Recording) -> Result<Vec<Event>> {
-        order(&self.uploads, &self.kernels)?;
-        for [from, to] in &recording.copies {
-            // SAFETY: the recording keeps both buffers until it is done.
-            unsafe { part(to, 0, from.bytes()).async_copy_from(&part(from, 0, from.bytes()), &self.kernels) }?;
-        }
-        let mut marks = Vec::new();
-        for (number, stage) in recording.stages.iter().enumerate() {
-            if number > 0 {
-                marks.push(event(EventFlags::DEFAULT, &self.kernels)?);
-            }
-            stage.iter().try_for_each(|dispatch| self.launch(dispatch))?;
-        }
-        order(&self.kernels, &self.downloads)?;
-        Ok(marks)
+/// Starts what comes between the uploads and the downloads, and returns its marks.
+fn compute(recording: &Recording, stream: &Stream) -> Result<Vec<Event>> {
+    for [from, to] in &recording.copies {
+        // SAFETY: the recording keeps both buffers until it is done.
+        unsafe { part(to, 0, from.bytes()).async_copy_from(&part(from, 0, from.bytes()), stream) }?;
     }
+    let mut marks = Vec::new();
+    for (number, stage) in recording.stages.iter().enumerate() {
+        if number > 0 {
+            marks.push(event(EventFlags::DEFAULT, stream)?);
+        }
+        stage.iter().try_for_each(|dispatch| launch(dispatch, stream))?;
+    }
+    Ok(marks)
+}
 
-    fn launch(&self, Dispatch { kernel, groups: [across, down], arguments, buffers, .. }: &Dispatch) -> Result<()> {
-        let (module, name, threads): &Function = own(&kernel.compiled.value);
-        let addresses: Vec<u64> = buffers.iter().map(|buffer| part(buffer, 0, 0).as_device_ptr().as_raw()).collect();
-        // The addresses are adjacent, so a kernel may as well take them as one struct.
-        let mut parameters = vec![arguments.as_ptr().cast_mut().cast()];
-        parameters.extend((0..addresses.len()).map(|index| addresses[index..].as_ptr().cast_mut().cast()));
-        // SAFETY: these are the kernel's parameters, which the driver copies now. Kernels are this project's own and stay
-        // within their buffers, which the recording keeps until it is done.
-        Ok(unsafe { self.kernels.launch(&module.get_function(name)?, (*across, *down), *threads, 0, &parameters) }?)
-    }
+fn launch(
+    Dispatch { kernel, groups: [across, down], arguments, buffers, .. }: &Dispatch,
+    stream: &Stream,
+) -> Result<()> {
+    let (module, name, threads): &Function = own(&kernel.compiled.value);
+    let addresses: Vec<u64> = buffers.iter().map(|buffer| part(buffer, 0, 0).as_device_ptr().as_raw()).collect();
+    // The addresses are adjacent, so a kernel may as well take them as one struct.
+    let mut parameters = vec![arguments.as_ptr().cast_mut().cast()];
+    parameters.extend((0..addresses.len()).map(|index| addresses[index..].as_ptr().cast_mut().cast()));
+    // SAFETY: these are the kernel's parameters, which the driver copies now. Kernels are this project's own and stay
+    // within their buffers, which the recording keeps until it is done.
+    Ok(unsafe { stream.launch(&module.get_function(name)?, (*across, *down), *threads, 0, &parameters) }?)
 }
 
 /// A stream that does not take turns with what the rest of the process runs on the default one. `cust` makes none.

@@ -1,20 +1,26 @@
-//! The twin of the `intra` kernel: all 35 modes of a square, predicted from the source picture and ranked by SATD.
+//! The twin of the `intra` kernel: the modes of a square, predicted from the source picture and ranked by SATD.
 
 use hevc_me_dsp::intra::{Edge, Edges, MODES};
 use hevc_me_dsp::{Kernels, Plane, Rect};
 
-use super::sample;
+use super::{Inputs, sample};
 use crate::search::partition::CTU_SIDE;
 
 /// The three best modes of a square inside the picture, and the SATD of the first. The lower mode wins a tie.
-pub(super) fn rank_modes(kernels: &dyn Kernels<u8>, picture: &Plane<u8>, square: Rect) -> ([u8; 3], u32) {
+pub(super) fn rank_modes(
+    kernels: &dyn Kernels<u8>,
+    Inputs { picture, job, .. }: Inputs,
+    square: Rect,
+) -> ([u8; 3], u32) {
     let mut edges = Edges::default();
     gather_edge(picture, square, &mut edges.plain);
     kernels.smooth_edges(&mut edges, square.width);
     let modes: [u8; MODES] = std::array::from_fn(|mode| mode as u8);
     let mut costs = [0; MODES];
     kernels.intra_costs(picture.view(square), &edges, &modes, &mut costs);
-    let mut keys = modes.map(|mode| costs[usize::from(mode)] << 8 | u32::from(mode));
+    let is_ranked = |mode: u8| mode.saturating_sub(2).is_multiple_of(job.angle_step);
+    let mut keys =
+        modes.map(|mode| if is_ranked(mode) { costs[usize::from(mode)] << 8 | u32::from(mode) } else { u32::MAX });
     keys.select_nth_unstable(2).0.sort_unstable();
     ([keys[0] as u8, keys[1] as u8, keys[2] as u8], keys[0] >> 8)
 }

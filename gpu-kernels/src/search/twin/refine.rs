@@ -78,7 +78,7 @@ pub fn is_consistent(kernels: &dyn Kernels<u8>, inputs: Inputs, ctu: usize, squa
     });
     lists_agree
         && refiner.bi_satd(block, hint.motion) == hint.bi_satd
-        && intra::rank_modes(kernels, inputs.picture, block) == (hint.intra_modes, hint.intra_satd)
+        && intra::rank_modes(kernels, inputs, block) == (hint.intra_modes, hint.intra_satd)
 }
 
 impl<'a> Refiner<'a> {
@@ -124,7 +124,7 @@ impl<'a> Refiner<'a> {
             if block == grid.rect(self.ctu, square) {
                 (hint.intra_modes, hint.intra_satd) = match square {
                     0 => (hints[1].intra_modes, hints[children(0)].iter().map(|child| child.intra_satd).sum()),
-                    _ => intra::rank_modes(self.kernels, self.inputs.picture, block),
+                    _ => intra::rank_modes(self.kernels, self.inputs, block),
                 };
                 let [first, second] = best[square];
                 let inter = first.cost().min(second.cost()).min(hint.bi_satd.saturating_add(first.rate + second.rate));

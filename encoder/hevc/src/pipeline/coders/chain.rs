@@ -15,6 +15,10 @@ const WAVEFRONT_EFFICIENCY: f64 = 0.57;
 const CLEAR_GAIN: f64 = 1.1;
 /// A GPU that has lost is tried again after this many times the length of the measurement, in case its load has changed.
 const REST: f64 = 30.0;
+/// So many threads finish an intra picture well before a GPU does, which can code only a few of its CTUs at once.
+const THREADS_FOR_INTRA: f64 = 8.0;
+/// One thread can afford an intra picture in so many pictures.
+const PICTURES_PER_INTRA: f64 = 1800.0;
 const SMOOTHING: f64 = 0.25;
 
 /// What stays the same through an encode.
@@ -60,6 +64,8 @@ pub(super) struct Chain {
     sample: Option<Sample>,
     /// What a picture took while the GPU had the chain, and until when that is believed.
     measured: Option<(f64, f64)>,
+    /// The first coding index at which the CPU can afford another intra picture.
+    next_intra: u64,
 }
 
 fn learn(mean: &mut Option<f64>, value: f64) {
@@ -76,6 +82,7 @@ impl Chain {
             search_time: None,
             sample: None,
             measured: None,
+            next_intra: 0,
         }
     }
 
@@ -120,6 +127,15 @@ impl Chain {
         self.is_on_gpu
     }
 
+    /// Whether the CPU codes the intra picture of a mini-GOP that the GPU has taken. All that follow wait for it.
+    pub fn leaves_intra_to_cpu(&mut self, coding_index: u64) -> bool {
+        let is_left = self.machine.threads >= THREADS_FOR_INTRA && coding_index >= self.next_intra;
+        if is_left {
+            self.next_intra = coding_index + (PICTURES_PER_INTRA / self.machine.threads) as u64;
+        }
+        is_left
+    }
+
     /// The time of a picture if the CPU codes the base pictures, and the GPU keeps up with the rest.
     fn cpu_pace(&self, request: Request) -> f64 {
         let Machine { threads, ctus, diagonals, key_interval } = self.machine;
@@ -162,6 +178,15 @@ mod tests {
     fn a_fast_gpu_keeps_the_chain_and_a_slow_one_loses_it_after_a_trial() {
         assert_eq!([2e-3, 6.3e-3].map(taken), [200; 2]);
         assert_eq!(taken(15e-3), 7);
+    }
+
+    #[test]
+    fn many_threads_take_an_intra_picture_now_and_then() {
+        let left = |threads| {
+            let mut chain = Chain::new(Machine { threads, ..FULL_HD });
+            [0, 30, 250, 500].map(|coding_index| chain.leaves_intra_to_cpu(coding_index))
+        };
+        assert_eq!([4.0, 16.0].map(left), [[false; 4], [true, false, true, true]]);
     }
 
     #[test]

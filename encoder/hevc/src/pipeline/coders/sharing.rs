@@ -14,7 +14,7 @@ use super::{Coders, Rule, State, turns};
 use crate::Coder;
 use crate::lookahead::Analysed;
 use crate::model::sequence::Sequence;
-use crate::model::structure::Role;
+use crate::model::structure::{PicturePlan, Role};
 
 /// Above this share of exactly copied blocks, pictures are taken to show a screen or a drawing. The CPU's coder makes
 /// those smaller, and they take it little time.
@@ -115,10 +115,15 @@ impl<S: Sample> Coders<S> {
         is_taken.then(|| self.begin_turn(state, searcher, pictures, Some(in_flight)))
     }
 
-    /// Whether a picture of a mini-GOP that has a whole turn goes to the GPU. A split log may say otherwise.
-    pub fn is_for_gpu(&self, coding_index: u64) -> bool {
-        let Rule::Replayed(log) = &self.rule else { return true };
-        log.lines().get(coding_index as usize).is_some_and(|&(_, coder)| coder == Coder::Gpu)
+    /// Whether a picture of a mini-GOP that has a whole turn goes to the GPU.
+    pub fn is_for_gpu(&self, &PicturePlan { coding_index, role, .. }: &PicturePlan) -> bool {
+        match &self.rule {
+            Rule::Replayed(log) => {
+                log.lines().get(coding_index as usize).is_some_and(|&(_, coder)| coder == Coder::Gpu)
+            }
+            Rule::Timed if role.is_intra() => !lock(&self.state).experience.chain.leaves_intra_to_cpu(coding_index),
+            _ => true,
+        }
     }
 
     /// Whether the B pictures up to this coding index should go to the CPU without asking for a turn.
