@@ -1,6 +1,6 @@
 //! Measures of how much two blocks differ, and of how much one varies.
 
-use crate::{Sample, View};
+use crate::{Rect, Sample, View, ViewMut};
 
 #[inline]
 fn sum_over<S: Sample>(a: View<S>, b: View<S>, term: impl Fn(i32, i32) -> u32) -> u32 {
@@ -34,6 +34,16 @@ pub(crate) fn satd<S: Sample>(a: View<S>, b: View<S>) -> u32 {
     } else {
         sum_tiles::<S, 4>(a, b, |sum| sum >> 1)
     }
+}
+
+pub(crate) fn satd_by_tiles<S: Sample>(a: View<S>, b: View<S>, mut tiles: ViewMut<u32>) -> u32 {
+    for row in 0..a.height() / 8 {
+        for column in 0..a.width() / 8 {
+            let tile = Rect::square(8 * column as i32, 8 * row as i32, 8);
+            tiles.row(row)[column] = satd(a.part(tile), b.part(tile));
+        }
+    }
+    tiles.as_view().rows().flatten().sum()
 }
 
 fn sum_tiles<S: Sample, const N: usize>(a: View<S>, b: View<S>, normalise: impl Fn(u32) -> u32) -> u32 {

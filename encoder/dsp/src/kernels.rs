@@ -1,6 +1,7 @@
 //! The table of kernels.
 
 use crate::deblock::{Direction, Strength};
+use crate::gradients::GradientSums;
 use crate::inter::{Phase, Weight};
 use crate::intra::Edges;
 use crate::quant::{Levels, Quantiser};
@@ -35,11 +36,17 @@ pub trait Kernels<S: Sample>: Send + Sync {
     /// each 4x4 tile when a side is no multiple of 8.
     fn satd(&self, a: View<S>, b: View<S>) -> u32;
 
+    /// [`Kernels::satd`] of a block whose sides are multiples of 8, which also leaves each 8x8 tile's in `tiles`.
+    fn satd_by_tiles(&self, a: View<S>, b: View<S>, tiles: ViewMut<u32>) -> u32;
+
     /// The sum of the samples and the sum of their squares.
     fn moments(&self, block: View<S>) -> (u32, u32);
 
     /// How much fine texture a block has: the absolute differences along both diagonals of each 2x2 cell, summed.
     fn roughness(&self, block: View<S>) -> u32;
+
+    /// The sums for a block whose sides are multiples of 8. `bordered` is its source with one more sample on every side.
+    fn gradient_sums(&self, bordered: View<S>, prediction: View<S>) -> GradientSums;
 
     /// Luma prediction from one reference (8.5.3.3.3.1, then the default weighting of 8.5.3.3.4.2).
     /// `window` is [`crate::inter::luma_window`].

@@ -5,6 +5,7 @@
 mod block;
 pub mod deblock;
 mod distortion;
+pub mod gradients;
 pub mod inter;
 pub mod intra;
 #[allow(unsafe_code)]

@@ -1,6 +1,7 @@
 //! The table of plain definitions, which every processor runs.
 
 use crate::deblock::{self, Direction, Strength};
+use crate::gradients::{self, GradientSums};
 use crate::inter::{self, CHROMA_FILTERS, LUMA_FILTERS, Phase, Weight, Weighting};
 use crate::intra::{self, Edges};
 use crate::quant::{self, Levels, Quantiser};
@@ -36,12 +37,20 @@ impl<S: Sample> Kernels<S> for Plain {
         distortion::satd(a, b)
     }
 
+    fn satd_by_tiles(&self, a: View<S>, b: View<S>, tiles: ViewMut<u32>) -> u32 {
+        distortion::satd_by_tiles(a, b, tiles)
+    }
+
     fn roughness(&self, block: View<S>) -> u32 {
         distortion::roughness(block)
     }
 
     fn moments(&self, block: View<S>) -> (u32, u32) {
         distortion::moments(block)
+    }
+
+    fn gradient_sums(&self, bordered: View<S>, prediction: View<S>) -> GradientSums {
+        gradients::sums(bordered, prediction)
     }
 
     fn predict_luma(&self, target: ViewMut<S>, window: View<S>, phase: Phase) {

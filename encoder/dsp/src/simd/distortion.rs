@@ -1,9 +1,9 @@
 //! SAD, SSE, SATD, moments and roughness.
 
 use super::block::{each_tile, word_tile};
-use super::memory::Block;
+use super::memory::{Block, BlockMut};
 use super::register::{V, array, constant, table};
-use crate::{Sample, View};
+use crate::{Sample, View, ViewMut};
 
 /// `a - b` as words, `count` from each row.
 #[inline(always)]
@@ -92,6 +92,27 @@ pub(super) fn satd_fine<S: Sample>(a: &View<S>, b: &View<S>) -> u32 {
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 pub(super) fn satd<S: Sample, const W: usize>(a: &View<S>, b: &View<S>) -> u32 {
     satd_of::<S, W>(Block::of(a, W, a.height()), Block::of(b, W, a.height()))
+}
+
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
+pub(super) fn satd_by_tiles<S: Sample>(a: &View<S>, b: &View<S>, tiles: &mut ViewMut<u32>) -> u32 {
+    let (columns, rows) = (a.width() / 8, a.height() / 8);
+    let (a, b) = (Block::of(a, 8 * columns, 8 * rows), Block::of(b, 8 * columns, 8 * rows));
+    let (tiles, mut pairs, mut singles) = (BlockMut::of_mut(tiles, columns, rows), V::ZERO, 0);
+    for row in 0..rows {
+        for x in (0..columns / 2).map(|pair| 2 * pair) {
+            let satds = halved(two_tiles(a.part(8 * x, 8 * row, 16, 8), b.part(8 * x, 8 * row, 16, 8)));
+            tiles.put_run(2, x, row, satds);
+            pairs = pairs.add32(satds);
+        }
+        if columns % 2 == 1 {
+            let x = columns - 1;
+            let satd = halved(one_tile(a.part(8 * x, 8 * row, 8, 8), b.part(8 * x, 8 * row, 8, 8))).first32();
+            tiles.write(x, row, satd);
+            singles += satd;
+        }
+    }
+    pairs.add32(pairs.swap32()).first32() + singles
 }
 
 #[inline(always)]

@@ -16,6 +16,7 @@ macro_rules! vectorised {
 mod block;
 mod deblock;
 mod distortion;
+mod gradients;
 #[cfg_attr(target_arch = "x86_64", path = "avx2.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "neon.rs")]
 mod instructions;
@@ -30,6 +31,7 @@ mod transform;
 
 use self::inter::{Filter, centre};
 use crate::deblock::{Direction, Strength};
+use crate::gradients::GradientSums;
 use crate::inter::{Phase, Weight, Weighting};
 use crate::intra::Edges;
 use crate::matching::BlockMatching;
@@ -151,6 +153,10 @@ impl<S: Sample> Kernels<S> for Vectors {
         }))
     }
 
+    fn satd_by_tiles(&self, a: View<S>, b: View<S>, mut tiles: ViewMut<u32>) -> u32 {
+        vectorised!(distortion::satd_by_tiles(&a, &b, &mut tiles))
+    }
+
     fn roughness(&self, block: View<S>) -> u32 {
         by_width!(
             block, W => distortion::roughness::<S, W>(&block),
@@ -168,6 +174,10 @@ impl<S: Sample> Kernels<S> for Vectors {
             },
             Plain.moments(block)
         )
+    }
+
+    fn gradient_sums(&self, bordered: View<S>, prediction: View<S>) -> GradientSums {
+        vectorised!(gradients::sums(&bordered, &prediction))
     }
 
     fn predict_luma(&self, mut target: ViewMut<S>, window: View<S>, phase: Phase) {

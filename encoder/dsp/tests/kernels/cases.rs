@@ -5,7 +5,7 @@ use hevc_me_dsp::inter::Phase;
 use hevc_me_dsp::sao::{Classifier, Offsets};
 use hevc_me_dsp::scan::{Order, Scan};
 use hevc_me_dsp::transform::{Extent, Transform};
-use hevc_me_dsp::{Kernels, Rect, Sample};
+use hevc_me_dsp::{Kernels, Rect, Sample, ViewMut};
 
 use crate::input::{Input, Output};
 
@@ -61,6 +61,17 @@ impl<S: Sample> Cases<S> {
                 };
             });
         }
+        if (w | h).is_multiple_of(8) {
+            self.add(format!("satd_by_tiles {w}x{h}"), move |k, input, out| {
+                let (a, b) = input.blocks(w, h);
+                out.numbers[0] = k.satd_by_tiles(a, b, ViewMut::new(&mut out.numbers[1..], 8, w / 8, h / 8));
+            });
+            self.add(format!("gradient_sums {w}x{h}"), move |k, input, out| {
+                let sums = k.gradient_sums(input.blocks(w + 2, h + 2).0, input.blocks(w, h).1);
+                out.numbers[..3].copy_from_slice(&sums.terms.map(i32::cast_unsigned));
+                out.numbers[3..9].copy_from_slice(&sums.products.map(i32::cast_unsigned));
+            });
+        }
         for (weights, name) in ["blend", "blend_weighted_one", "blend_weighted_two"].into_iter().enumerate() {
             self.add(format!("{name} {w}x{h}"), move |k, input, out| match (weights, input.wide_blocks(w, h)) {
                 (0, [a, b]) => k.blend(out.block(w, h), a, b),
@@ -101,7 +112,7 @@ impl<S: Sample> Cases<S> {
         });
         let modes: [u8; 35] = std::array::from_fn(|mode| mode as u8);
         self.add(format!("intra_costs {n}x{n} all modes"), move |k, input, out| {
-            k.intra_costs(input.blocks(n, n).1, &input.edges, &modes, &mut out.numbers);
+            k.intra_costs(input.blocks(n, n).1, &input.edges, &modes, &mut out.numbers[..35]);
         });
         for mode in modes {
             self.add(format!("predict_intra_luma {n}x{n} mode {mode}"), move |k, input, out| {

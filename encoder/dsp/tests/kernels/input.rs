@@ -112,7 +112,7 @@ impl<S: Sample> Input<S> {
 pub struct Output<S> {
     pub samples: Vec<S>,
     pub words: Vec<i16>,
-    pub numbers: [u32; 35],
+    pub numbers: [u32; 1 + 64],
     pub edges: Edges<S>,
     pub levels: Levels,
     pub statistics: Statistics,
@@ -123,7 +123,7 @@ impl<S: Sample> Output<S> {
         Self {
             samples: (0..SIDE).flat_map(|y| input.pictures[0].row(y)).copied().collect(),
             words: vec![0x5555; SIDE * SIDE],
-            numbers: [0; 35],
+            numbers: [0; _],
             edges: input.edges.clone(),
             levels: Levels::default(),
             statistics: Statistics::default(),

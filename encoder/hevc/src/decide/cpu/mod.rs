@@ -6,6 +6,7 @@ mod clues;
 mod filter;
 mod inter;
 mod intra;
+mod known_satds;
 mod level_costs;
 mod levels;
 mod lossless;
@@ -17,6 +18,7 @@ mod sao;
 mod search;
 pub(crate) mod study;
 mod texture;
+mod tiles;
 mod transform_tree;
 mod tree;
 pub(crate) mod weights;
@@ -24,6 +26,7 @@ pub(crate) mod weights;
 use hevc_me_dsp::Sample;
 
 pub(crate) use self::filter::LoopFilter;
+use self::known_satds::KnownSatds;
 use self::predictions::Predictions;
 use self::prospects::Weights;
 use self::quantise::BlockCoder;
@@ -68,6 +71,7 @@ impl<S: Sample> Row<S> {
     pub fn code_ctu(&mut self, picture: &Picture<S>, scratch: &mut Scratch<S>) {
         let ctu = Square::ctu(self.column, self.index);
         scratch.predictions.forget();
+        scratch.known_satds.forget();
         scratch.block_coder.level_costs.forget();
         scratch.decided.residuals.clear();
         scratch.decided.units.clear();
@@ -86,6 +90,7 @@ impl<S: Sample> Row<S> {
 /// Working memory, which holds nothing from one CTU to the next.
 pub(crate) struct Scratch<S> {
     predictions: Predictions<S>,
+    known_satds: KnownSatds,
     /// Predictions that are only measured.
     probes: [CtuSamples<S>; 3],
     block_coder: BlockCoder,
@@ -98,6 +103,7 @@ impl<S: Sample> Scratch<S> {
     pub fn new() -> Box<Self> {
         Box::new(Self {
             predictions: Predictions::new(),
+            known_satds: KnownSatds::new(),
             probes: [CtuSamples::new(), CtuSamples::new(), CtuSamples::new()],
             block_coder: BlockCoder::new(),
             reconstructor: Reconstructor::new(),

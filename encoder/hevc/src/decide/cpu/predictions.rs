@@ -4,58 +4,45 @@
 
 use hevc_me_dsp::{Rect, Sample, View};
 
+use super::tiles::{MotionKey, TileTable};
 use crate::decide::Picture;
-use crate::model::geometry::{CTU_SIZE, Shape, Square, within_ctu};
+use crate::model::geometry::{Shape, Square};
 use crate::model::unit::Motion;
 use crate::standard::inter::{CtuSamples, Interpolator};
 
-const SLOTS: usize = 32;
-
-/// What a slot holds: a motion, and the 8x8 blocks of the CTU that are predicted with it, in luma and in chroma.
-#[derive(Clone, Copy)]
-struct Held {
-    motion: Motion,
-    blocks: [u64; 2],
-}
-
-const EMPTY: Held = Held { motion: Motion::NONE, blocks: [0; 2] };
+const SLOTS: usize = 64;
 
 /// The predictions made in the current CTU.
 pub(super) struct Predictions<S> {
     pub interpolator: Interpolator,
-    held: [Held; SLOTS],
+    /// Of luma, and of chroma.
+    held: [TileTable<SLOTS>; 2],
     /// The last one is where the parts of a unit are put together.
     slots: Vec<CtuSamples<S>>,
 }
 
 impl<S: Sample> Predictions<S> {
     pub fn new() -> Self {
-        Self { interpolator: Interpolator::new(), held: [EMPTY; SLOTS], slots: vec![CtuSamples::new(); SLOTS + 1] }
+        Self {
+            interpolator: Interpolator::new(),
+            held: [TileTable::new(), TileTable::new()],
+            slots: vec![CtuSamples::new(); SLOTS + 1],
+        }
     }
 
     pub fn forget(&mut self) {
-        self.held = [EMPTY; SLOTS];
+        self.held = [TileTable::new(), TileTable::new()];
     }
 
     /// Makes sure that a slot holds the prediction of `block`, and returns the slot.
     #[inline]
     fn fill(&mut self, picture: &Picture<S>, motion: Motion, block: Rect, with_chroma: bool) -> usize {
-        let key = bytemuck::cast::<_, u64>(motion.mv)
-            .wrapping_add(u64::from(bytemuck::cast::<_, u16>(motion.reference)) << 9);
-        let slot = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize;
-        let held = &mut self.held[slot];
-        if held.motion != motion {
-            *held = Held { motion, ..EMPTY };
-        }
-        let local = within_ctu(block);
-        let lines = 0x0101_0101_0101_0101_u64 >> (CTU_SIZE - block.height) << local.y;
-        let wanted = lines * (((1 << (block.width / 8)) - 1) << (local.x / 8));
-        if wanted & !held.blocks[0] != 0 {
-            held.blocks[0] |= wanted;
+        let key = MotionKey::of(motion);
+        let (slot, has_luma) = self.held[0].enter(key, block);
+        if !has_luma {
             picture.predict(&mut self.interpolator, motion, 0, block, self.slots[slot].view_mut(0, block));
         }
-        if with_chroma && wanted & !held.blocks[1] != 0 {
-            held.blocks[1] |= wanted;
+        if with_chroma && !self.held[1].enter(key, block).1 {
             for plane in 1..3 {
                 picture.predict(&mut self.interpolator, motion, plane, block, self.slots[slot].view_mut(plane, block));
             }

@@ -1,10 +1,13 @@
 //! Finds a prediction block's own motion: from the exhaustive search's hints, or by searching the references here.
 
+use hevc_me_dsp::inter::luma_window;
 use hevc_me_dsp::{Mv, QpelMv, Rect, Sample};
 use hevc_me_motion::{MotionHint, Probe, SquareHint, Window, pattern};
 
 use super::CtuCoder;
+use super::tiles::MotionKey;
 use crate::model::geometry::Square;
+use crate::model::planes::clamped_window;
 use crate::model::structure::MAX_SEARCHED;
 use crate::model::unit::Motion;
 use crate::standard::vectors::Surroundings;
@@ -223,13 +226,30 @@ impl<'a, S: Sample> CtuCoder<'a, S> {
                 .kernels
                 .copy(self.scratch.probes[1].view_mut(0, block), self.scratch.predictions.luma(picture, motion, block));
         }
+        let (list, reference) = (vector.list, vector.reference);
+        let (plane, is_weighted) =
+            (&picture.lists[list][reference].planes[0], picture.slice.weights[list][reference].is_some());
+        let (scratch, key) =
+            (&mut *self.scratch, MotionKey::of(partner.unwrap_or(Motion::NONE).with(list, reference, QpelMv::ZERO)));
         let mut measure = |mv: QpelMv| {
-            let (motion, [single, fixed, mean]) = (Vector { mv, ..vector }.motion(), &mut self.scratch.probes);
-            picture.predict(&mut self.scratch.predictions.interpolator, motion, 0, block, single.view_mut(0, block));
-            if partner.is_some() {
-                picture.kernels.average(mean.view_mut(0, block), single.view(0, block), fixed.view(0, block));
-            }
-            let satd = picture.kernels.satd(source, if partner.is_some() { mean } else { single }.view(0, block));
+            let satd = scratch.known_satds.of(key.with(list, mv), block, |tiles| {
+                let [single, fixed, mean] = &mut scratch.probes;
+                if is_weighted {
+                    let motion = Vector { mv, ..vector }.motion();
+                    picture.predict(&mut scratch.predictions.interpolator, motion, 0, block, single.view_mut(0, block));
+                } else {
+                    let (window, phase) = luma_window(block, mv);
+                    picture.kernels.predict_luma(single.view_mut(0, block), clamped_window(plane, window), phase);
+                }
+                if partner.is_some() {
+                    picture.kernels.average(mean.view_mut(0, block), single.view(0, block), fixed.view(0, block));
+                }
+                picture.kernels.satd_by_tiles(
+                    source,
+                    if partner.is_some() { mean } else { single }.view(0, block),
+                    tiles,
+                )
+            });
             Measured { mv, satd, cost: price * satd as f32 + self.mvd_costs.against_nearer(mv, vector.predictors).0 }
         };
         let mut best = measure(vector.mv);
