@@ -44,6 +44,8 @@ impl Sequence {
             (tools.sao_layers, tools.sign_hiding, gpu_tools.serves_auto) = (0, false, false);
             (tools.inter_tree_depth, tools.bi_rounds) = (tools.inter_tree_depth.max(1), 2 * tools.bi_rounds.min(1));
             (tools.merge_candidates, tools.trust_predictors, tools.bi_margin) = (5, false, 1.5);
+            // No picture is coded more coarsely than another, so the deepest gain as much from a further reference.
+            tools.plain_layer = u32::MAX;
         }
         // Without a quantiser, a distant reference makes the pictures between no cheaper.
         let longest =

@@ -3,7 +3,7 @@
 use hevc_me::{Backend, Coder, Packet, RateControl, SearchMethod, SettingsBuilder};
 
 use crate::content::{Clip, Content};
-use crate::harness::{encode_checked, in_display_order, search, settings, stream};
+use crate::harness::{encode_checked, encode_frames, in_display_order, search, settings, stream};
 use crate::matrix::case;
 
 fn encode_exactly(clip: &Clip, builder: SettingsBuilder) -> Vec<Packet> {
@@ -33,6 +33,14 @@ fn noise_takes_hardly_more_than_its_samples() {
         let allowed = if content == Content::Noise { raw_bytes / 50 } else { raw_bytes / 8 };
         assert!(bytes < raw_bytes + allowed, "{bytes} bytes for {clip:?}");
     }
+}
+
+#[test]
+fn the_deepest_b_picture_finds_its_double_behind_its_nearest_reference() {
+    let clip = Clip::new(Content::Noise, 64, 64, 5);
+    let frames = [0, 1, 2, 0, 4].map(|number| clip.frame(number));
+    let packets = encode_frames(&frames, settings(&clip).scenecut(0).rate_control(RateControl::Lossless));
+    assert!(in_display_order(&packets)[3].data().len() < 200);
 }
 
 #[test]
