@@ -18,8 +18,9 @@ fn encode(search: SearchSettings, simd: bool) {
     assert_eq!(std::iter::from_fn(|| encoder.receive().unwrap()).count(), 6);
 }
 
-fn estimate(search: SearchSettings) {
-    let mut estimator = MotionEstimator::builder(64, 64).search(search).quarter_pel(true).simd(false).build().unwrap();
+fn estimate(search: SearchSettings, flow: bool) {
+    let mut estimator =
+        MotionEstimator::builder(64, 64).search(search).quarter_pel(true).flow(flow).simd(false).build().unwrap();
     frames().for_each(|frame| estimator.send(&frame).unwrap());
     estimator.finish();
     assert_eq!(std::iter::from_fn(|| estimator.receive().unwrap()).count(), 5);
@@ -31,7 +32,8 @@ fn no_stage_uses_simd_when_it_is_turned_off() {
     for search in [star.clone(), star.clone().with_split(Split::Pinned(0.5))] {
         encode(search.clone(), false);
         assert!(!Simd::best_was_used(), "the encoder, with {search:?}");
-        estimate(search.clone());
+        estimate(search.clone(), false);
+        estimate(search.clone(), true);
         assert!(!Simd::best_was_used(), "the estimator, with {search:?}");
     }
     encode(star, true);

@@ -39,7 +39,7 @@ impl Flow {
     fn start(&self, layout: &Layout, frame_count: Option<u64>) -> Result<Running> {
         let format = Format::of(layout, Some(OddSize::Pad), None)?;
         let (width, height) = (format.size.width, format.size.height);
-        let builder = MotionEstimator::builder(width, height).block_size(self.block).quarter_pel(true).forward(true);
+        let builder = MotionEstimator::builder(width, height).block_size(self.block).flow(true).forward(true);
         let builder = frame_count.into_iter().fold(builder, |builder, count| builder.frame_count(count));
         let recipe = Settings::builder(width, height).build()?.rgb_recipe()?;
         Ok(Running {

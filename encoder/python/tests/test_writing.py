@@ -63,7 +63,8 @@ def test_every_frame_can_be_reached_by_a_seek(tmp_path, extension):
             file.seek(time, stream=stream)
             found = next(frame for frame in file.decode(stream) if frame.pts >= time)
             assert np.array_equal(found.to_ndarray(format="rgb24"), expected)
-    capture = cv2.VideoCapture(str(path))
+    # On one thread, OpenCV can return a frame from before its last seek.
+    capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 2])
     in_order = [capture.read()[1] for _ in range(45)]
     for index in reversed(range(45)):
         capture.set(cv2.CAP_PROP_POS_FRAMES, index)

@@ -29,7 +29,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value = "16", value_parser = one_of::<u32>(&["8", "16", "32", "64"]))]
     block: u32,
 
-    /// Refine the vectors to quarter samples, as those of a .flo always are
+    /// Refine the vectors to quarter samples; a .flo is always finer
     #[arg(long)]
     quarter_pel: bool,
 
@@ -90,7 +90,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut writer = Writer::open(arguments, format, video)?;
     let builder = MotionEstimator::builder(video.size.width, video.size.height)
         .block_size(arguments.block)
-        .quarter_pel(arguments.quarter_pel || format == Format::Flo)
+        .quarter_pel(arguments.quarter_pel)
+        .flow(format == Format::Flo)
         .forward(format.is_flow())
         .threads(arguments.threads.into())
         .search(search);

@@ -1,11 +1,12 @@
 //! Motion vectors for their own sake: one for each block of a regular grid, by any method.
 
+mod flow;
 mod pair;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use hevc_me_dsp::{QpelMv, Rect};
+use hevc_me_dsp::{Mv, Rect};
 use hevc_me_gpu::partition::{CTU_SIDE, Grid, children};
 use hevc_me_jobs::{Jobs, Priority, guarded};
 
@@ -22,8 +23,19 @@ const SAMPLE_TIME: Duration = Duration::from_nanos(2);
 pub struct Blocks {
     /// 8, 16, 32 or 64.
     pub side: usize,
-    /// Whether to refine to quarter samples.
-    pub quarter_pel: bool,
+    /// What is made of their best whole-sample matches.
+    pub refinement: Refinement,
+}
+
+/// What is made of each block's best whole-sample match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refinement {
+    /// It stays as it is.
+    None,
+    /// It moves to the best quarter sample.
+    QuarterPel,
+    /// All are fitted together, as optical flow.
+    Flow,
 }
 
 impl Blocks {
@@ -33,8 +45,20 @@ impl Blocks {
     }
 }
 
-/// Each block's vector and SAD, in raster order.
-pub type BlockVectors = Vec<(QpelMv, u32)>;
+/// How finely a [`BlockVector`] is given.
+pub const PARTS_OF_A_SAMPLE: i32 = 64;
+
+/// What is found for one block.
+#[derive(Clone, Copy, Debug)]
+pub struct BlockVector {
+    /// Right, then down, in [`PARTS_OF_A_SAMPLE`].
+    pub parts: [i32; 2],
+    /// At the nearest quarter sample.
+    pub sad: u32,
+}
+
+/// In raster order.
+pub type BlockVectors = Vec<BlockVector>;
 
 /// Finds vectors between pairs of pictures, many pairs at once.
 pub struct VectorSearch {
@@ -105,26 +129,42 @@ impl Drop for VectorSearch {
 
 impl Finisher {
     fn finish(self, pair: Pair, hints: Option<Hints>, done: impl FnOnce(Result<BlockVectors>) + Send + 'static) {
-        let (jobs, grid, side) = (Arc::clone(&self.jobs), pair.current.grid(), self.blocks.side);
-        let columns = grid.width.div_ceil(side);
-        let find = move |index: usize| {
-            let (ctu, square) = square_at(grid, index % columns * side, index / columns * side, side);
-            let block = grid.visible(ctu, square).expect("every block starts inside the picture");
-            let mv = self.vector(&pair, hints.as_ref(), (ctu, square), block);
-            (mv, pair.sad(block, mv))
+        let (jobs, grid, Blocks { side, refinement }) = (Arc::clone(&self.jobs), pair.current.grid(), self.blocks);
+        let (rows, row_time) = (grid.height.div_ceil(side), SAMPLE_TIME * (side * grid.width) as u32);
+        if refinement == Refinement::Flow {
+            let pair = Arc::new(pair);
+            let same_pair = Arc::clone(&pair);
+            let measure = move |row| flow::MeasuredRow::new(&pair, self.matches(&pair, hints.as_ref(), row));
+            return jobs.spread(Priority::Search, rows, row_time, measure, move |gathered| {
+                done(gathered.and_then(|(rows, _)| guarded(|| flow::fit(&same_pair, &rows))).map_err(Into::into))
+            });
+        }
+        let find = move |row| -> Vec<_> {
+            let mut predictor = pair.predictor();
+            let vector = |(block, whole): (Rect, Mv)| {
+                let mv =
+                    if refinement == Refinement::QuarterPel { predictor.refine(block, whole) } else { whole.to_qpel() };
+                let parts = [mv.x, mv.y].map(|quarters| i32::from(quarters) * (PARTS_OF_A_SAMPLE / 4));
+                BlockVector { parts, sad: predictor.sad(block, mv) }
+            };
+            self.matches(&pair, hints.as_ref(), row).map(vector).collect()
         };
-        let (count, block_time) = (columns * grid.height.div_ceil(side), SAMPLE_TIME * (side * side) as u32);
-        jobs.spread(Priority::Search, count, block_time, find, move |gathered| {
-            done(gathered.map(|(vectors, _)| vectors).map_err(Into::into))
+        jobs.spread(Priority::Search, rows, row_time, find, move |gathered| {
+            done(gathered.map(|(rows, _)| rows.concat()).map_err(Into::into))
         });
     }
 
-    fn vector(&self, pair: &Pair, hints: Option<&Hints>, (ctu, square): (usize, usize), block: Rect) -> QpelMv {
-        let whole = match hints {
-            Some(hints) => hints.whole_pel(ctu, 0, square).0,
-            None => pair.search(self.pattern, self.range, ctu, block).mv,
-        };
-        if self.blocks.quarter_pel { pair.refine(block, whole) } else { whole.to_qpel() }
+    /// The blocks of a row, each with its best whole-sample vector.
+    fn matches(&self, pair: &Pair, hints: Option<&Hints>, row: usize) -> impl Iterator<Item = (Rect, Mv)> {
+        let (grid, side) = (pair.current.grid(), self.blocks.side);
+        (0..grid.width).step_by(side).map(move |x| {
+            let (ctu, square) = square_at(grid, x, row * side, side);
+            let block = grid.visible(ctu, square).expect("every block starts inside the picture");
+            match hints {
+                Some(hints) => (block, hints.whole_pel(ctu, 0, square).0),
+                None => (block, pair.search(self.pattern, self.range, ctu, block).mv),
+            }
+        })
     }
 }
 

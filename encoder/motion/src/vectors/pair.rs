@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use hevc_me_dsp::gradients::GradientSums;
 use hevc_me_dsp::inter::luma_window;
-use hevc_me_dsp::{Mv, QpelMv, Rect, Sample, View, ViewMut};
+use hevc_me_dsp::{Kernels, Mv, QpelMv, Rect, Sample, View, ViewMut};
 use hevc_me_gpu::Match;
 use hevc_me_gpu::cost::vector_cost;
 use hevc_me_gpu::partition::CTU_SIDE;
@@ -64,23 +65,49 @@ impl Pair {
 
     /// The SAD of a block against its HEVC prediction.
     pub fn sad(&self, block: Rect, mv: QpelMv) -> u32 {
-        let (kernels, (window, phase)) = (u8::kernels(self.current.simd()), luma_window(block, mv));
-        let mut predicted = [0; CTU_SIDE * CTU_SIDE];
-        let target = ViewMut::new(&mut predicted, CTU_SIDE, block.width, block.height);
-        kernels.predict_luma(target, view_anywhere(self.reference.level(0), window), phase);
-        kernels.sad(self.current.level(0).view(block), View::new(&predicted, CTU_SIDE, block.width, block.height))
+        self.predictor().sad(block, mv)
+    }
+
+    pub(super) fn predictor(&self) -> Predictor<'_> {
+        Predictor { pair: self, kernels: u8::kernels(self.current.simd()), samples: [0; _] }
+    }
+}
+
+/// Measures blocks against their HEVC predictions, which it has room for.
+pub(super) struct Predictor<'a> {
+    pair: &'a Pair,
+    kernels: &'static dyn Kernels<u8>,
+    samples: [u8; CTU_SIDE * CTU_SIDE],
+}
+
+impl Predictor<'_> {
+    fn predict(&mut self, block: Rect, mv: QpelMv) -> View<'_, u8> {
+        let (window, phase) = luma_window(block, mv);
+        let target = ViewMut::new(&mut self.samples, CTU_SIDE, block.width, block.height);
+        self.kernels.predict_luma(target, view_anywhere(self.pair.reference.level(0), window), phase);
+        View::new(&self.samples, CTU_SIDE, block.width, block.height)
+    }
+
+    pub fn sad(&mut self, block: Rect, mv: QpelMv) -> u32 {
+        self.kernels.sad(self.pair.current.level(0).view(block), self.predict(block, mv))
+    }
+
+    pub fn gradient_sums(&mut self, block: Rect, mv: QpelMv) -> GradientSums {
+        let bordered = Rect::new(block.x - 1, block.y - 1, block.width + 2, block.height + 2);
+        self.kernels.gradient_sums(self.pair.current.level(0).view(bordered), self.predict(block, mv))
     }
 
     /// The best of the half-pel ring around `whole`, then of the quarter-pel ring around that.
-    pub fn refine(&self, block: Rect, whole: Mv) -> QpelMv {
+    pub fn refine(&mut self, block: Rect, whole: Mv) -> QpelMv {
         let start = whole.to_qpel();
-        let priced = |mv| (self.sad(block, mv) + vector_cost(self.lambda_q8, mv, start), mv);
+        let mut priced = |mv| (self.sad(block, mv) + vector_cost(self.pair.lambda_q8, mv, start), mv);
+        let unmoved = priced(start);
         let best_around = |best: (u32, QpelMv), step: i16| {
             let ring = pattern::CROSS.into_iter().chain(pattern::CORNERS);
             let tried = ring.map(|offset| priced(best.1 + QpelMv::new(offset.x * step, offset.y * step)));
             tried.fold(best, |best, other| if other.0 < best.0 { other } else { best })
         };
-        best_around(best_around(priced(start), 2), 1).1
+        [2, 1].into_iter().fold(unmoved, best_around).1
     }
 }
 

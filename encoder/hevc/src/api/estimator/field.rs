@@ -1,10 +1,12 @@
 //! The motion of every block between two frames.
 
+use hevc_me_motion::vectors::PARTS_OF_A_SAMPLE;
+
 /// Where one block of a frame lies in another frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BlockMotion {
     pub(super) position: (u32, u32),
-    pub(super) quarter_pels: (i32, i32),
+    pub(super) parts: [i32; 2],
     pub(super) sad: u32,
 }
 
@@ -14,9 +16,10 @@ impl BlockMotion {
         self.position
     }
 
-    /// From the block to its match, in samples: right, then down. Both are exact multiples of a quarter.
+    /// From the block to its match, in samples: right, then down. Both are exact multiples of a quarter, or for
+    /// flow of a 64th.
     pub fn vector(&self) -> (f32, f32) {
-        (self.quarter_pels.0 as f32 / 4.0, self.quarter_pels.1 as f32 / 4.0)
+        self.parts.map(|parts| parts as f32 / PARTS_OF_A_SAMPLE as f32).into()
     }
 
     /// The sum of absolute differences between the block and its match, over the top eight bits of luma.

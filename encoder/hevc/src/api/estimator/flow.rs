@@ -1,6 +1,6 @@
 //! Dense flow, from a vector for each block.
 
-use super::VectorField;
+use super::{BlockMotion, VectorField};
 
 /// A position among the centres of blocks: the two on either side, and how far it is from the first to the second.
 fn among_centres(sample: usize, side: u32, count: usize) -> ([usize; 2], f32) {
@@ -15,8 +15,7 @@ fn mix(first: [f32; 2], second: [f32; 2], share: f32) -> [f32; 2] {
 impl VectorField {
     /// Fills rows of `width` with a vector for every sample: right, then down.
     ///
-    /// Each block takes the median of the 3x3 around it, which removes stray matches, and the samples between the blocks'
-    /// centres are interpolated. For optical flow, build the estimator with `forward` and `quarter_pel`.
+    /// The samples between the blocks' centres are interpolated. For optical flow, build the estimator with `forward` and `flow`.
     ///
     /// # Panics
     ///
@@ -24,11 +23,11 @@ impl VectorField {
     pub fn fill_flow(&self, flow: &mut [[f32; 2]], width: usize) {
         let (columns, rows) = (self.columns as usize, self.rows() as usize);
         let across: Vec<_> = (0..width).map(|x| among_centres(x, self.block_size, columns)).collect();
-        let widen = |row: usize| -> Vec<_> {
-            let medians: Vec<_> = (0..columns).map(|column| self.median_around(column, row)).collect();
-            across.iter().map(|&([left, right], share)| mix(medians[left], medians[right], share)).collect()
+        let widen = |blocks: &[BlockMotion]| -> Vec<_> {
+            let vectors: Vec<[f32; 2]> = blocks.iter().map(|block| block.vector().into()).collect();
+            across.iter().map(|&([left, right], share)| mix(vectors[left], vectors[right], share)).collect()
         };
-        let widened: Vec<_> = (0..rows).map(widen).collect();
+        let widened: Vec<_> = self.blocks.chunks(columns).map(widen).collect();
         for (y, line) in flow.chunks_mut(width).enumerate() {
             let ([upper, lower], share) = among_centres(y, self.block_size, rows);
             for ((vector, &upper), &lower) in line.iter_mut().zip(&widened[upper]).zip(&widened[lower]) {
@@ -36,29 +35,15 @@ impl VectorField {
             }
         }
     }
-
-    /// Of each component. The blocks at the edges are repeated.
-    fn median_around(&self, column: usize, row: usize) -> [f32; 2] {
-        let (columns, rows) = (self.columns as usize, self.rows() as usize);
-        let near = |centre: usize, offset: usize, count: usize| (centre + offset).saturating_sub(1).min(count - 1);
-        let vectors: [[i32; 2]; 9] = std::array::from_fn(|index| {
-            self.blocks[near(row, index / 3, rows) * columns + near(column, index % 3, columns)].quarter_pels.into()
-        });
-        [0, 1].map(|axis| *vectors.map(|vector| vector[axis]).select_nth_unstable(4).1 as f32 / 4.0)
-    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::BlockMotion;
     use super::*;
 
     #[test]
-    fn a_ramp_is_interpolated_and_a_stray_vector_is_removed() {
-        let block = |index: i32| {
-            let quarter_pels = (32 * (index % 5), if index == 12 { 400 } else { -4 });
-            BlockMotion { position: (0, 0), quarter_pels, sad: 0 }
-        };
+    fn a_ramp_is_interpolated() {
+        let block = |index: i32| BlockMotion { position: (0, 0), parts: [512 * (index % 5), -64], sad: 0 };
         let field = VectorField { frame: 0, block_size: 8, columns: 5, blocks: (0..25).map(block).collect() };
         let mut flow = vec![[f32::NAN; 2]; 37 * 39];
         field.fill_flow(&mut flow, 37);

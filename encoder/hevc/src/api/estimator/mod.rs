@@ -10,7 +10,7 @@ pub use field::{BlockMotion, VectorField};
 use hevc_me_dsp::Simd;
 use hevc_me_jobs::{Jobs, Workers};
 use hevc_me_motion::devices::DevicePool;
-use hevc_me_motion::vectors::{BlockVectors, Blocks, VectorSearch};
+use hevc_me_motion::vectors::{BlockVector, BlockVectors, Blocks, Refinement, VectorSearch};
 use hevc_me_motion::{SearchChoice, SearchError, SearchPicture, SearchSettings, Workload};
 
 use crate::Frame;
@@ -32,6 +32,7 @@ pub struct MotionEstimatorBuilder {
     height: u32,
     block_size: u32,
     quarter_pel: bool,
+    flow: bool,
     forward: bool,
     search: SearchSettings,
     threads: usize,
@@ -48,6 +49,12 @@ impl MotionEstimatorBuilder {
     /// Whether vectors are refined to quarter samples. By default they are whole.
     pub fn quarter_pel(self, quarter_pel: bool) -> Self {
         Self { quarter_pel, ..self }
+    }
+
+    /// Whether the vectors are fitted together as optical flow, to a 64th of a sample, so that plain blocks follow textured
+    /// ones. By default each is its block's best match. This overrides `quarter_pel`.
+    pub fn flow(self, flow: bool) -> Self {
+        Self { flow, ..self }
     }
 
     /// Whether blocks are matched in the next frame, as optical flow is. By default it is the previous, as in a codec.
@@ -92,7 +99,12 @@ impl MotionEstimatorBuilder {
         let [width, height] = [self.width, self.height].map(|side| side.next_multiple_of(8) as usize);
         let saving = SECONDS_PER_SAMPLE / jobs.workers() as f64;
         let workload = Workload { width, height, frames: self.frame_count.filter(|_| !devices.has_gpu()), saving };
-        let blocks = Blocks { side: self.block_size as usize, quarter_pel: self.quarter_pel };
+        let refinement = match (self.flow, self.quarter_pel) {
+            (true, _) => Refinement::Flow,
+            (false, true) => Refinement::QuarterPel,
+            (false, false) => Refinement::None,
+        };
+        let blocks = Blocks { side: self.block_size as usize, refinement };
         let open = Box::new(move |backend, options: &_| devices.open(backend, options));
         let search = VectorSearch::start(&self.search, workload, blocks, jobs, open).map_err(Error::from_search)?;
         let choice = search.searcher().wait_for_choice().map_err(Error::from_search)?;
@@ -139,6 +151,7 @@ impl MotionEstimator {
             height,
             block_size: 16,
             quarter_pel: false,
+            flow: false,
             forward: false,
             search: SearchSettings::default(),
             threads: 0,
@@ -194,9 +207,9 @@ impl MotionEstimator {
         let vectors = vectors.map_err(Error::from_search)?;
 
         let (block_size, columns) = (self.settings.block_size, self.settings.width.div_ceil(self.settings.block_size));
-        let blocks = vectors.into_iter().zip(0..).map(|((mv, sad), index)| BlockMotion {
+        let blocks = vectors.into_iter().zip(0..).map(|(BlockVector { parts, sad }, index)| BlockMotion {
             position: (index % columns * block_size, index / columns * block_size),
-            quarter_pels: (mv.x.into(), mv.y.into()),
+            parts,
             sad,
         });
         let frame = frame - u64::from(self.settings.forward);
