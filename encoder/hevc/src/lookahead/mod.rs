@@ -22,7 +22,7 @@ use std::sync::mpsc::Receiver;
 use hevc_me_dsp::Sample;
 use hevc_me_dsp::inter::Weight;
 use hevc_me_jobs::{Jobs, Priority, Task};
-use hevc_me_motion::{Coder, ScoutOffer, Searcher};
+use hevc_me_motion::{ScoutOffer, Searcher};
 
 use self::costs::Scene;
 pub(crate) use self::costs::{Costs, Forecast};
@@ -162,7 +162,7 @@ impl<S: Sample> Lookahead<S> {
         let graininess = grain::graininess(predicted.flat_map(|member| &member.costs.blocks), nominal_qp);
         let scene = Scene { activity, graininess };
         let pictures = group.members.into_iter().map(|member| self.analysed(member, scene, is_chained)).collect();
-        while self.first_frame + cuts::FLASH.max(self.sequence.denoise_radius(Coder::Auto, 0)) < base {
+        while self.first_frame + cuts::FLASH.max(self.sequence.widest_denoise_radius(0)) < base {
             self.frames.pop_front();
             self.cues.pop_front();
             self.cuts.remove(&self.first_frame);
@@ -326,7 +326,7 @@ impl<S: Sample> Lookahead<S> {
 
     fn analysed(&self, member: Member, scene: Scene, is_chained: bool) -> Analysed<S> {
         let Member { number, role, survey, costs, inherited } = member;
-        let radius = if is_chained { 0 } else { self.sequence.denoise_radius(Coder::Auto, role.layer()) };
+        let radius = if is_chained { 0 } else { self.sequence.widest_denoise_radius(role.layer()) };
         // Another scene would leave a ghost.
         let scene_start = self.cuts.range(..=number).next_back().copied().unwrap_or(self.first_frame);
         let scene_end = self.cuts.range(number + 1..).next().copied().unwrap_or(self.frame_count());

@@ -76,12 +76,16 @@ impl Sequence {
         })
     }
 
-    /// How many frames on each side a picture of this layer is denoised with. [`Coder::Auto`] gives the most for any coder.
+    /// The most that either coder takes for [`Sequence::denoise_radius`].
+    pub fn widest_denoise_radius(&self, layer: u32) -> u64 {
+        self.denoise_radius(Coder::Cpu, layer).max(self.denoise_radius(Coder::Gpu, layer))
+    }
+
+    /// How many frames on each side a picture of this layer is denoised with.
     pub fn denoise_radius(&self, coder: Coder, layer: u32) -> u64 {
         let (radius, layers) = match coder {
-            Coder::Cpu => (self.tools.denoise_radius, self.tools.denoise_layers),
             Coder::Gpu => (self.gpu_tools.denoise_radius, self.gpu_tools.denoise_layers),
-            _ => return self.denoise_radius(Coder::Cpu, layer).max(self.denoise_radius(Coder::Gpu, layer)),
+            _ => (self.tools.denoise_radius, self.tools.denoise_layers),
         };
         if layer >= layers
             || self.settings.is_lossless()
