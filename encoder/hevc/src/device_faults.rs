@@ -4,8 +4,6 @@
 #[expect(dead_code, reason = "the search's own tests use the rest")]
 mod fake_device;
 
-use std::sync::LazyLock;
-
 use fake_device::{FAULTS, FakeDevice, Fault};
 use hevc_me_gpu::code::SliceParameters;
 use hevc_me_gpu::{self as gpu, Gpu, GpuSearch};
@@ -77,42 +75,57 @@ impl CoderFault {
     }
 }
 
-/// Each packet, and the notices. All encodes share a device, since Mesa takes seconds to compile the coder.
-fn encode_on_wgpu(coder: Coder, fault: Option<CoderFault>) -> (Vec<Packet>, Vec<String>) {
-    static DEVICE: LazyLock<Gpu> = LazyLock::new(|| {
-        Gpu::open(gpu::Backend::Wgpu, &gpu::Options { allow_software: true, ..Default::default() }).unwrap()
-    });
+/// Each packet, and the notices.
+fn encode_on_wgpu(device: &Gpu, depth: u32, coder: Coder, fault: Option<CoderFault>) -> (Vec<Packet>, Vec<String>) {
     let search = SearchSettings::default().with_backend(Backend::Wgpu).with_range(4).with_split(Split::Pinned(0.5));
-    let builder = Settings::builder(64, 48).threads(2).bframes(3).scenecut(0).search(search).coder(coder);
+    let builder =
+        Settings::builder(64, 48).bit_depth(depth).threads(2).bframes(3).scenecut(0).search(search).coder(coder);
     let settings =
         Settings { injected_fault: fault, ..builder.rate_control(crate::RateControl::Crf(12.0)).build().unwrap() };
-    let open = |_, options: &_| Ok(Box::new(GpuSearch::new(DEVICE.clone(), options)?) as _);
+    let device = device.clone();
+    let open = move |_, options: &_| Ok(Box::new(GpuSearch::new(device.clone(), options)?) as _);
     let mut encoder = Encoder::with_devices(settings, Box::new(open)).unwrap();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..FRAMES {
         // A still ramp, whose noise needs levels in every plane.
         let samples = (0..64 * 48 * 3 / 2).map(|index| (index % 64) as u8 * 2 + random.u8(..40));
-        encoder.send(Frame::from_i420(64, 48, samples.collect()).unwrap()).unwrap();
+        let frame = match depth {
+            8 => Frame::from_i420(64, 48, samples.collect()),
+            _ => Frame::from_i420_10(64, 48, samples.map(|sample| 4 * u16::from(sample)).collect()),
+        };
+        encoder.send(frame.unwrap()).unwrap();
     }
     encoder.finish();
     let packets = std::iter::from_fn(|| encoder.receive().unwrap()).collect();
     (packets, encoder.notices())
 }
 
-#[test]
-fn after_a_fault_of_the_wgpu_coder_the_stream_is_the_cpu_coders_and_a_notice_says_why() {
-    let (sound, notices) = encode_on_wgpu(Coder::Gpu, None);
+fn assert_the_cpu_takes_over_with_a_notice(depth: u32) {
+    // The encodes share a device, since Mesa is slow to compile the coder.
+    let device = Gpu::open(gpu::Backend::Wgpu, &gpu::Options { allow_software: true, ..Default::default() }).unwrap();
+    let encode = |coder, fault| encode_on_wgpu(&device, depth, coder, fault);
+    let (sound, notices) = encode(Coder::Gpu, None);
     assert!(notices.is_empty() && sound.iter().all(|packet| packet.coder() == Coder::Gpu), "{notices:?}");
-    let (expected, _) = encode_on_wgpu(Coder::Cpu, None);
+    let (expected, _) = encode(Coder::Cpu, None);
     for (fault, cause) in [
         (CoderFault::WrongSamples, "a decoder would reconstruct otherwise"),
         (CoderFault::WrongLevels, "decisions that are not legal"),
         (CoderFault::Lost, "the GPU was lost: it was unplugged"),
         (CoderFault::OutOfMemory, "out of memory: another program took it"),
     ] {
-        let (packets, notices) = encode_on_wgpu(Coder::Gpu, Some(fault));
+        let (packets, notices) = encode(Coder::Gpu, Some(fault));
         assert!(matches!(&notices[..], [notice] if notice.contains(cause)), "{fault:?}: {notices:?}");
         assert!(packets.iter().all(|packet| packet.coder() == Coder::Cpu), "{fault:?}");
         assert!(packets.iter().map(Packet::data).eq(expected.iter().map(Packet::data)), "{fault:?}");
     }
+}
+
+#[test]
+fn after_a_fault_of_the_wgpu_coder_the_stream_is_the_cpu_coders() {
+    assert_the_cpu_takes_over_with_a_notice(8);
+}
+
+#[test]
+fn after_a_fault_of_the_wgpu_coder_at_ten_bits_the_stream_is_the_cpu_coders() {
+    assert_the_cpu_takes_over_with_a_notice(10);
 }

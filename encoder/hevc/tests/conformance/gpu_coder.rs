@@ -21,7 +21,7 @@ fn assert_decodes_exactly(clip: &Clip, settings: SettingsBuilder) -> Vec<Packet>
 }
 
 fn odd_sizes_decode_exactly(backend: Backend) {
-    for (width, height) in [(8, 8), (10, 134), (64, 64), (66, 66), (202, 24), (136, 120), (328, 200)] {
+    for (width, height) in [(8, 8), (10, 134), (64, 64), (66, 66), (202, 24), (136, 120), (200, 136)] {
         let clip = Clip::new(Content::Patches, width, height, 5);
         assert_decodes_exactly(&clip, on_gpu(&clip, backend).scenecut(0));
     }
@@ -94,13 +94,10 @@ fn a_buffer_is_kept_whatever_the_threads(backend: Backend) {
 /// The picture is wide enough for the layers of a pyramid to be coded at once, each some CTUs behind the last.
 fn the_bytes_depend_on_neither_threads_nor_what_is_fetched(backend: Backend) {
     let clip = Clip::new(Content::Cuts(100), 520, 72, 17);
-    let unhashed = || on_gpu(&clip, backend).picture_hash(false);
-    let packets =
-        encode(&clip, unhashed().search(search(Backend::Wgpu, SearchMethod::Hybrid).with_split(Split::Pinned(0.5))));
+    let unhashed = |backend| on_gpu(&clip, backend).picture_hash(false);
+    let packets = encode(&clip, unhashed(Backend::Wgpu).threads(1));
     assert_stream_decodes(&stream(&packets), &packets, "a wide clip");
-    for threads in [1, 5] {
-        assert!(stream(&encode(&clip, unhashed().threads(threads).keep_reconstruction(false))) == stream(&packets));
-    }
+    assert!(stream(&encode(&clip, unhashed(backend).threads(5).keep_reconstruction(false))) == stream(&packets));
 }
 
 macro_rules! on_each_backend {
