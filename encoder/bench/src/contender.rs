@@ -133,11 +133,11 @@ fn our_encoder(backend: Backend, device: Option<usize>) -> Result<Command> {
 
 /// Tries a backend, and gives it with its GPU's name. `Auto` stands for the GPU that it finds.
 fn resolve(backend: Backend, device: Option<usize>, folder: &Path) -> Result<(Backend, Option<String>)> {
-    // The length of a pipe is unknown, so the encoder cannot decide that this is too little work for a GPU.
+    // With a named search on a pipe, the encoder does not ask whether this is too little work for a GPU.
     let frame = [b"FRAME\n".as_slice(), &[128; 64 * 64 * 3 / 2]].concat();
     let clip = [b"YUV4MPEG2 W64 H64 F25:1\n".as_slice(), &frame, &frame].concat();
     let (mut command, summary) = (our_encoder(backend, device)?, folder.join("trial.json"));
-    command.args(["-", "-o"]).arg(folder.join("trial.hevc")).arg("--summary").arg(&summary);
+    command.args(["-", "--me", "hybrid", "-o"]).arg(folder.join("trial.hevc")).arg("--summary").arg(&summary);
     let messages = process::run(command, &clip)?.messages;
     let summary = Summary::read(&summary)?;
     let chosen = summary.backend.parse()?;

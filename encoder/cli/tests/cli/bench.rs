@@ -159,6 +159,15 @@ fn what_cannot_run_is_listed_and_names_stay_text() {
 }
 
 #[test]
+fn auto_looks_for_a_gpu_however_short_the_clips() {
+    let scratch = Scratch::with_clip(3);
+    scratch.run("bench in.y4m --presets ultrafast --tables encode --runs 1 --peers none").succeeds();
+    let (markdown, report) = (text(&scratch, "report.md"), scratch.json("bench-report/report.json"));
+    let has_gpu_row = report["clips"][0]["encodes"].as_array().unwrap().len() == 2;
+    assert!(has_gpu_row || markdown.contains("hevc-me on a GPU: no GPU is usable"), "{markdown}");
+}
+
+#[test]
 fn a_bad_clip_or_folder_is_refused_before_any_work() {
     let scratch = Scratch::with_clip(3);
     scratch.write("one.y4m", y4m_clip(1));
