@@ -58,9 +58,14 @@ mod tests {
     #[test]
     fn a_filled_frame_is_padded_as_a_packed_one_even_in_used_memory() {
         let (pool, samples) = (FramePool::new(10, 6).unwrap(), Vec::from_iter(0..90_u16));
-        assert!(pool.fill_10(|row| Ok::<_, Error>(row.fill(1024))).is_err());
-        let mut rest = &samples[..];
-        let filled = pool.fill_10(|row| Ok::<_, Error>(row.copy_from_slice(rest.split_off(..row.len()).unwrap())));
+        let fill_from = |mut rest: &[u16]| {
+            pool.fill_10(|row| {
+                row.copy_from_slice(rest.split_off(..row.len()).unwrap());
+                Ok::<_, Error>(())
+            })
+        };
+        assert!(fill_from(&[1024; 90]).is_err());
+        let filled = fill_from(&samples);
         let frames = [filled.unwrap(), Frame::from_i420_10(10, 6, samples).unwrap()];
         assert_eq!(frames[0], frames[1]);
         let [filled, packed] = frames.map(|frame| frame.source_planes::<u16>(&Recycler::default()));
