@@ -7,7 +7,7 @@ use hevc_me_motion::{SearchChoice, SearchMethod, devices};
 use crate::api::error::{Error, Result};
 use crate::api::frame::Frame;
 use crate::api::packet::Packet;
-use crate::api::settings::{RateControl, Settings, Tune, Vbv};
+use crate::api::settings::{RateControl, Settings, Vbv};
 use crate::api::statistics::Statistics;
 use crate::api::timeline::Timeline;
 use crate::context::Context;
@@ -178,9 +178,10 @@ impl Encoder {
     /// The next packet in coding order.
     ///
     /// `None` means that none is ready yet. But this waits for the frames sent before [`Encoder::flush`] or
-    /// [`Encoder::finish`], and for every frame with [`Tune::ZeroLatency`], so `None` means that those have all come out.
+    /// [`Encoder::finish`], and for every frame with [`Tune::ZeroLatency`](crate::Tune::ZeroLatency), so `None` means that
+    /// those have all come out.
     pub fn receive(&mut self) -> Result<Option<Packet>> {
-        let awaits_all = self.pipeline.is_closed() || self.sequence.settings.tune == Tune::ZeroLatency;
+        let awaits_all = self.pipeline.is_closed() || self.sequence.is_lockstep();
         let awaited = if awaits_all { self.frames_sent } else { self.frames_flushed };
         let waits = awaits_all || self.packets_received < awaited;
         // An intra picture needs no device, but no output should be begun with a device that then fails to open.

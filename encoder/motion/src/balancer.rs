@@ -1,7 +1,7 @@
 //! Moves the hybrid's split, from measured times. It reads no clock of its own.
 //!
-//! A picture takes the longer of the device's time and the CPU's time per worker, or their sum if the device is itself
-//! the CPU. The balancer predicts that for each share and takes the best. At a share of 0 there are no hints: the
+//! A picture takes the longer of the device's time and the CPU's time per worker, or their sum if the two cannot
+//! overlap. The balancer predicts that for each share and takes the best. At a share of 0 there are no hints: the
 //! device rests, and the coder is slower. A GPU that cannot keep up at any share takes only some of the pictures.
 
 use std::collections::VecDeque;
@@ -34,6 +34,8 @@ const TRIAL_BUDGET: f64 = 0.025;
 pub enum Site {
     /// On hardware of its own.
     Gpu,
+    /// Likewise, but the workers have no other picture to code meanwhile.
+    AwaitedGpu,
     /// In jobs among the coder's.
     Workers,
     /// On the threads of a software device. They compete with the workers, so while both run, both take twice as long.
@@ -137,7 +139,7 @@ impl Balancer {
 
     /// Whether the device is worth giving other work: it is not the CPU, and keeps up with most of the pictures.
     pub fn device_helps(&self) -> bool {
-        self.site == Site::Gpu && self.duty(self.step) > 0.5
+        matches!(self.site, Site::Gpu | Site::AwaitedGpu) && self.duty(self.step) > 0.5
     }
 
     /// Learns from a finished search.
@@ -215,7 +217,7 @@ impl Balancer {
                 let duty = self.duty(step);
                 (duty * device).max(duty * cpu + (1.0 - duty) * self.cpu_time(0))
             }
-            Site::Workers | Site::Software => device + cpu,
+            Site::AwaitedGpu | Site::Workers | Site::Software => device + cpu,
         }
     }
 
@@ -228,9 +230,13 @@ impl Balancer {
 
     fn device_time(&self, step: u32) -> f64 {
         let for_reference = self.refinement.get() + self.band.get() * f64::from(step) / f64::from(STEPS);
-        // A software device runs inside the calls that feed it.
-        let feeding = if self.site == Site::Gpu { self.feeding_time() } else { 0.0 };
-        feeding.max(self.references.get() * for_reference + self.device_coding.unwrap_or(0.0))
+        let own = self.references.get() * for_reference + self.device_coding.unwrap_or(0.0);
+        match self.site {
+            Site::Gpu => own.max(self.feeding_time()),
+            Site::AwaitedGpu => own + self.feeding_time(),
+            // A software device runs inside the calls that feed it.
+            Site::Workers | Site::Software => own,
+        }
     }
 
     /// The mean without the longest, which may be a shader's compilation or the upload of the whole lookahead.

@@ -19,15 +19,9 @@ pub(crate) struct GpuTools {
     pub range_per_frame: u32,
     /// In how many layers the search ranks every intra angle. In the others, where intra is rare, it takes one in four.
     pub all_angles_layers: u32,
-    /// What one core takes for a luma sample of easy footage at this preset, with no GPU.
-    cpu_seconds: f64,
     /// Whether `auto` may use the GPU's coder, which lacks the tools that the slow presets are chosen for.
     pub serves_auto: bool,
 }
-
-/// A large GPU encodes about as fast as this many cores would, if an encode could fill them.
-const CORES_OF_A_GPU: f64 = 25.0;
-const MOST_FILLED_CORES: usize = 16;
 
 /// One bit, in the unit of an [`Effort`]'s costs.
 const BIT: i32 = 256;
@@ -78,18 +72,16 @@ const ULTRAFAST: GpuTools = GpuTools {
     searched_from: u32::MAX,
     range_per_frame: 8,
     all_angles_layers: 1,
-    cpu_seconds: 18e-9,
     serves_auto: true,
 };
 
-const SUPERFAST: GpuTools = GpuTools { searched_from: 4, cpu_seconds: 20e-9, ..ULTRAFAST };
+const SUPERFAST: GpuTools = GpuTools { searched_from: 4, ..ULTRAFAST };
 
-const VERYFAST: GpuTools =
-    GpuTools { efforts: [INTRA, QUICK, QUICK], sao_layers: 3, searched_from: 2, cpu_seconds: 23e-9, ..SUPERFAST };
+const VERYFAST: GpuTools = GpuTools { efforts: [INTRA, QUICK, QUICK], sao_layers: 3, searched_from: 2, ..SUPERFAST };
 
 const FASTER: GpuTools = GpuTools { efforts: [INTRA, CAREFUL, QUICK], denoise_radius: 3, ..VERYFAST };
 
-const FAST: GpuTools = GpuTools { searched_from: 1, cpu_seconds: 27e-9, ..FASTER };
+const FAST: GpuTools = GpuTools { searched_from: 1, ..FASTER };
 
 const MEDIUM: GpuTools = GpuTools {
     efforts: [
@@ -98,7 +90,6 @@ const MEDIUM: GpuTools = GpuTools {
         Effort { nudge_from: [4 * BIT; 4], wave_budget: 150, ..QUICK },
     ],
     denoise_radius: 4,
-    cpu_seconds: 30e-9,
     ..FAST
 };
 
@@ -107,7 +98,6 @@ const SLOW: GpuTools = GpuTools {
     denoise_layers: 2,
     range_per_frame: 32,
     all_angles_layers: u32::MAX,
-    cpu_seconds: 100e-9,
     serves_auto: false,
     ..MEDIUM
 };
@@ -123,10 +113,5 @@ impl GpuTools {
             Preset::Medium => MEDIUM,
             Preset::Slow | Preset::Slower | Preset::Veryslow => SLOW,
         }
-    }
-
-    /// The seconds that a GPU is expected to save these threads, for each luma sample.
-    pub fn saving(&self, threads: usize) -> f64 {
-        self.cpu_seconds * (1.0 / threads.min(MOST_FILLED_CORES) as f64 - 1.0 / CORES_OF_A_GPU)
     }
 }

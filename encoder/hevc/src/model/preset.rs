@@ -5,6 +5,9 @@ use crate::api::settings::Preset;
 /// Which tools are used, and how hard each is tried. Costs are in bits, and samples are luma samples.
 #[derive(Clone, Debug)]
 pub(crate) struct Tools {
+    /// About what one core takes for a luma sample of easy footage, with no GPU.
+    pub cpu_seconds: f64,
+
     /// Frames analysed beyond the mini-GOP being coded.
     pub lookahead: u64,
     /// Whether the deepest B pictures go unscouted, and take their motion and costs from their parent in the pyramid.
@@ -64,6 +67,7 @@ pub(crate) struct Tools {
 }
 
 const ULTRAFAST: Tools = Tools {
+    cpu_seconds: 18e-9,
     lookahead: 16,
     guesses_leaves: true,
     denoise_radius: 1,
@@ -96,17 +100,32 @@ const ULTRAFAST: Tools = Tools {
     sign_hiding: false,
 };
 
-const SUPERFAST: Tools =
-    Tools { least_return: -2.3, merge_candidates: 3, sign_hiding: true, zero_block: 0.07, ..ULTRAFAST };
+const SUPERFAST: Tools = Tools {
+    cpu_seconds: 20e-9,
+    least_return: -2.3,
+    merge_candidates: 3,
+    sign_hiding: true,
+    zero_block: 0.07,
+    ..ULTRAFAST
+};
 
-const VERYFAST: Tools = Tools { least_return: -2.5, denoise_radius: 2, sao_layers: 2, chroma_modes: true, ..SUPERFAST };
+const VERYFAST: Tools =
+    Tools { cpu_seconds: 23e-9, least_return: -2.5, denoise_radius: 2, sao_layers: 2, chroma_modes: true, ..SUPERFAST };
 
 const FASTER: Tools = Tools { least_return: -2.7, zero_block: 0.04, intra_limit: 1.25, ..VERYFAST };
 
-const FAST: Tools =
-    Tools { least_return: -2.85, intra_step: 4, intra_trials: 2, merge_margin: 1.1, trial_margin: 1.05, ..FASTER };
+const FAST: Tools = Tools {
+    cpu_seconds: 27e-9,
+    least_return: -2.85,
+    intra_step: 4,
+    intra_trials: 2,
+    merge_margin: 1.1,
+    trial_margin: 1.05,
+    ..FASTER
+};
 
 const MEDIUM: Tools = Tools {
+    cpu_seconds: 30e-9,
     least_return: -2.9,
     lookahead: 32,
     rectangles: true,
@@ -122,6 +141,7 @@ const MEDIUM: Tools = Tools {
 };
 
 const SLOW: Tools = Tools {
+    cpu_seconds: 100e-9,
     least_return: -4.5,
     guesses_leaves: false,
     halving_gain: 3.0,

@@ -76,6 +76,11 @@ impl Sequence {
         })
     }
 
+    /// Whether the caller waits for each frame's packet before it sends the next.
+    pub fn is_lockstep(&self) -> bool {
+        self.settings.tune == Tune::ZeroLatency
+    }
+
     /// The most that either coder takes for [`Sequence::denoise_radius`].
     pub fn widest_denoise_radius(&self, layer: u32) -> u64 {
         self.denoise_radius(Coder::Cpu, layer).max(self.denoise_radius(Coder::Gpu, layer))

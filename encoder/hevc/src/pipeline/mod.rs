@@ -22,8 +22,8 @@ use std::time::Duration;
 
 use hevc_me_dsp::{Recycler, Sample};
 use hevc_me_jobs::{Jobs, Priority, Workers, guarded, lock};
+use hevc_me_motion::Searcher;
 use hevc_me_motion::devices::Opener;
-use hevc_me_motion::{Searcher, Workload};
 
 pub(crate) use self::coders::CoderPool;
 use self::coders::{Aftermath, Coders};
@@ -134,7 +134,7 @@ pub(crate) struct Pipeline {
 impl Pipeline {
     pub fn start<S: Sample>(sequence: Arc<Sequence>, resources: Resources) -> Result<Self> {
         let Resources { workers, open, coders, others_for_search, others_for_coder } = resources;
-        let (settings, size) = (&sequence.settings, sequence.size);
+        let settings = &sequence.settings;
         let (outbox, clocks) = (Arc::<Outbox>::default(), Arc::<Clocks>::default());
         let failures = Arc::clone(&outbox);
         let jobs = Jobs::on(workers, move |error| failures.fail(error.into()));
@@ -142,12 +142,7 @@ impl Pipeline {
         let coders = Arc::new(Coders::new(Arc::clone(&sequence), coders, with(others_for_coder)));
         // Told the true length, the search would open no GPU for a short clip.
         let others_for_search = if coders.needs_gpu() { u64::MAX } else { others_for_search };
-        let workload = Workload {
-            width: size.width,
-            height: size.height,
-            frames: with(others_for_search),
-            saving: sequence.gpu_tools.saving(settings.threads),
-        };
+        let workload = coders.workload(with(others_for_search));
         let (aftermath, opening, closing) = (Arc::clone(&coders.aftermath), Arc::clone(&coders), Arc::clone(&coders));
         let open = move |backend, options: &_| {
             open(backend, options).inspect(|device| device.gpu().into_iter().for_each(|gpu| opening.open(gpu)))
@@ -249,6 +244,7 @@ fn inlet<S: Sample>(shared: &Arc<Shared<S>>, sender: SyncSender<Arrival<S>>) -> 
     let shared = Arc::clone(shared);
     Box::new(move |order| {
         let Order::Code { number, frame, colour, cue } = order else {
+            shared.coders.record_flush(shared.clocks.frames.load(Ordering::Relaxed).into());
             return sender.send(Arrival::Flush).map_err(drop);
         };
         shared.clocks.frames.fetch_add(1, Ordering::Relaxed);

@@ -105,7 +105,7 @@ fn may_fall_back(settings: &SearchSettings) -> bool {
 
 fn saved_seconds(
     settings: &SearchSettings,
-    Workload { width, height, frames, saving }: Workload,
+    Workload { width, height, frames, saving, .. }: Workload,
     workers: usize,
 ) -> f64 {
     let exhaustive = method(settings, false) != SearchMethod::Star;

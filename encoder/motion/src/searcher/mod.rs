@@ -18,7 +18,6 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 pub use choice::SearchChoice;
-use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{self as gpu, Device};
 use hevc_me_jobs::Jobs;
 use queue::{Queue, Request};
@@ -39,6 +38,8 @@ pub struct Workload {
     pub frames: Option<u64>,
     /// The seconds by which a GPU is expected to shorten the whole task, for each luma sample.
     pub saving: f64,
+    /// If each picture is finished before the next one comes: how many workers one picture keeps busy.
+    pub lockstep_workers: Option<usize>,
 }
 
 /// What a job's results are for.
@@ -74,7 +75,7 @@ impl Searcher {
     ) -> Result<Self> {
         settings.validate()?;
         let decided = choice::without_device(settings, workload, jobs.workers());
-        let queue = Arc::new(Queue::new(settings.clone(), Grid::new(workload.width, workload.height), jobs));
+        let queue = Arc::new(Queue::new(settings.clone(), workload, jobs));
         if let Some(choice) = decided {
             queue.open(choice, None);
             return Ok(Self { queue, device_thread: Mutex::new(None) });

@@ -12,7 +12,7 @@ use hevc_me_jobs::{Failure, Jobs, Priority, guarded, lock};
 use super::device::Work;
 use super::opening::Opening;
 use super::scouting::ScoutTask;
-use super::{Purpose, SearchChoice, cpu};
+use super::{Purpose, SearchChoice, Workload, cpu};
 use crate::balancer::LEAST_SHARE;
 use crate::job::PreparedSearch;
 use crate::{
@@ -57,6 +57,7 @@ pub(super) struct Queue {
     pub jobs: Arc<Jobs>,
     pub opening: Opening,
     grid: Grid,
+    lockstep_workers: Option<usize>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -73,7 +74,7 @@ struct State {
 }
 
 impl Queue {
-    pub fn new(settings: SearchSettings, grid: Grid, jobs: Arc<Jobs>) -> Self {
+    pub fn new(settings: SearchSettings, workload: Workload, jobs: Arc<Jobs>) -> Self {
         let state = State {
             choice: None,
             failure: None,
@@ -84,7 +85,15 @@ impl Queue {
             has_input_ended: false,
             notices: Vec::new(),
         };
-        Self { settings, jobs, opening: Opening::default(), grid, state: Mutex::new(state), changed: Condvar::new() }
+        Self {
+            settings,
+            jobs,
+            opening: Opening::default(),
+            grid: Grid::new(workload.width, workload.height),
+            lockstep_workers: workload.lockstep_workers,
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -148,8 +157,11 @@ impl Queue {
     /// Lets jobs start, on `device` or else on the CPU.
     pub fn open(self: &Arc<Self>, choice: SearchChoice, device: Option<DeviceLink>) {
         self.update(|state| {
-            let site = device.as_ref().map_or(Site::Workers, |device| device.site);
-            state.balancer = Balancer::new(self.jobs.workers(), site);
+            let site = match device.as_ref().map_or(Site::Workers, |device| device.site) {
+                Site::Gpu if self.lockstep_workers.is_some() => Site::AwaitedGpu,
+                site => site,
+            };
+            state.balancer = Balancer::new(self.lockstep_workers.unwrap_or(self.jobs.workers()), site);
             state.device = device.map(|device| device.tasks).filter(|_| state.failure.is_none());
             state.choice = Some(choice);
         });

@@ -36,6 +36,9 @@ const SOFTWARE: Machine = Machine { site: Site::Software, ..SLOW };
 /// Its hints pay only under a load.
 const FAIR_SOFTWARE: Machine = Machine { whole_band: 8.0, refinement: 16.0, whole_rest: 4.0, ..SOFTWARE };
 const LOADED_SOFTWARE: Machine = Machine { hinted_coding: 450.0, unhinted_coding: 1050.0, ..FAIR_SOFTWARE };
+/// Beside the coder it would help, but a coder that waits for it is faster alone.
+const AWAITED: Machine = Machine { site: Site::AwaitedGpu, refinement: 15.0, feeding: 0.0, ..FAST };
+const AWAITED_FAST: Machine = Machine { refinement: 1.0, ..AWAITED };
 const SLOW_HOST: Machine = Machine { feeding: 40.0, ..FAST };
 const BUSY_CPU: Machine = Machine { whole_rest: 120.0, hinted_coding: 450.0, unhinted_coding: 1050.0, ..MIDDLING };
 
@@ -112,7 +115,7 @@ fn it_starts_at_half() {
 
 #[test]
 fn it_comes_within_five_percent_of_the_best_pinned_split_in_30_pictures() {
-    for machine in [FAST, MIDDLING, SLOW, NO_GPU, SOFTWARE, SLOW_HOST, BUSY_CPU] {
+    for machine in [FAST, MIDDLING, SLOW, NO_GPU, SOFTWARE, SLOW_HOST, BUSY_CPU, AWAITED, AWAITED_FAST] {
         assert_converges(&[machine]);
     }
 }

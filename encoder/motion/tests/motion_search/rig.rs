@@ -10,7 +10,8 @@ use hevc_me_motion::{Result, SearchJob, SearchOutcome, SearchReference, SearchSe
 use crate::fake_device::FakeDevice;
 use crate::scene::shifted;
 
-pub const WORKLOAD: Workload = Workload { width: 136, height: 72, frames: None, saving: 100e-9 };
+pub const WORKLOAD: Workload =
+    Workload { width: 136, height: 72, frames: None, saving: 100e-9, lockstep_workers: None };
 
 pub fn pool(threads: usize) -> Arc<Jobs> {
     Jobs::start(threads, drop).unwrap()

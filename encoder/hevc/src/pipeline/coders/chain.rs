@@ -5,6 +5,8 @@
 
 /// What a diagonal of a base picture is taken to add to a mini-GOP's time on the GPU, until there is a measurement.
 const DIAGONAL_TIME: f64 = 4e-3;
+/// Likewise, for a picture that has the device to itself.
+const LONE_DIAGONAL_TIME: f64 = 0.7e-3;
 /// Likewise, from one base picture to the next.
 const LINK_TIME: f64 = 12e-3;
 /// Likewise, what a CTU of a base picture takes one of the CPU's threads.
@@ -31,11 +33,18 @@ pub(super) struct Machine {
     pub key_interval: f64,
 }
 
+impl Machine {
+    /// How many workers one picture keeps busy, if there are enough.
+    pub fn wavefront_width(self) -> f64 {
+        WAVEFRONT_EFFICIENCY * self.ctus / self.diagonals
+    }
+}
+
 /// A mini-GOP that asks for the GPU.
 #[derive(Clone, Copy)]
 pub(super) struct Request {
     pub pictures: u64,
-    /// The planner's limit.
+    /// The most pictures that can be in flight.
     pub in_flight: u64,
     /// The pictures from this mini-GOP to the end of the stream, if that is known.
     pub remaining: Option<u64>,
@@ -115,7 +124,8 @@ impl Chain {
     pub fn takes(&mut self, request: Request) -> bool {
         learn(&mut self.length, request.pictures as f64);
         self.measured = self.measured.filter(|&(_, until)| request.now < until);
-        let (cpu, wait) = (self.cpu_pace(request), self.machine.diagonals * DIAGONAL_TIME);
+        let diagonal_time = DIAGONAL_TIME.min(LONE_DIAGONAL_TIME * request.in_flight as f64);
+        let (cpu, wait) = (self.cpu_pace(request), self.machine.diagonals * diagonal_time);
         let gpu = self.measured.map_or_else(|| self.assumed_pace(wait / request.in_flight as f64), |(pace, _)| pace);
         if self.is_on_gpu {
             self.is_on_gpu = self.measured.is_none() || gpu < CLEAR_GAIN * cpu;
@@ -138,11 +148,11 @@ impl Chain {
 
     /// The time of a picture if the CPU codes the base pictures, and the GPU keeps up with the rest.
     fn cpu_pace(&self, request: Request) -> f64 {
-        let Machine { threads, ctus, diagonals, key_interval } = self.machine;
+        let Machine { threads, ctus, key_interval, .. } = self.machine;
         let base = self.base_time.unwrap_or(ctus * CTU_TIME) / self.length.unwrap_or(1.0);
         // Each intra picture starts another chain.
         let chains = (request.in_flight as f64 / key_interval).max(1.0);
-        ((request.other_work + base) / threads).max(base / (chains * WAVEFRONT_EFFICIENCY * ctus / diagonals).max(1.0))
+        ((request.other_work + base) / threads).max(base / (chains * self.machine.wavefront_width()).max(1.0))
     }
 
     /// It errs in the GPU's favour, since only a trial can show more.

@@ -1,7 +1,9 @@
 //! The GPU's coder through an encode: when it may be used, opening it, its faults, and closing it.
 
 mod chain;
+mod lead;
 mod pool;
+mod saving;
 mod sharing;
 mod turns;
 
@@ -15,7 +17,7 @@ use hevc_me_gpu::code::{self, Job as _};
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{self as gpu, Gpu};
 use hevc_me_jobs::lock;
-use hevc_me_motion::Searcher;
+use hevc_me_motion::{Searcher, Workload};
 
 pub(crate) use self::pool::CoderPool;
 use self::pool::Station;
@@ -87,6 +89,7 @@ struct State<S: Sample> {
     experience: Experience,
     runs_side_by_side: bool,
     has_failed: bool,
+    is_closed: bool,
 }
 
 pub(crate) struct Coders<S: Sample> {
@@ -105,8 +108,10 @@ impl<S: Sample> Coders<S> {
         let rule = Rule::of(&sequence);
         let pool = pool.filter(|_| !matches!(rule, Rule::Never));
         let station = pool.as_ref().map_or_else(Arc::default, |pool| pool.station(&sequence));
-        let backlog = sequence.settings.frame_count.unwrap_or(u64::MAX).min(MOST_BACKLOG);
+        let most_backlog = if sequence.is_lockstep() { 1 } else { MOST_BACKLOG };
+        let backlog = sequence.settings.frame_count.unwrap_or(u64::MAX).min(most_backlog);
         station.backlog.fetch_add(backlog, Relaxed);
+        pool.iter().for_each(|pool| _ = pool.encodes.fetch_add(1, Relaxed));
         let state = State {
             device: if matches!(rule, Rule::Never) { Device::Gone } else { Device::Sought },
             users: 1,
@@ -115,6 +120,7 @@ impl<S: Sample> Coders<S> {
             experience: Experience::new(&sequence),
             runs_side_by_side: false,
             has_failed: false,
+            is_closed: false,
         };
         Self { sequence, rule, pool, station, frames_to_repay, state: Mutex::new(state), aftermath: Arc::default() }
     }
@@ -124,9 +130,22 @@ impl<S: Sample> Coders<S> {
         matches!(self.rule, Rule::Always | Rule::Replayed(_))
     }
 
-    /// How many encodes may use this GPU now. Each holds the pool, and so does their context.
+    /// How many encodes may use this GPU now.
     pub fn encodes(&self) -> usize {
-        self.pool.as_ref().map_or(1, |pool| (Arc::strong_count(pool) - 1).max(1))
+        self.pool.as_ref().map_or(1, |pool| pool.encodes.load(Relaxed).max(1))
+    }
+
+    /// The video as the search sees it, if so many `frames` are to repay opening a GPU.
+    pub fn workload(&self, frames: Option<u64>) -> Workload {
+        let sequence = &*self.sequence;
+        let lone_workers = (sharing::machine(sequence).wavefront_width().round() as usize).max(1);
+        Workload {
+            width: sequence.size.width,
+            height: sequence.size.height,
+            frames,
+            saving: saving::saving(sequence, !matches!(self.rule, Rule::Never)),
+            lockstep_workers: sequence.is_lockstep().then_some(lone_workers.min(sequence.settings.threads)),
+        }
     }
 
     /// Starts the coder on the device that the search has opened, or joins the pool's.
@@ -211,6 +230,9 @@ impl<S: Sample> Coders<S> {
         // An encode that is abandoned may never end its turns.
         lock(&self.station.turns).end(std::mem::take(&mut state.load), 0, None);
         self.station.backlog.fetch_sub(std::mem::take(&mut state.backlog), Relaxed);
+        if let (Some(pool), false) = (&self.pool, std::mem::replace(&mut state.is_closed, true)) {
+            pool.encodes.fetch_sub(1, Relaxed);
+        }
     }
 
     pub fn submit(&self, job: Job<S>) {

@@ -2,7 +2,7 @@
 //! launches, and a short clip does not have to learn anew what the GPU is worth.
 
 use std::any::Any;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
@@ -37,6 +37,8 @@ struct Entry {
 
 #[derive(Default)]
 pub(crate) struct CoderPool {
+    /// The encodes that may use a GPU, and have not ended.
+    pub(super) encodes: AtomicUsize,
     entries: Mutex<Vec<Entry>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }

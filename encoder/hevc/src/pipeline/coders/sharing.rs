@@ -10,6 +10,7 @@ use hevc_me_jobs::{Clock, lock};
 use hevc_me_motion::Searcher;
 
 use super::chain::{self, Chain, Machine};
+use super::lead::Lead;
 use super::{Coders, Rule, State, turns};
 use crate::Coder;
 use crate::lookahead::Analysed;
@@ -25,6 +26,7 @@ const COPIED_PICTURES: f32 = 32.0;
 /// What one encode has learnt.
 pub(super) struct Experience {
     chain: Chain,
+    lead: Lead,
     copied_share: Option<f32>,
     start: Instant,
     last_turn: Instant,
@@ -32,18 +34,22 @@ pub(super) struct Experience {
     picture_time: Duration,
 }
 
+pub(super) fn machine(Sequence { size, settings, .. }: &Sequence) -> Machine {
+    let (columns, rows) = (size.ctu_columns() as f64, size.ctu_rows() as f64);
+    Machine {
+        threads: settings.threads as f64,
+        ctus: columns * rows,
+        diagonals: columns + 2.0 * (rows - 1.0),
+        key_interval: settings.keyint.map_or(f64::INFINITY, f64::from),
+    }
+}
+
 impl Experience {
-    pub fn new(Sequence { size, settings, .. }: &Sequence) -> Self {
-        let (columns, rows) = (size.ctu_columns() as f64, size.ctu_rows() as f64);
-        let machine = Machine {
-            threads: settings.threads as f64,
-            ctus: columns * rows,
-            diagonals: columns + 2.0 * (rows - 1.0),
-            key_interval: settings.keyint.map_or(f64::INFINITY, f64::from),
-        };
+    pub fn new(sequence: &Sequence) -> Self {
         let now = Instant::now();
         Self {
-            chain: Chain::new(machine),
+            chain: Chain::new(machine(sequence)),
+            lead: Lead::new(sequence),
             copied_share: None,
             start: now,
             last_turn: now,
@@ -60,7 +66,7 @@ impl Experience {
 pub(crate) struct Turn<S: Sample> {
     coders: Arc<Coders<S>>,
     pictures: u64,
-    /// The planner's limit, if the base picture is among the pictures.
+    /// The most pictures that can be in flight, if the base picture is among the pictures.
     whole_in_flight: Option<u64>,
     load: u64,
     start: Instant,
@@ -87,6 +93,11 @@ impl<S: Sample> Coders<S> {
         lock(&self.state).experience.chain.record_search_time(time.as_secs_f64());
     }
 
+    /// Learns that the caller will wait for the frames sent so far.
+    pub fn record_flush(&self, frames_sent: u64) {
+        lock(&self.state).experience.lead.record_flush(frames_sent);
+    }
+
     /// Whether the GPU takes this mini-GOP whole. `first` is its first coding index, and `in_flight` the planner's limit.
     pub fn ask_for_whole_turn(
         self: &Arc<Self>,
@@ -103,6 +114,7 @@ impl<S: Sample> Coders<S> {
             experience.copied_share =
                 Some(experience.copied_share.map_or(share, |mean| mean + (share - mean) / COPIED_PICTURES));
         }
+        let in_flight = in_flight.min(experience.lead.most(first + pictures));
         let request = chain::Request {
             pictures,
             in_flight: in_flight + others,
@@ -148,7 +160,7 @@ impl<S: Sample> Coders<S> {
         let others = self.others_backlog(state);
         let request = turns::Request {
             pictures,
-            in_flight: in_flight + others,
+            in_flight: in_flight.min(state.experience.lead.most(indices.end)) + others,
             remaining: self.remaining(indices.end, others),
             idle_time: state.experience.last_turn.elapsed(),
         };
@@ -215,5 +227,26 @@ impl<S: Sample> Drop for Turn<S> {
             experience.picture_time = self.device_time.total() / self.pictures as u32;
         }
         experience.last_turn = Instant::now();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Settings, Tune};
+
+    /// Whether the GPU is tried at 1080p, where a base picture takes one core 114 ms.
+    fn is_tried(tune: Tune, threads: usize) -> bool {
+        let settings = Settings::builder(1920, 1080).tune(tune).bframes(0).threads(threads).build().unwrap();
+        let Experience { mut chain, lead, .. } = Experience::new(&Sequence::new(settings).unwrap());
+        chain.record_base_time(0.114);
+        let in_flight = lead.most(1).min(455);
+        chain.takes(chain::Request { pictures: 1, in_flight, remaining: None, other_work: 0.0, now: 0.0 })
+    }
+
+    #[test]
+    fn with_zero_latency_the_gpu_is_tried_only_beside_very_few_cores() {
+        assert_eq!([1, 2, 4, 16].map(|threads| is_tried(Tune::ZeroLatency, threads)), [true, true, false, false]);
+        assert!(is_tried(Tune::Psnr, 4));
     }
 }

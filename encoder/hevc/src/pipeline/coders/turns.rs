@@ -27,7 +27,7 @@ struct Wait {
 #[derive(Clone, Copy)]
 pub(super) struct Request {
     pub pictures: u64,
-    /// The planner's limit.
+    /// The most pictures that can be in flight.
     pub in_flight: u64,
     /// The pictures that follow it in the stream, if that is known.
     pub remaining: Option<u64>,
