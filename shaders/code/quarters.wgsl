@@ -5,10 +5,12 @@
 // For each quarter, its lowest cost above six bits for the mode; and then the cost of chroma.
 var<workgroup> quarter_costs: array<atomic<u32>, 5>;
 
-// Luma has its threads from the first, and Cb and Cr one each.
+// Luma has its threads from the first, and Cb and Cr one each. Each is a whole block, so no two share a place in `work`.
 fn role_in_quarter(quarter: u32) -> Role {
     var role = role_in_round(3);
     role.log2 = 2;
+    role.index = 0;
+    role.tile = vec2(0u);
     role.quarter = select(0, quarter, role.plane == 0);
     return role;
 }
@@ -25,9 +27,7 @@ fn rounded_levels(steps: Tile) -> Tile {
 // Leaves the winner's samples in the picture, for the next quarters. Chroma follows the first quarter's mode, so it is
 // tried beside the second.
 fn try_quarter(square: Square, unit: vec4u, quarter: u32, probable: vec3u) {
-    var role = role_in_quarter(quarter);
-    role.index = 0;
-    role.tile = vec2(0u);
+    let role = role_in_quarter(quarter);
     let is_luma = thread < INTRA_MODES;
     let takes_part = is_luma || (role.plane > 0 && role.slot == 0 && quarter == 1);
     let at = tile_position(role, square.first_block);
