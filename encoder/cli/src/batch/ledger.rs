@@ -4,20 +4,17 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
-use hevc_me_media::{Format, Input};
 use serde::{Deserialize, Serialize};
+
+use super::fingerprint::{Fingerprint, Likeness};
 
 const NAME: &str = ".hevc-me-batch.jsonl";
 const VERSION: u32 = 1;
-/// An output is known again by so many of its first bytes.
-const START_BYTES: u64 = 256;
-/// While a playlist grows, only its first two lines stay the same.
-const PLAYLIST_START_BYTES: u64 = 28;
 
 /// What an output is made from. If any of it changes, the output is stale.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -74,26 +71,6 @@ struct Entry {
     fingerprint: Fingerprint,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Fingerprint {
-    bytes: u64,
-    start: u64,
-}
-
-impl Fingerprint {
-    /// Of the file as if it ended after `most` bytes.
-    fn of(path: &Path, most: u64) -> std::io::Result<Self> {
-        let (file, mut start) = (File::open(path)?, Vec::new());
-        let bytes = file.metadata()?.len().min(most);
-        file.take(bytes.min(START_BYTES)).read_to_end(&mut start)?;
-        // FNV-1a, which unlike the standard library's hash is the same in every version.
-        let start = start
-            .iter()
-            .fold(0xCBF2_9CE4_8422_2325_u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3));
-        Ok(Self { bytes, start })
-    }
-}
-
 /// What is under an output's name.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
@@ -144,30 +121,30 @@ impl Ledger {
             return Standing::Free;
         }
         let entry = self.entries.get(&key(name)).filter(|entry| entry.recipe.input == recipe.input);
-        let Some(Entry { recipe: earlier, stage, fingerprint: made, .. }) = entry else { return Standing::Foreign };
-        let Ok(found) = Fingerprint::of(&path, if *stage == Stage::Begun { made.bytes } else { u64::MAX }) else {
-            return Standing::Foreign;
-        };
-        match stage {
-            // The run was killed while it finished the file, or another has been put there since.
-            Stage::Begun if found != *made => Standing::Irreplaceable,
-            _ if found.start != made.start || found.bytes > made.bytes => Standing::Foreign,
+        let Some(Entry { recipe: earlier, stage, fingerprint, .. }) = entry else { return Standing::Foreign };
+        match fingerprint.compare(&path) {
+            Likeness::Other => Standing::Foreign,
+            Likeness::Doubtful => Standing::Irreplaceable,
+            Likeness::Whole if *stage == Stage::Finished && earlier == recipe => Standing::Finished,
+            Likeness::Whole if fingerprint.shows_an_edit(&path) => Standing::Foreign,
             // A camera gives new clips the names of deleted ones.
-            Stage::Finished if (earlier.bytes, earlier.modified) != (recipe.bytes, recipe.modified) => {
-                Standing::Irreplaceable
-            }
-            // A playlist may have lost its segments.
-            Stage::Finished if found == *made && earlier == recipe && Input::files(&path).is_ok() => Standing::Finished,
-            _ => Standing::Stale,
+            _ if (earlier.bytes, earlier.modified) != (recipe.bytes, recipe.modified) => Standing::Irreplaceable,
+            Likeness::Whole | Likeness::Partial => Standing::Stale,
         }
+    }
+
+    /// The input that this one was made from, if it is an output in the folder that nothing has replaced.
+    pub fn source_of(&self, path: &Path, recipe: &Recipe) -> Option<&str> {
+        let entry = self.entries.get(&recipe.input)?;
+        matches!(entry.fingerprint.compare(path), Likeness::Whole | Likeness::Partial).then_some(&entry.recipe.input)
     }
 
     /// Notes that an output is being written, or has been.
     pub fn note(&self, name: &Path, recipe: &Recipe, stage: Stage) -> Result<()> {
         let note = || {
-            let is_growing_list = stage == Stage::Begun && Format::of(name) == Some(Format::Hls);
-            let most = if is_growing_list { PLAYLIST_START_BYTES } else { u64::MAX };
-            let fingerprint = Fingerprint::of(&self.folder.join(name), most)?;
+            let path = self.folder.join(name);
+            let fingerprint =
+                if stage == Stage::Begun { Fingerprint::growing(&path) } else { Fingerprint::ended(&path) }?;
             let entry = Entry { version: VERSION, output: key(name), recipe: recipe.clone(), stage, fingerprint };
             // The break comes first, to part this line from one that was cut short.
             anyhow::Ok((&self.file).write_all(format!("\n{}", serde_json::to_string(&entry)?).as_bytes())?)

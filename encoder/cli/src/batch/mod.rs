@@ -1,5 +1,6 @@
 //! `hevc-me encode INPUT... --out-dir DIR`: many files on one set of workers and one GPU.
 
+mod fingerprint;
 mod ledger;
 mod plan;
 mod room;

@@ -44,9 +44,10 @@ impl<'a> Plan<'a> {
             }
         }
         // With the outputs beside the inputs, `*.mp4` names both on a second run.
-        let made: HashSet<_> =
-            ledger.pairs().filter(|(input, _)| seen.contains(*input)).map(|(_, output)| output).collect();
-        recipes.retain(|(_, recipe)| !made.contains(&recipe.input[..]));
+        let is_made = |(input, recipe): &mut (&Path, Recipe)| {
+            ledger.source_of(input, recipe).is_some_and(|source| seen.contains(source))
+        };
+        let made: HashSet<_> = recipes.extract_if(.., is_made).map(|(_, recipe)| recipe.input).collect();
         let mut earlier = HashMap::<_, HashSet<_>>::new();
         ledger.pairs().for_each(|(input, output)| _ = earlier.entry(input).or_default().insert(output));
 
@@ -94,8 +95,8 @@ struct Names<'a> {
     ledger: &'a Ledger,
     folder: &'a Path,
     outputs: &'a Outputs,
-    /// Earlier outputs. If they were named as inputs, they are safe from being replaced, but may count as finished.
-    made: &'a HashSet<&'a str>,
+    /// Earlier outputs that were named as inputs. They are safe from being replaced, but may count as finished.
+    made: &'a HashSet<String>,
 }
 
 impl Names<'_> {
@@ -104,7 +105,7 @@ impl Names<'_> {
         let is_input = self.outputs.role_of(&self.folder.join(name)).is_some();
         let is_usable = match standing {
             Standing::Foreign => false,
-            Standing::Finished => !is_input || self.made.contains(&key(name)[..]),
+            Standing::Finished => !is_input || self.made.contains(&key(name)),
             Standing::Free | Standing::Stale | Standing::Irreplaceable => !is_input,
         };
         (is_usable && self.taken.insert(key(name).to_lowercase())).then_some(standing)

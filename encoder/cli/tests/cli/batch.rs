@@ -32,6 +32,8 @@ fn each_file_is_what_it_would_be_alone_and_a_bad_one_stops_no_other() {
     scratch.write("cut.y4m", y4m_clip(3));
     batch().exits(1, "1 encoded, 3 skipped and 2 failed");
     assert_eq!(scratch.decode("new/small/cut.mp4").len(), 3 * FRAME);
+    // It might as well have been another film under the same name.
+    assert_eq!(scratch.decode("new/small/cut.old.mp4").len(), 2 * FRAME);
 }
 
 #[test]
@@ -56,7 +58,19 @@ fn a_second_run_skips_only_what_is_finished_and_current() {
     assert_eq!(scratch.list("small").len(), 8);
     batch("--out-format m3u8", "3 encoded");
     std::fs::remove_file(scratch.path("small/c_00000.ts")).unwrap();
-    batch("--out-format m3u8", "1 encoded, 2 skipped");
+    scratch.write("small/a_00000.ts", &scratch.read("small/a_00000.ts")[..188]);
+    batch("--out-format m3u8", "2 encoded, 1 skipped");
+}
+
+#[test]
+fn an_output_that_was_edited_in_place_is_not_replaced() {
+    let scratch = Scratch::with_clip(2);
+    scratch.encode("in.y4m --out-dir small").succeeds();
+    let mut edited = scratch.read("small/in.mp4");
+    *edited.last_mut().unwrap() ^= 1;
+    scratch.write("small/in.mp4", &edited);
+    scratch.encode("in.y4m --out-dir small --crf 30").exits(0, "becomes small/in-2.mp4");
+    assert!(scratch.read("small/in.mp4") == edited);
 }
 
 #[test]
@@ -99,6 +113,9 @@ fn outputs_beside_their_inputs_replace_none_and_are_not_encoded_again() {
         (scratch.list("."), scratch.read("a.mp4")),
         ([LEDGER, "a-2.mp4", "a.mp4", "in.y4m"].map(Into::into).to_vec(), input)
     );
+    scratch.encode("in.y4m -o a-2.mp4 --frames 1").succeeds();
+    scratch.encode("a-2.mp4 a.mp4 --out-dir .").exits(0, "2 encoded");
+    assert_eq!(scratch.decode("a-2-2.mp4").len(), FRAME);
 }
 
 #[test]
