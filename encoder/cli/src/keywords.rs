@@ -20,6 +20,8 @@ static ENCODE: LazyLock<Command> = LazyLock::new(|| {
 
 /// What a keyword is given.
 pub enum Value {
+    /// Only its name is checked.
+    Unset,
     /// True gives a switch, and false its `no-` form if it has one.
     Switch(bool),
     /// As on the command line.
@@ -79,6 +81,7 @@ impl Purpose {
         }
         let opposite = long.strip_prefix("no-").map_or(format!("no-{long}"), String::from);
         Ok(match (value, flag.get_action().takes_values()) {
+            (Value::Unset, _) => None,
             (Value::Switch(true), false) => Some(format!("--{long}").into()),
             (Value::Switch(false), _) if find(&opposite).is_some_and(|flag| !flag.get_action().takes_values()) => {
                 Some(format!("--{opposite}").into())
@@ -145,14 +148,19 @@ impl Keywords {
         self.search.backend() == Backend::Cpu && self.flags.coder != Coder::Gpu
     }
 
-    /// The settings for frames that have these tags, unless the keywords overrule them.
+    /// The frames' own tags, as the keywords overrule them.
+    pub fn tags(&self, own: Tags) -> Tags {
+        self.flags.colour.overrule(own)
+    }
+
+    /// The settings for frames of this size, with these [tags](Self::tags).
     pub fn settings(&self, size: Size, tags: Tags) -> Result<SettingsBuilder> {
         let builder = Settings::builder(size.width, size.height);
         let builder = match self.flags.reading.options().fps {
             Some(rate) => builder.frame_rate(rate.numerator, rate.denominator),
             None => builder,
         };
-        apply(&self.flags, builder, self.flags.colour.overrule(tags), self.search())
+        apply(&self.flags, builder, tags, self.search())
     }
 
     /// How the file is written.

@@ -1,5 +1,6 @@
 """Hands any library's array to the native half: as a DLPack capsule, or as a NumPy view of its buffer."""
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -15,9 +16,24 @@ class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> tuple[Any, Any]: ...
 
 
-Array: TypeAlias = "SupportsDLPack | ArrayLike"
-Frames: TypeAlias = "Array | Iterable[Array]"
+class SupportsArrayInterface(Protocol):
+    """An image of Pillow's, say."""
 
+    @property
+    def __array_interface__(self) -> Any: ...
+
+
+class Dataset(Protocol):
+    """Frames by number, up to an `IndexError`."""
+
+    def __getitem__(self, index: int, /) -> Any: ...
+
+
+Array: TypeAlias = "SupportsDLPack | SupportsArrayInterface | ArrayLike"
+Frames: TypeAlias = "Array | Iterable[Array] | Dataset"
+
+# Pillow's modes whose numbers are neither RGB nor grey: indices into a palette, or other colour spaces.
+_OTHER_COLOURS = ("P", "HSV", "YCbCr", "LAB", "CMYK")
 # DLPack's device types: the CPU and pinned memory, and then CUDA's device and managed memory.
 _HOST = (1, 3)
 _CUDA = (2, 13)
@@ -46,6 +62,10 @@ def export(array: Any, context: _native.Context) -> object:
     # The command has no use for NumPy, which takes a tenth of a second to import.
     import numpy as np
 
+    if isinstance(array, str | bytes | os.PathLike):
+        raise TypeError(f"a frame must be an array, not {type(array).__name__}: decode the image first")
+    if getattr(array, "mode", None) in _OTHER_COLOURS:
+        array = array.convert("RGB")
     if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
         view = np.asarray(array)
         return view if view.dtype.isnative else view.astype(view.dtype.newbyteorder("="))

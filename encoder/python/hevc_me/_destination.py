@@ -16,7 +16,7 @@ class Destination:
             raise ValueError("cannot write to standard output: name a file, or use encode() for the bytes")
         # A link is followed, as opening it would be.
         self._path = Path(os.path.realpath(name))
-        if self._path.is_dir():
+        if self._path.is_dir() or not os.path.basename(name):
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), name)
         if self._path.exists() and not self._path.is_file():
             raise ValueError(f"cannot write {name}: it is a pipe or a device, and not a file")

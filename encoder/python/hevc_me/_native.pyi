@@ -20,7 +20,9 @@ class Context:
 
 @final
 class Options:
-    def __new__(cls, keywords: Sequence[tuple[str, bool | str]], *, for_flow: bool, has_lost_gpu: bool) -> Options: ...
+    def __new__(
+        cls, keywords: Sequence[tuple[str, bool | str | None]], *, for_flow: bool, has_lost_gpu: bool
+    ) -> Options: ...
     @property
     def notices(self) -> _Notices: ...
     @property

@@ -5,13 +5,13 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
-from fractions import Fraction
-from typing import TypeAlias
+from collections.abc import Iterable
+from typing import SupportsFloat, TypeAlias
 
 from . import _native
 
-Keyword: TypeAlias = bool | int | float | Fraction | str | os.PathLike[str] | None
+# Numbers and booleans may be NumPy's too.
+Keyword: TypeAlias = SupportsFloat | str | os.PathLike[str] | None
 
 _log = logging.getLogger("hevc_me")
 # By their number of threads.
@@ -19,9 +19,11 @@ _contexts: dict[int, _native.Context] = {}
 _has_lost_gpu = False
 
 
-def prepare(keywords: Mapping[str, Keyword], *, for_flow: bool = False) -> tuple[_native.Context, _native.Options]:
-    """Checks a call's keywords, and finds the context to run it in."""
-    given = [(name, _spell(value)) for name, value in keywords.items() if value is not None]
+def prepare(
+    keywords: Iterable[tuple[str, Keyword]], *, for_flow: bool = False
+) -> tuple[_native.Context, _native.Options]:
+    """Checks a call's keywords, of which a later overrules an earlier, and finds the context to run it in."""
+    given = [(name, None if value is None else _spell(value)) for name, value in keywords]
     options = _native.Options(given, for_flow=for_flow, has_lost_gpu=_has_lost_gpu)
     tell(options.notices)
     if options.threads not in _contexts:

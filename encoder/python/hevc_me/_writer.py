@@ -1,5 +1,7 @@
 """Frames to a file, or to bytes."""
 
+import atexit
+import contextlib
 import operator
 import os
 import tempfile
@@ -20,8 +22,9 @@ class _Encode:
 
     def __init__(self, path: str | os.PathLike[str], keywords: dict[str, Keyword], array_count: int | None) -> None:
         # Readers seek to the keyframe at or before a time, and lose the pictures that an open one comes ahead of.
-        self._context, options = prepare({"open_gop": False, **keywords})
+        self._context, options = prepare([("open_gop", False), *keywords.items()])
         self._name, self._owner, self._lock = os.fspath(path), os.getpid(), threading.RLock()
+        self._is_closing = self._was_forgotten = False
         self._destination = Destination(path)
         try:
             self._stream: _native.Stream | None = _native.Stream(
@@ -38,20 +41,29 @@ class _Encode:
     def write(self, frames: object, is_clip: bool) -> None:
         self._check_process()
         with self._lock:
-            if self._stream is None:
+            if self._stream is None or self._is_closing:
                 raise ValueError(f"the writer of {self._name} is closed")
             tell(self._stream.write(export(frames, self._context), is_clip))
 
     def finish(self) -> None:
+        """If Ctrl-C interrupts it, the frames are kept for another call."""
         self._check_process()
         with self._lock:
-            if self._stream is None:
+            if self._was_forgotten:
+                raise RuntimeError(f"{self._name} was not written: its Writer was closed only after hevc_me's own exit")
+            if (stream := self._stream) is None:
                 return
+            self._is_closing = True
             try:
-                search, notices = self._stream.finish()
+                search, notices = stream.finish()
+                # A signal's handler may have closed it meanwhile.
+                if self._stream is None:
+                    return
                 self._destination.commit()
-            finally:
+            except Exception:
                 self.abandon()
+                raise
+            self.abandon()
         tell([(False, f"wrote {self._name} with {search}"), *notices])
 
     def abandon(self) -> bool:
@@ -67,9 +79,28 @@ class _Encode:
                     self._destination.clean_up()
             return stream is not None
 
-    def abandon_forgotten(self) -> None:
-        if self.abandon():
-            warnings.warn(f"{self._name} was not written: its Writer was never closed", RuntimeWarning, stacklevel=1)
+    def release(self) -> None:
+        """Ends it once its `Writer` has gone, or the program does."""
+        _unreleased.discard(self)
+        try:
+            if self._is_closing and os.getpid() == self._owner:
+                self.finish()
+        finally:
+            if self.abandon():
+                self._was_forgotten = True
+                message = f"{self._name} was not written: its Writer was never closed"
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+_unreleased: set[_Encode] = set()
+
+
+# Registered on import, it runs after the program's own handlers. The hook of `weakref.finalize` would run before them.
+@atexit.register
+def _release_all() -> None:
+    with contextlib.ExitStack() as releases:
+        for job in list(_unreleased):
+            releases.callback(job.release)
 
 
 class Writer:
@@ -80,17 +111,18 @@ class Writer:
 
     def __init__(self, path: str | os.PathLike[str], **keywords: Keyword) -> None:
         self._encode = _Encode(path, keywords, None)
-        weakref.finalize(self, self._encode.abandon_forgotten)
+        _unreleased.add(self._encode)
+        weakref.finalize(self, self._encode.release).atexit = False
 
     def write(self, frame: Array) -> None:
         """Adds a frame of shape (H, W, C), (C, H, W) or (H, W), or several along a first axis of four.
 
-        The array may be changed as soon as this returns. A frame that is refused leaves the writer usable.
+        The array may be changed as soon as this returns. One that is refused adds nothing, and the writer can go on.
         """
         self._encode.write(frame, False)
 
     def close(self) -> None:
-        """Completes the file. A second call does nothing."""
+        """Completes the file, also from a signal's handler. If it is interrupted, the next call or the exit goes on."""
         self._encode.finish()
 
     def abort(self) -> None:
@@ -103,9 +135,10 @@ class Writer:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if kind is None:
-            self.close()
-        else:
+        try:
+            if kind is None:
+                self.close()
+        finally:
             self.abort()
 
 

@@ -8,7 +8,7 @@ use hevc_me::{Encoder, Frame, SearchChoice, Stopper};
 use hevc_me_cli::{Notice, Stderr, collect_notices};
 use hevc_me_media::{FrontEnd, StreamWriter};
 
-use crate::process::{POLL, Signals};
+use crate::process::POLL;
 
 /// Frames that may wait for the encoder to take them.
 const MOST_WAITING: usize = 4;
@@ -37,30 +37,27 @@ impl Feeder {
         Ok(Self { frames: Some(frames), receipts, waiting: 0, stopper, thread: Some(thread) })
     }
 
-    /// Waits while the encoder is full.
-    pub fn send(&mut self, frame: Frame, signals: &mut Signals) -> Result<()> {
-        signals.check()?;
-        while self.waiting >= MOST_WAITING {
-            match self.receipts.recv_timeout(POLL) {
-                Ok(()) => self.waiting -= 1,
-                Err(RecvTimeoutError::Timeout) => signals.check()?,
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
+    /// Whether [`Feeder::send`] may be called. It waits for that only for a moment.
+    pub fn has_room(&mut self) -> bool {
+        if self.waiting >= MOST_WAITING && self.receipts.recv_timeout(POLL) != Err(RecvTimeoutError::Timeout) {
+            self.waiting -= 1;
         }
-        if self.frames.as_ref().is_none_or(|frames| frames.send(frame).is_err()) {
+        self.waiting < MOST_WAITING
+    }
+
+    pub fn send(&mut self, frame: Frame) -> Result<()> {
+        let frames = self.frames.as_ref().ok_or(hevc_me::Error::Finished)?;
+        if frames.send(frame).is_err() {
             return self.join().and(Err(hevc_me::Error::Finished.into()));
         }
         self.waiting += 1;
         Ok(())
     }
 
-    /// Waits until the file is complete.
-    pub fn finish(&mut self, signals: &mut Signals) -> Result<Report> {
+    /// Ends the input, and waits for a moment. `None` means that the file is not complete yet.
+    pub fn finish(&mut self) -> Result<Option<Report>> {
         self.frames = None;
-        while self.receipts.recv_timeout(POLL) != Err(RecvTimeoutError::Disconnected) {
-            signals.check()?;
-        }
-        self.join()
+        (self.receipts.recv_timeout(POLL) == Err(RecvTimeoutError::Disconnected)).then(|| self.join()).transpose()
     }
 
     fn join(&mut self) -> Result<Report> {

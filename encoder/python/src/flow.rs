@@ -30,6 +30,7 @@ pub struct Flow {
 struct Running {
     estimator: MotionEstimator,
     maker: FrameMaker,
+    frames: u64,
     /// Columns and rows.
     size: [usize; 2],
     fields: Vec<VectorField>,
@@ -45,6 +46,7 @@ impl Flow {
         Ok(Running {
             estimator: self.resources.encoders.motion_estimator(builder.search(self.keywords.search()))?,
             maker: FrameMaker::new(self.resources.clone(), format, recipe),
+            frames: 0,
             size: format.given,
             fields: Vec::new(),
         })
@@ -52,12 +54,13 @@ impl Flow {
 
     fn send(&self, array: &Array, is_clip: bool) -> Result<()> {
         let (mut running, mut signals) = (lock(&self.running), Signals::watch());
-        let Running { estimator, maker, fields, .. } = match &mut *running {
+        let Running { estimator, maker, frames, fields, .. } = match &mut *running {
             Some(running) => running,
             None => running.insert(self.start(array.layout(), array.expected_frames(is_clip, self.arrays))?),
         };
-        maker.make(array, |frame| {
+        maker.make(array, *frames, |frame| {
             estimator.send(&frame)?;
+            *frames += 1;
             collect(estimator, fields, &mut signals)
         })
     }

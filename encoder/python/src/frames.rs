@@ -71,27 +71,31 @@ pub struct FrameMaker {
     format: Format,
     /// What a device makes. The host leaves RGB to the encoder's workers, which follow the same recipe.
     target: Target,
-    made: u64,
 }
 
 impl FrameMaker {
     pub fn new(resources: Shared, format: Format, recipe: Recipe) -> Self {
         let size = [format.size.width, format.size.height].map(|side| side as usize);
-        Self { resources, format, target: Target { size, depth: format.depth, recipe }, made: 0 }
+        Self { resources, format, target: Target { size, depth: format.depth, recipe } }
     }
 
-    /// Gives `take` each frame of an array, up to the first that is wrong.
-    pub fn make(&mut self, array: &Array, mut take: impl FnMut(Frame) -> Result<()>) -> Result<()> {
-        self.format.check(array.layout(), self.made)?;
+    /// Whether the luma of such frames has their own numbers.
+    pub fn keeps_values(&self, element: Element) -> bool {
+        self.format.is_grey
+            && matches!((element, self.format.depth), (Element::Bool | Element::U16, _) | (Element::U8, 8))
+    }
+
+    /// Gives `take` each frame of an array, up to the first that is wrong. So many frames have come `before`.
+    pub fn make(&self, array: &Array, before: u64, mut take: impl FnMut(Frame) -> Result<()>) -> Result<()> {
+        self.format.check(array.layout(), before)?;
         let batch = if matches!(array.place(), Place::Host) { 1 } else { self.target.batch() };
         for first in (0..array.count()).step_by(batch) {
             let frames = match array.place() {
                 Place::Host => vec![self.on_host(HostFrame::new(array, first))],
                 Place::Cuda(ordinal) => self.on_device(ordinal, array, first..array.count().min(first + batch))?,
             };
-            for frame in frames {
-                take(frame.map_err(|value| self.out_of_range(array.layout().element, value))??)?;
-                self.made += 1;
+            for (frame, number) in frames.into_iter().zip(before + first as u64..) {
+                take(frame.map_err(|value| out_of_range(number, array.layout().element, value))??)?;
             }
         }
         Ok(())
@@ -132,12 +136,12 @@ impl FrameMaker {
         };
         Ok(aside(|| lock(&converter).convert(&addresses, array.layout(), &self.target, copy))?)
     }
+}
 
-    fn out_of_range(&self, element: Element, value: f32) -> Usage {
-        let rule = match element {
-            Element::U16 => "ten bits hold at most 1023",
-            _ => "floats must be from 0 to 1: scale or clip them, or give uint8",
-        };
-        Usage(format!("frame {} has the value {value}, but {rule}", self.made))
-    }
+fn out_of_range(number: u64, element: Element, value: f32) -> Usage {
+    let rule = match element {
+        Element::U16 => "ten bits hold at most 1023",
+        _ => "floats must be from 0 to 1: scale or clip them, or give uint8",
+    };
+    Usage(format!("frame {number} has the value {value}, but {rule}"))
 }

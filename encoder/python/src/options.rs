@@ -28,10 +28,11 @@ impl Options {
     /// `has_lost_gpu` says that the process was forked after a driver had started.
     #[new]
     #[pyo3(signature = (keywords, *, for_flow, has_lost_gpu))]
-    fn new(keywords: Vec<(String, Given)>, for_flow: bool, has_lost_gpu: bool) -> PyResult<Self> {
+    fn new(keywords: Vec<(String, Option<Given>)>, for_flow: bool, has_lost_gpu: bool) -> PyResult<Self> {
         let keywords = keywords.into_iter().map(|(keyword, given)| match given {
-            Given::Switch(is_on) => (keyword, Value::Switch(is_on)),
-            Given::Text(text) => (keyword, Value::Text(text)),
+            None => (keyword, Value::Unset),
+            Some(Given::Switch(is_on)) => (keyword, Value::Switch(is_on)),
+            Some(Given::Text(text)) => (keyword, Value::Text(text)),
         });
         let purpose = if for_flow { Purpose::Searching } else { Purpose::Encoding };
         let (parsed, notices) = collect_notices(|| Keywords::parse(keywords, purpose));

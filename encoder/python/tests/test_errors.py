@@ -49,6 +49,7 @@ def old(tmp_path):
         (FRAMES.astype(np.int64), TypeError, "type is int64"),
         (Tensor(FRAMES.astype(np.int8)), TypeError, "type is int8"),
         ([None], TypeError, "type is object"),
+        (["a.png"], TypeError, "not str: decode"),
         (7, TypeError, "not int"),
         ("clip.mp4", TypeError, "not str"),
         (FRAMES.astype(np.uint16), ValueError, "only for grey"),
@@ -70,6 +71,7 @@ def test_bad_frames(old, frames, error, cause):
     ("keywords", "error", "cause"),
     [
         ({"quality": 5}, TypeError, "'quality'.*no such flag"),
+        ({"quality": None}, TypeError, "'quality'.*no such flag"),
         ({"recon": "a.yuv"}, TypeError, "'recon'.*no meaning here"),
         ({"help": True}, TypeError, "'help'"),
         ({"crf": 99}, ValueError, "the CRF is 99"),
@@ -93,13 +95,20 @@ def test_bad_keywords(old, keywords, error, cause):
     [
         ("missing/a.mp4", FileNotFoundError, "missing/a.mp4"),
         (".", IsADirectoryError, "directory"),
-        ("a.gif", ValueError, "cannot write .gif"),
+        ("a.gif", ValueError, r"cannot write a\.gif: name the output \.mp4, \.mov"),
+        ("a", ValueError, "cannot write a: name the output"),
+        ("new/", IsADirectoryError, "new/"),
         ("a.m3u8", ValueError, "HLS"),
     ],
 )
 def test_bad_names(old, name, error, cause):
     with pytest.raises(error, match=cause):
-        hevc_me.Writer(old.parent / name)
+        hevc_me.Writer(os.path.join(old.parent, name))
+
+
+def test_grey_is_not_tagged_with_a_range_that_it_lacks(old):
+    with pytest.raises(ValueError, match="leave range out"):
+        hevc_me.write(old, FRAMES[..., :1], range="limited")
 
 
 def test_a_pipe_is_not_replaced(tmp_path):
@@ -130,3 +139,13 @@ def test_a_refused_frame_leaves_the_writer_usable(tmp_path):
         assert not (tmp_path / "a.mp4").exists()
     writer.close()
     assert len(decode(tmp_path / "a.mp4")) == 2
+
+
+def test_a_refused_array_adds_no_frame_and_settles_no_size(tmp_path):
+    with hevc_me.Writer(tmp_path / "a.mp4", backend="cpu") as writer:
+        with pytest.raises(ValueError, match="frame 0"):
+            writer.write(np.full((32, 32), 5000, np.uint16))
+        writer.write(FRAMES)
+        with pytest.raises(ValueError, match="frame 5"):
+            writer.write(with_value(1.1))
+    assert (tmp_path / "a.mp4").read_bytes() == hevc_me.encode(FRAMES, backend="cpu")

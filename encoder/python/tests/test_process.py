@@ -75,6 +75,59 @@ def test_another_thread_runs_during_a_call_and_ctrl_c_ends_it(tmp_path, call):
     assert output(python(tmp_path, program)) == "2 ['program.py']\n"
 
 
+def test_a_signals_handler_may_close_the_writer_in_the_middle_of_a_call(tmp_path):
+    program = f"""
+        import glob, os, signal, sys, threading, time
+        writer = hevc_me.Writer("a.mp4", backend="cpu", preset="ultrafast")
+
+        def stop(*_):
+            writer.close()
+            sys.exit()
+
+        def terminate():
+            while not any(map(os.path.getsize, glob.glob(".hevc-me-*/a.mp4"))):
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        signal.signal(signal.SIGTERM, stop)
+        threading.Thread(target=terminate).start()
+        writer.write({ENDLESS})
+    """
+    output(python(tmp_path, program))
+    assert len(decode(tmp_path / "a.mp4")) > 0 and len(list(tmp_path.iterdir())) == 2
+
+
+def test_the_programs_exit_handler_may_close_the_writer(tmp_path):
+    program = """
+        import atexit
+        atexit.register(lambda: writer.close())
+        writer = hevc_me.Writer("a.mp4", backend="cpu")
+        writer.write(noise)
+    """
+    output(python(tmp_path, program))
+    assert len(decode(tmp_path / "a.mp4")) == 3
+
+
+def test_a_close_that_is_interrupted_is_completed_at_the_exit(tmp_path):
+    program = """
+        import sys
+        writer = hevc_me.Writer("a.mp4", backend="cpu")
+        writer.write(noise)
+
+        def interrupt(frame, event, called):
+            if event == "c_call" and called.__name__ == "finish":
+                raise KeyboardInterrupt
+
+        sys.setprofile(interrupt)
+        try:
+            writer.close()
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert output(python(tmp_path, program)) == "interrupted\n"
+    assert len(decode(tmp_path / "a.mp4")) == 3
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_workers_encode_while_their_parent_has_a_writer_open(tmp_path, method):
     program = f"""

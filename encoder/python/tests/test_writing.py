@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import pytest
 from clips import decode, pan, psnr
+from PIL import Image
 
 import hevc_me
 
@@ -86,7 +87,8 @@ def test_keywords_are_the_long_flags(tmp_path):
     sizes = [len(hevc_me.encode(frames, crf=crf, preset="ultrafast")) for crf in (10, 40)]
     assert sizes[0] > sizes[1]
     assert hevc_me.encode(frames, scenecut=False, aud=False, hash=False) == hevc_me.encode(frames, no_scenecut=True)
-    assert hevc_me.encode(frames, keyint=4, open_gop=True) != hevc_me.encode(frames, keyint=4)
+    closed = hevc_me.encode(frames, keyint=4)
+    assert hevc_me.encode(frames, keyint=4, open_gop=None) == closed != hevc_me.encode(frames, keyint=4, open_gop=True)
     hevc_me.write(tmp_path / "a.mp4", frames, keyint=3, min_keyint=3, bitrate="80k", hash=True)
     with av.open(tmp_path / "a.mp4") as file:
         assert [frame.key_frame for frame in file.decode(video=0)] == [index % 3 == 0 for index in range(8)]
@@ -120,6 +122,19 @@ def test_masks_and_depth_maps_come_back_exactly():
 def test_lossless_rgb_is_not_claimed_to_be_exact():
     with pytest.warns(RuntimeWarning, match="converting RGB"):
         assert psnr(decode(hevc_me.encode(pan(), lossless=True)), pan()) > 35
+
+
+@pytest.mark.parametrize("later", [np.uint8, np.float32])
+def test_nor_is_grey_that_has_to_be_scaled(later):
+    with pytest.warns(RuntimeWarning, match="is not exact") as caught:
+        hevc_me.encode([np.ones((16, 16), kind) for kind in (np.uint16, later, later)], lossless=True)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("mode", ["P", "HSV", "YCbCr", "CMYK"])
+def test_an_image_is_written_in_the_colours_that_it_shows(mode):
+    images = [Image.new("RGB", (16, 16), colour).convert(mode) for colour in ("red", "lime", "blue")]
+    assert np.abs(decode(hevc_me.encode(images, qp=0))[:, 8, 8] - 255 * np.eye(3)).max() <= 4
 
 
 def test_a_file_is_replaced_through_its_link_and_keeps_its_permissions(tmp_path):
