@@ -1,5 +1,6 @@
 //! A transcode gives back the same film. ffmpeg makes the sources, and ffprobe compares.
 
+mod broadcast;
 mod delivery;
 mod pictures;
 mod timing;

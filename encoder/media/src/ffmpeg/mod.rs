@@ -1,7 +1,9 @@
 //! The user's ffmpeg and ffprobe, which decode compressed video and copy its other tracks.
 
 mod complaints;
+mod late;
 mod probe;
+mod sound;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -12,7 +14,9 @@ use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use anyhow::{Context, Result, bail};
 
 pub use self::complaints::Complaints;
+pub use self::late::{is_described, is_same_stream};
 pub use self::probe::{Probe, is_cover, number, tag};
+pub use self::sound::SoundForm;
 
 /// ffmpeg, before its inputs are named.
 pub fn command() -> Command {

@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{spawn, url};
+use super::{is_described, spawn, url};
 use crate::video::{Ratio, pair};
 
 /// The score of a format that is known by its extension. Raw frames can earn a lower one by chance.
@@ -30,7 +30,7 @@ const STILL_CODECS: [&str; 4] = ["mjpeg", "png", "bmp", "webp"];
 #[derive(Clone)]
 pub struct Probe {
     /// The options that name the file to ffprobe and to ffmpeg.
-    input: Vec<OsString>,
+    pub(super) input: Vec<OsString>,
     /// The stream that is encoded.
     pub video: Value,
     pub streams: Vec<Value>,
@@ -40,6 +40,8 @@ pub struct Probe {
     pub timing_option: &'static str,
     /// The seconds from which ffmpeg takes a step forward for a jump of the clock.
     pub least_jump: f64,
+    /// If only a part of the file is encoded, a time after its start by which that part has surely ended.
+    pub wanted_seconds: Option<f64>,
 }
 
 /// A packet, in ticks of its stream.
@@ -58,7 +60,7 @@ impl Probe {
         let named = |options: &[&str]| Self::with_options(options, url.clone());
         let probe = named(&[])?;
         if !url.as_encoded_bytes().contains(&b'%') || !matches!(probe.format(), "image2" | "") {
-            return Ok(probe);
+            return probe.with_late_video();
         }
         // The name was taken for the pattern of a series of stills, before the content was looked at.
         match Self::run(vec!["pipe:0".into()], File::open(path)?.into())?.format() {
@@ -72,7 +74,7 @@ impl Probe {
         Self::run(options.iter().map(OsString::from).chain(["-i".into(), url]).collect(), Stdio::null())
     }
 
-    fn run(input: Vec<OsString>, stdin: Stdio) -> Result<Self> {
+    pub(super) fn run(input: Vec<OsString>, stdin: Stdio) -> Result<Self> {
         let mut report = json(
             ffprobe(&["-show_streams", "-show_format", "-show_chapters", "-show_library_versions"], &input)
                 .stdin(stdin),
@@ -89,6 +91,7 @@ impl Probe {
             chapters: report["chapters"].as_array().map_or(0, Vec::len),
             timing_option: if is_before_5_1 { "-vsync" } else { "-fps_mode" },
             least_jump: USUAL_JUMP,
+            wanted_seconds: None,
             container: report.get_mut("format").map(Value::take).unwrap_or_default(),
         };
         let videos = probe.streams.iter().filter(|stream| stream["codec_type"] == "video" && !is_cover(stream));
@@ -167,8 +170,8 @@ impl Probe {
     /// this adds, that takes them all from input number `input`, for `length` seconds.
     pub fn add_clock_output(&self, command: &mut Command, input: usize, length: Option<f64>) {
         if self.may_jump() {
-            let sounds = self.streams.iter().filter(|stream| stream["channels"].as_u64() > Some(0));
-            for stream in sounds.filter(|stream| number(&stream["sample_rate"]) > Some(0.0)).chain([&self.video]) {
+            let sounds = self.streams.iter().filter(|stream| stream["codec_type"] == "audio");
+            for stream in sounds.chain([&self.video]).filter(|stream| is_described(stream)) {
                 command.arg("-map").arg(format!("{input}:{}", stream["index"]));
             }
             command.args(length.iter().flat_map(|length| ["-t".into(), format!("{length:.6}")]));
@@ -176,10 +179,14 @@ impl Probe {
         }
     }
 
+    /// The seconds that [`Self::add_input`] takes from the file's times when it is given no shift.
+    pub fn origin(&self) -> f64 {
+        number(&self.container["start_time"]).filter(|_| self.may_jump()).unwrap_or(0.0)
+    }
+
     /// When a stream starts, on the clock of [`Self::add_input`].
     pub fn start_of(&self, stream: &Value) -> Option<f64> {
-        let origin = number(&self.container["start_time"]).filter(|_| self.may_jump());
-        Some(number(&stream["start_time"])? - origin.unwrap_or(0.0))
+        Some(number(&stream["start_time"])? - self.origin())
     }
 
     /// The side data of the first frame, and then the stream's. It takes a run of its own, since that frame must be decoded.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::codecs::{self, Way};
 use super::{Film, tags};
-use crate::ffmpeg::{is_cover, number, tag};
+use crate::ffmpeg::{Probe, SoundForm, is_cover, is_described, is_same_stream, number, tag};
 use crate::front_end::FrontEnd;
 use crate::output::Format;
 
@@ -22,12 +22,18 @@ pub struct Track {
     pub stream: Value,
     pub kind: Kind,
     pub way: Way,
+    /// Whether the stream is one of [`Cargo::further`].
+    pub is_late: bool,
+    /// What all its sound is converted to, if that changes on the way.
+    pub form: Option<SoundForm>,
 }
 
 /// What an output takes from its source.
 #[derive(Clone)]
 pub struct Cargo {
     pub(super) film: Film,
+    /// A longer look at the film, for tracks that start late.
+    pub(super) further: Option<Probe>,
     pub(super) format: Format,
     pub(super) tracks: Vec<Track>,
     pub(super) has_chapters: bool,
@@ -59,8 +65,13 @@ impl Cargo {
         let probe = &film.probe;
         let has_unusual_tags = tags::of_the_film(&probe.container).any(|name| !tags::is_usual_in_mp4(name));
         let keeps_timecode = film.first_seconds.is_some() && !film.starts_late;
+        let further = probe.look_further().unwrap_or_else(|error| {
+            front_end.warning(format!("tracks that start late may be left out: {error:#}"));
+            None
+        });
         let mut cargo = Self {
             film: film.clone(),
+            further: further.clone(),
             format,
             tracks: Vec::new(),
             has_chapters: false,
@@ -87,8 +98,11 @@ impl Cargo {
             stream["codec_tag_string"] == "tmcd"
                 || (stream["codec_tag_string"] == "text" && probe.chapters > 0 && has_chapter_titles)
         };
-        for stream in probe.streams.iter().filter(|&stream| *stream != probe.video && !is_shadow(stream)) {
-            match (cargo.track(stream), obstacle, &untimed) {
+        let late: Vec<_> = further.iter().flat_map(|further| further.streams_beyond(probe)).collect();
+        let early = probe.streams.iter().filter(|stream| !late.iter().any(|late| is_same_stream(late, stream)));
+        let streams = early.map(|stream| (stream, false)).chain(late.iter().map(|&stream| (stream, true)));
+        for (stream, is_late) in streams.filter(|&(stream, _)| *stream != probe.video && !is_shadow(stream)) {
+            match (cargo.track(stream, is_late), obstacle, &untimed) {
                 (Err(Some(why)), None, _) if !is_bare => leave_out(&describe(stream), why),
                 (Err(_), ..) | (_, Some(_), _) => leave_out(&describe(stream), unheld),
                 (Ok(Track { kind: Kind::Sound | Kind::Subtitles, .. }), _, Some(why)) => {
@@ -118,7 +132,7 @@ impl Cargo {
     }
 
     /// The error is the reason why a stream is left out, unless that is the format.
-    fn track(&self, stream: &Value) -> Result<Track, Option<&'static str>> {
+    fn track(&self, stream: &Value, is_late: bool) -> Result<Track, Option<&'static str>> {
         let codec = stream["codec_name"].as_str();
         let known = || codec.ok_or(Some("ffmpeg does not know its codec"));
         let (kind, way) = match stream["codec_type"].as_str() {
@@ -131,26 +145,55 @@ impl Cargo {
                     || (self.format == Format::Mp4 && matches!(known()?, "mjpeg" | "png" | "bmp"));
                 (Kind::Cover, is_held.then_some(Way::Copied))
             }
-            Some("audio") if codec.is_some() && number(&stream["sample_rate"]) <= Some(0.0) => {
+            Some("audio") if codec.is_some() && !is_described(stream) => {
                 return Err(Some("ffmpeg finds no sound in it"));
             }
-            Some("audio") => (Kind::Sound, codecs::for_sound(self.format, known()?)),
+            Some("audio") => (Kind::Sound, known().map(|_| codecs::for_sound(self.format, stream))?),
             Some("subtitle") => (Kind::Subtitles, codecs::for_subtitles(self.format, known()?)),
             Some("attachment") => (Kind::Attachment, (self.format == Format::Matroska).then_some(Way::Copied)),
             _ => return Err(Some("ffmpeg cannot copy such data")),
         };
-        Ok(Track { stream: stream.clone(), kind, way: way.ok_or(None)? })
+        Ok(Track { stream: stream.clone(), kind, way: way.ok_or(None)?, is_late, form: None })
     }
 
-    fn load(&mut self, track: Track) {
-        if let Way::Converted { encoder, loss } = track.way {
-            let notice = format!("{} is converted to {encoder} for {}", describe(&track.stream), self.format);
-            match loss {
-                Some(loss) => self.front_end.warning(format!("{notice}, which {loss}; .mkv would keep all")),
-                None => self.front_end.info(notice),
-            }
+    /// The look at the film that has a track's stream.
+    pub(super) fn probe_of(&self, track: &Track) -> &Probe {
+        self.further.as_ref().filter(|_| track.is_late).unwrap_or(&self.film.probe)
+    }
+
+    fn load(&mut self, mut track: Track) {
+        track.form = self.changing_form(&track);
+        if track.form.is_some() {
+            track.way = codecs::converted_sound(self.format, &track.stream);
         }
+        self.tell_of_conversion(&track);
         self.tracks.push(track);
+    }
+
+    /// Only sound that the output gives one form is looked through. An encoder would keep the first that it meets.
+    fn changing_form(&self, track: &Track) -> Option<SoundForm> {
+        let has_one_form = track.way != Way::Copied || codecs::is_described_once(self.format, &track.stream);
+        if track.kind != Kind::Sound || !has_one_form || !self.film.probe.is_broadcast() {
+            return None;
+        }
+        self.probe_of(track).widest_form(&track.stream).unwrap_or_else(|error| {
+            self.front_end.warning(format!("{} may be damaged in places: {error:#}", describe(&track.stream)));
+            None
+        })
+    }
+
+    fn tell_of_conversion(&self, Track { stream, kind, way, form, .. }: &Track) {
+        let Way::Converted { encoder, loss } = way else { return };
+        let change = if form.is_some() { " changes its channels or its rate, so it" } else { "" };
+        let notice = format!("{}{change} is converted to {encoder} for {}", describe(stream), self.format);
+        let Some(loss) = loss else { return self.front_end.info(notice) };
+        let in_matroska = match kind {
+            Kind::Sound => codecs::for_sound(Format::Matroska, stream),
+            _ => stream["codec_name"].as_str().and_then(|codec| codecs::for_subtitles(Format::Matroska, codec)),
+        };
+        let is_whole_there = in_matroska.is_some_and(|way| way.loss().is_none());
+        let advice = if is_whole_there { "; .mkv would hold it without loss" } else { "" };
+        self.front_end.warning(format!("{notice}, which {loss}{advice}"));
     }
 
     pub fn has_subtitles(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Which sound and subtitles each container holds, by ffmpeg's names for them.
 
+use serde_json::Value;
+
 use crate::output::Format;
 
 const MP4_SOUND: &str = "aac ac3 alac dts eac3 flac mp2 mp3 opus";
@@ -24,12 +26,19 @@ pub enum Way {
     },
 }
 
+impl Way {
+    pub fn loss(self) -> Option<&'static str> {
+        if let Self::Converted { loss, .. } = self { loss } else { None }
+    }
+}
+
 fn is_in(list: &str, codec: &str) -> bool {
     list.split_whitespace().any(|listed| listed == codec)
 }
 
 /// `None` if the format holds no sound.
-pub fn for_sound(format: Format, codec: &str) -> Option<Way> {
+pub fn for_sound(format: Format, stream: &Value) -> Option<Way> {
+    let codec = stream["codec_name"].as_str()?;
     let (held, holds_pcm) = match format {
         Format::Mp4 => (MP4_SOUND, false),
         Format::QuickTime => (QUICKTIME_SOUND, true),
@@ -38,11 +47,29 @@ pub fn for_sound(format: Format, codec: &str) -> Option<Way> {
         Format::Hls => (HLS_SOUND, false),
         _ => return None,
     };
-    Some(match format {
-        _ if is_in(held, codec) || (holds_pcm && is_in(PCM, codec)) => Way::Copied,
-        Format::Matroska => Way::Converted { encoder: "flac", loss: None },
-        _ => Way::Converted { encoder: "aac", loss: Some("is lossy") },
-    })
+    let is_held = is_in(held, codec) || (holds_pcm && is_in(PCM, codec));
+    Some(if is_held { Way::Copied } else { converted_sound(format, stream) })
+}
+
+/// The way of sound that cannot be copied.
+pub fn converted_sound(format: Format, stream: &Value) -> Way {
+    let is_pcm = stream["codec_name"].as_str().is_some_and(|codec| codec.starts_with("pcm_"));
+    // FLAC has at most eight channels of 24-bit integers, and would clip floats that are above full scale.
+    let (encoder, loss) = match stream["sample_fmt"].as_str().unwrap_or_default().trim_end_matches('p') {
+        _ if format != Format::Matroska => ("aac", Some("is lossy")),
+        "flt" if is_pcm => ("pcm_f32le", None),
+        "dbl" => ("pcm_f64le", None),
+        "s64" => ("pcm_f64le", Some("rounds its samples")),
+        "s32" if stream["bits_per_sample"] == 32 => ("pcm_s32le", None),
+        _ if stream["channels"].as_u64() > Some(8) => ("pcm_s32le", None),
+        _ => ("flac", None),
+    };
+    Way::Converted { encoder, loss }
+}
+
+/// Whether the format describes such sound once for all its packets, so that a copy cannot change its form.
+pub fn is_described_once(format: Format, stream: &Value) -> bool {
+    stream["codec_name"] == "aac" && !matches!(format, Format::Transport | Format::Hls)
 }
 
 /// `None` if the format holds no such subtitles.

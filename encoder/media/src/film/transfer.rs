@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 use super::cargo::{Cargo, Kind, Track, describe};
 use super::codecs::Way;
 use super::tags;
-use crate::ffmpeg::{self, Process, tag};
+use crate::ffmpeg::{self, Process, SoundForm, tag};
 use crate::output::Format;
 use crate::video::pair;
 
@@ -41,6 +41,25 @@ struct Window {
     is_cut: bool,
 }
 
+/// The numbers of a command's inputs. The film is number 0.
+struct Inputs {
+    subtitles: usize,
+    late: Option<usize>,
+    count: usize,
+}
+
+impl Inputs {
+    fn next(&mut self) -> usize {
+        self.count += 1;
+        self.count - 1
+    }
+
+    fn of(&self, track: &Track) -> usize {
+        let early = if track.kind == Kind::Subtitles { self.subtitles } else { 0 };
+        self.late.filter(|_| track.is_late).unwrap_or(early)
+    }
+}
+
 /// ffmpeg at work on the other tracks, which it writes to a pipe as MPEG-TS.
 pub struct Feed {
     pub process: Process,
@@ -59,7 +78,10 @@ impl Cargo {
         let probe = &self.film.probe;
         let first = self.film.first_seconds.unwrap_or(0.0) + span.start;
         let timed = || self.tracks.iter().filter(|track| matches!(track.kind, Kind::Sound | Kind::Subtitles));
-        let earliest = timed().filter_map(|track| probe.start_of(&track.stream)).fold(first, f64::min);
+        let starts = timed().filter(|track| !track.is_late).filter_map(|track| probe.start_of(&track.stream));
+        // A late track may yet precede later pictures. A start before the file's own is on another clock.
+        let late_starts = timed().filter(|track| track.is_late).filter_map(|track| probe.start_of(&track.stream));
+        let earliest = starts.chain(late_starts.filter(|&start| start >= 0.0)).fold(first, f64::min);
         let is_primed = (-LONGEST_PRIMING..0.0).contains(&earliest) && first >= 0.0;
         let start = if self.film.starts_late {
             first
@@ -115,21 +137,17 @@ impl Cargo {
             if self.is_mp4() { "mov" } else { "matroska" },
         ]);
         command.arg("-i").arg(ffmpeg::url(pictures));
-        // ffmpeg reads an input as far as its next subtitle, and would write all that sound ahead of its pictures.
-        let subtitle_input = if self.is_mp4() && self.has_subtitles() { 2 } else { 0 };
-        if subtitle_input > 0 {
-            probe.add_input(&mut command, window.start);
-        }
+        let inputs = self.add_inputs(&mut command, window, 2);
         for (_, file) in covers.iter().filter(|_| self.is_mp4()) {
             command.arg("-i").arg(ffmpeg::url(file.path()));
         }
         command.args(["-y", "-map", "1:0", "-c", "copy", "-disposition:0", "default"]);
         self.add_tags(&mut command);
-        let count = self.add_tracks(&mut command, window, 1, subtitle_input);
+        let count = self.add_tracks(&mut command, window, 1, &inputs);
         for (place, (track, file)) in covers.iter().enumerate() {
             let index = count + place;
             if self.is_mp4() {
-                let input = subtitle_input.max(1) + 1 + place;
+                let input = inputs.count + place;
                 command.args(["-map", &format!("{input}:0"), &format!("-disposition:{index}"), "attached_pic"]);
             } else {
                 let kind = track.stream["codec_name"].as_str().unwrap_or_default().replace("mjpeg", "jpeg");
@@ -158,8 +176,30 @@ impl Cargo {
             "matroska"
         };
         command.args(["-f", muxer]).arg(ffmpeg::url(output));
-        probe.add_clock_output(&mut command, 0, window.length);
+        self.add_clock_outputs(&mut command, window, &inputs);
         Self::outcome(&mut Process::start(command)?.0)
+    }
+
+    /// Opens the film again for tracks with long pauses, as the inputs from number `first` on. ffmpeg reads an input as
+    /// far as such a track's next packet, and would write all the sound on the way ahead of its pictures.
+    fn add_inputs(&self, command: &mut Command, window: Window, first: usize) -> Inputs {
+        let mut inputs = Inputs { subtitles: 0, late: None, count: first };
+        if self.is_mp4() && self.has_subtitles() {
+            self.film.probe.add_input(command, window.start);
+            inputs.subtitles = inputs.next();
+        }
+        if let Some(further) = self.further.as_ref().filter(|_| self.tracks.iter().any(|track| track.is_late)) {
+            further.add_input(command, window.start + self.film.probe.origin() - further.origin());
+            inputs.late = Some(inputs.next());
+        }
+        inputs
+    }
+
+    fn add_clock_outputs(&self, command: &mut Command, window: Window, inputs: &Inputs) {
+        self.film.probe.add_clock_output(command, 0, window.length);
+        if let Some((further, input)) = self.further.as_ref().zip(inputs.late) {
+            further.add_clock_output(command, input, window.length);
+        }
     }
 
     fn add_tags(&self, command: &mut Command) {
@@ -178,30 +218,15 @@ impl Cargo {
     }
 
     /// Maps all but the covers, as the output's streams from `first` on. Returns how many streams it then has.
-    fn add_tracks(&self, command: &mut Command, window: Window, first: usize, subtitle_input: usize) -> usize {
+    fn add_tracks(&self, command: &mut Command, window: Window, first: usize, inputs: &Inputs) -> usize {
         let mut tracks: Vec<_> = self.tracks.iter().filter(|track| track.kind != Kind::Cover).collect();
         tracks.sort_by_key(|track| track.kind == Kind::Attachment);
-        for (index, Track { stream, kind, way }) in (first..).zip(&tracks) {
-            let (input, source) = (if *kind == Kind::Subtitles { subtitle_input } else { 0 }, &stream["index"]);
-            command.args([
-                "-map",
-                &format!("{input}:{source}"),
-                &format!("-map_metadata:s:{index}"),
-                &format!("0:s:{source}"),
-            ]);
-            let encoder = if let Way::Converted { encoder, .. } = way { encoder } else { "copy" };
-            command.arg(format!("-c:{index}")).arg(encoder);
-            let cutting = match (kind, way) {
-                (_, Way::Copied) => ["copypriorss", "0"],
-                (Kind::Sound, _) => ["filter", "atrim=start=0"],
-                _ => ["bsf", r"noise=amount=0:drop=lt(pts\,0)"],
-            };
-            if window.is_cut {
-                command.arg(format!("-{}:{index}", cutting[0])).arg(cutting[1]);
-            }
-            if encoder == "aac" {
-                let kilobits = 96 * stream["channels"].as_u64().unwrap_or(2).min(6);
-                command.arg(format!("-b:{index}")).arg(format!("{kilobits}k"));
+        for (index, track) in (first..).zip(&tracks) {
+            let (input, source) = (inputs.of(track), &track.stream["index"]);
+            command.arg("-map").arg(format!("{input}:{source}"));
+            command.arg(format!("-map_metadata:s:{index}")).arg(format!("{input}:s:{source}"));
+            for (option, value) in track.coding(window.is_cut) {
+                command.arg(format!("-{option}:{index}")).arg(value);
             }
         }
         command.args(window.length.iter().flat_map(|length| ["-t".into(), format!("{length:.6}")]));
@@ -235,12 +260,13 @@ impl Cargo {
         let start = |cargo: &Self, window: Window| {
             let mut command = ffmpeg::command();
             cargo.film.probe.add_input(&mut command, window.start);
-            cargo.add_tracks(&mut command, window, 0, 0);
+            let inputs = cargo.add_inputs(&mut command, window, 1);
+            cargo.add_tracks(&mut command, window, 0, &inputs);
             command.args(["-output_ts_offset", &format!("{base:.6}"), "-mpegts_start_pid", &pid.to_string()]);
             // Sound is passed on in whole PES packets, which must be short if it is to end with the pictures.
             command.args(cargo.film.ends_early.then_some(["-pes_payload_size", "0"]).iter().flatten());
             command.args(["-mpegts_copyts", "1", "-f", "mpegts", "pipe:1"]);
-            cargo.film.probe.add_clock_output(&mut command, 0, window.length);
+            cargo.add_clock_outputs(&mut command, window, &inputs);
             Process::start(command)
         };
         // What is written cannot be taken back, so the trial comes first.
@@ -289,6 +315,33 @@ impl Cargo {
         if let Some(complaint) = complaint {
             self.front_end.warning(format!("the other tracks may be damaged in places; ffmpeg said: {complaint}"));
         }
+    }
+}
+
+impl Track {
+    /// ffmpeg's options for its packets. With `is_cut`, those before the time 0 are dropped.
+    fn coding(&self, is_cut: bool) -> Vec<(&'static str, String)> {
+        let Way::Converted { encoder, .. } = self.way else {
+            let cut = is_cut.then(|| ("copypriorss", "0".into()));
+            return [("c", "copy".into())].into_iter().chain(cut).collect();
+        };
+        let mut options = vec![("c", encoder.into())];
+        if self.kind != Kind::Sound {
+            options.extend(is_cut.then(|| ("bsf", r"noise=amount=0:drop=lt(pts\,0)".into())));
+            return options;
+        }
+        // After a change of rate, ffmpeg's times for a transport stream's frames waver.
+        let filters = [self.form.map(|_| "aresample=async=1"), is_cut.then_some("atrim=start=0")];
+        let filters = filters.into_iter().flatten().collect::<Vec<_>>().join(",");
+        options.extend((!filters.is_empty()).then_some(("filter", filters)));
+        if let Some(SoundForm { channels, rate }) = self.form {
+            options.extend([("ac", channels.to_string()), ("ar", rate.to_string())]);
+            // ffmpeg drops the frame that it is filling at a change, and FLAC's are long.
+            options.extend((encoder == "flac").then(|| ("frame_size", "1024".into())));
+        }
+        let channels = self.form.map(|form| form.channels).or(self.stream["channels"].as_u64()).unwrap_or(2);
+        options.extend((encoder == "aac").then(|| ("b", format!("{}k", 96 * channels.min(6)))));
+        options
     }
 }
 

@@ -67,6 +67,11 @@ impl Stream {
         let mut description = y4m::read_header(source.reader())?;
         decoder.complete(&mut description, images.is_none())?;
         description.frames = images.or(description.frames);
+        let video_start = decoder.probe.start_of(&decoder.probe.video).unwrap_or(0.0);
+        decoder.probe.wanted_seconds = description.frame_rate.filter(|_| options.frames > 0).map(|rate| {
+            // The margin is for an uneven rate, and for first pictures that do not decode.
+            video_start + 2.0 * options.seek.saturating_add(options.frames) as f64 / rate.value() + 10.0
+        });
         let stream =
             Self { source, format: description.format, is_y4m: true, decoder: Some(decoder), announced: images };
         stream.described(description, options)

@@ -54,6 +54,15 @@ fn sound_that_a_container_cannot_hold_is_converted_and_unknown_sound_is_named() 
 }
 
 #[test]
+fn floats_above_full_scale_are_not_clipped_in_matroska() {
+    let scratch = Scratch::new();
+    ffmpeg(&scratch, &format!("{CLIP} -f lavfi -i aevalsrc=3*sin(999*t):d=1:s=8000 -c:v mpeg4 -c:a pcm_f32be in.mov"));
+    transcode_quietly(&scratch, "in.mov -o out.mkv");
+    let samples = |name| scratch.tool("ffmpeg", &format!("-v error -i {name} -f f32le -")).stdout;
+    assert!(samples("in.mov") == samples("out.mkv"));
+}
+
+#[test]
 fn a_track_that_ffmpeg_fails_on_does_not_take_the_others_with_it() {
     let scratch = Scratch::new();
     // AAC has no layout for so many channels.

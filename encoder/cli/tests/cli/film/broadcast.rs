@@ -1,0 +1,54 @@
+//! In a transport or programme stream, a track may start at any point and change its form.
+
+use super::{CLIP, Report, TONE, assert_names, assert_near, ffmpeg, transcode, transcode_quietly};
+use crate::common::{Scratch, assert_fields};
+
+#[test]
+fn aac_that_changes_its_channels_or_its_rate_is_converted_and_steady_aac_is_copied() {
+    let scratch = Scratch::new();
+    let part = |form: &str| {
+        ffmpeg(&scratch, &format!("{CLIP} {TONE} -t 1 -c:a aac {form} part.ts"));
+        scratch.read("part.ts")
+    };
+    let first = part("-ac 2 -ar 44100");
+    transcode_quietly(&scratch, "part.ts -o out.mp4");
+    for (form, output, warnings, fields) in [
+        ("-ac 6 -ar 44100", "out.mp4", &["changes its channels or its rate"][..], "channels=6 sample_rate=44100"),
+        ("-ac 2 -ar 48000", "out.mkv", &[], "codec_name=flac channels=2 sample_rate=48000"),
+    ] {
+        scratch.write("in.ts", [first.clone(), part(form)].concat());
+        // ffmpeg may take the join for damage to the input.
+        let all = transcode(&scratch, &format!("in.ts -o {output}"));
+        let others: Vec<_> = all.lines().filter(|line| !line.contains("the input is damaged")).collect();
+        assert_names(&others.join("\n"), warnings);
+        assert_fields(&Report::of(&scratch, output).0["streams"][1], fields);
+        let sound = scratch.tool("ffmpeg", &format!("-v error -i {output} -af asetpts=N -ac 1 -ar 1000 -f u8 -"));
+        assert_near(sound.stdout.len() as f64, 2070.0, 50.0);
+    }
+}
+
+#[test]
+fn sound_that_starts_late_is_carried() {
+    let scratch = Scratch::new();
+    let inputs = format!("-f lavfi -i testsrc2=s=64x48:r=5:d=24 -f lavfi -i sine=d=24:r=32000 -itsoffset 12 {TONE}");
+    for (source, outputs) in [("in.vob", &["out.mkv"][..]), ("in.ts", &["out.mp4", "out.ts"])] {
+        ffmpeg(&scratch, &format!("{inputs} -map 0 -map 1 -map 2 -c:v mpeg2video -c:a ac3 {source}"));
+        for output in outputs {
+            transcode_quietly(&scratch, &format!("{source} -o {output}"));
+            let report = Report::of(&scratch, output);
+            assert_eq!(report.times(2).len(), 63, "{source} to {output}");
+            assert_near(report.times(2)[0] - report.times(0)[0], 12.0, 0.01);
+        }
+    }
+}
+
+#[test]
+fn video_that_starts_long_after_its_sound_is_found() {
+    let scratch = Scratch::new();
+    let inputs = format!("-itsoffset 15 {CLIP} -f lavfi -i sine=d=17:r=32000");
+    ffmpeg(&scratch, &format!("{inputs} -fps_mode passthrough -c:v mpeg2video -c:a ac3 in.ts"));
+    transcode_quietly(&scratch, "in.ts -o out.mp4");
+    let report = Report::of(&scratch, "out.mp4");
+    assert_eq!(report.times(0).len(), 48);
+    assert_near(report.times(0)[0] - report.times(1)[0], 15.0, 0.01);
+}
