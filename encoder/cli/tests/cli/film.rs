@@ -3,6 +3,7 @@
 mod broadcast;
 mod delivery;
 mod pictures;
+mod text;
 mod timing;
 mod tracks;
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -35,7 +36,8 @@ pub struct Probe {
     pub video: Value,
     pub streams: Vec<Value>,
     pub container: Value,
-    pub chapters: usize,
+    /// In seconds.
+    pub chapters: Vec<Range<f64>>,
     /// The option that says how frames are timed. ffmpeg 5.1 has renamed it, and later versions lack the old name.
     pub timing_option: &'static str,
     /// The seconds from which ffmpeg takes a step forward for a jump of the clock.
@@ -84,11 +86,14 @@ impl Probe {
         let mut formats = libraries.filter(|library| library["name"] == "libavformat");
         let is_before_5_1 =
             formats.any(|library| (library["major"].as_u64(), library["minor"].as_u64()) < (Some(59), Some(27)));
+        let span = |chapter: &Value| {
+            number(&chapter["start_time"]).unwrap_or(0.0)..number(&chapter["end_time"]).unwrap_or(0.0)
+        };
         let mut probe = Self {
             input,
             video: Value::Null,
             streams,
-            chapters: report["chapters"].as_array().map_or(0, Vec::len),
+            chapters: report["chapters"].as_array().into_iter().flatten().map(span).collect(),
             timing_option: if is_before_5_1 { "-vsync" } else { "-fps_mode" },
             least_jump: USUAL_JUMP,
             wanted_seconds: None,
@@ -203,10 +208,27 @@ impl Probe {
     }
 
     /// Hands over the packets of some streams, or the first so many, without decoding them.
-    pub fn read_packets(&self, streams: &str, most: Option<usize>, mut take: impl FnMut(Packet)) -> Result<()> {
+    pub fn read_packets(&self, streams: &str, most: Option<usize>, take: impl FnMut(Packet)) -> Result<()> {
+        self.read_interval(streams, most.map(|count| format!("%+#{count}")), take)
+    }
+
+    /// Each subtitle's stream and its seconds on screen, at least as far as the time `until`.
+    pub fn cues(&self, until: Option<f64>) -> Result<Vec<(u64, Range<f64>)>> {
+        let mut cues = Vec::new();
+        self.read_interval("s", until.map(|seconds| format!("%{seconds:.6}")), |packet| {
+            let tick = self.streams.get(packet.stream as usize).and_then(|stream| ratio(&stream["time_base"]));
+            if let Some((pts, tick)) = packet.pts.zip(tick.map(Ratio::value)) {
+                let start = pts as f64 * tick;
+                cues.push((packet.stream, start..start + packet.duration.unwrap_or(0) as f64 * tick));
+            }
+        })?;
+        Ok(cues)
+    }
+
+    fn read_interval(&self, streams: &str, interval: Option<String>, mut take: impl FnMut(Packet)) -> Result<()> {
         let entries = ["-select_streams", streams, "-show_entries", "packet=stream_index,pts,dts,duration,flags"];
         let mut command = ffprobe(&entries, &self.input);
-        command.args(most.iter().flat_map(|count| ["-read_intervals".into(), format!("%+#{count}")]));
+        command.args(interval.iter().flat_map(|interval| ["-read_intervals", interval]));
         let mut child = spawn(command.args(["-of", "compact"]))?;
         for line in BufReader::new(child.stdout.take().expect("stdout is piped")).lines().map_while(Result::ok) {
             let field = |name| line.split('|').find_map(|field| field.strip_prefix(name));

@@ -1,6 +1,9 @@
 //! Chooses what of a film goes into an output, and names all that does not.
 
+use std::sync::Arc;
+
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use super::codecs::{self, Way};
 use super::{Film, tags};
@@ -26,6 +29,8 @@ pub struct Track {
     pub is_late: bool,
     /// What all its sound is converted to, if that changes on the way.
     pub form: Option<SoundForm>,
+    /// Its cues, shortened to the part of the film that is encoded.
+    pub clipped: Option<Arc<NamedTempFile>>,
 }
 
 /// What an output takes from its source.
@@ -37,7 +42,7 @@ pub struct Cargo {
     pub(super) format: Format,
     pub(super) tracks: Vec<Track>,
     pub(super) has_chapters: bool,
-    /// Whether some tag has no usual place in an MP4.
+    /// Whether some tag has no usual place in an MP4 or a QuickTime file.
     pub(super) has_unusual_tags: bool,
     /// It is wrong once pictures are skipped or retimed.
     pub(super) keeps_timecode: bool,
@@ -63,7 +68,7 @@ impl Cargo {
         front_end: &'static dyn FrontEnd,
     ) -> Option<Self> {
         let probe = &film.probe;
-        let has_unusual_tags = tags::of_the_film(&probe.container).any(|name| !tags::is_usual_in_mp4(name));
+        let has_unusual_tags = !tags::are_usual(format, &probe.container);
         let keeps_timecode = film.first_seconds.is_some() && !film.starts_late;
         let further = probe.look_further().unwrap_or_else(|error| {
             front_end.warning(format!("tracks that start late may be left out: {error:#}"));
@@ -94,9 +99,9 @@ impl Cargo {
         // A timecode's track comes back as a tag, and MP4 has a track of text for its chapters.
         let is_shadow = |stream: &Value| {
             let has_chapter_titles =
-                stream["codec_type"] == "data" || number(&stream["nb_frames"]) == Some(probe.chapters as f64);
+                stream["codec_type"] == "data" || number(&stream["nb_frames"]) == Some(probe.chapters.len() as f64);
             stream["codec_tag_string"] == "tmcd"
-                || (stream["codec_tag_string"] == "text" && probe.chapters > 0 && has_chapter_titles)
+                || (stream["codec_tag_string"] == "text" && !probe.chapters.is_empty() && has_chapter_titles)
         };
         let late: Vec<_> = further.iter().flat_map(|further| further.streams_beyond(probe)).collect();
         let early = probe.streams.iter().filter(|stream| !late.iter().any(|late| is_same_stream(late, stream)));
@@ -113,7 +118,7 @@ impl Cargo {
         }
         let holds_tags = matches!(format, Format::Mp4 | Format::QuickTime | Format::Matroska) && obstacle.is_none();
         match &untimed {
-            _ if probe.chapters == 0 => {}
+            _ if probe.chapters.is_empty() => {}
             _ if !holds_tags => leave_out("the chapters", unheld),
             Some(why) => leave_out("the chapters", why),
             None => cargo.has_chapters = true,
@@ -128,6 +133,9 @@ impl Cargo {
         } else if !keeps_timecode && names.iter().any(|name| name.eq_ignore_ascii_case("timecode")) {
             leave_out("the timecode", "it is not that of these pictures");
         }
+        if holds_tags {
+            cargo.tell_of_lost_tags(&probe.video);
+        }
         (!cargo.tracks.is_empty() || cargo.has_chapters || (holds_tags && !names.is_empty())).then_some(cargo)
     }
 
@@ -137,7 +145,7 @@ impl Cargo {
         let known = || codec.ok_or(Some("ffmpeg does not know its codec"));
         let (kind, way) = match stream["codec_type"].as_str() {
             Some("video") if !is_cover(stream) => return Err(Some("only one video track is encoded")),
-            Some("video") if matches!(self.format, Format::Mp4 | Format::QuickTime) && self.has_unusual_tags => {
+            Some("video") if self.format == Format::Mp4 && self.has_unusual_tags => {
                 return Err(Some("ffmpeg cannot write it beside this film's tags"));
             }
             Some("video") => {
@@ -153,7 +161,7 @@ impl Cargo {
             Some("attachment") => (Kind::Attachment, (self.format == Format::Matroska).then_some(Way::Copied)),
             _ => return Err(Some("ffmpeg cannot copy such data")),
         };
-        Ok(Track { stream: stream.clone(), kind, way: way.ok_or(None)?, is_late, form: None })
+        Ok(Track { stream: stream.clone(), kind, way: way.ok_or(None)?, is_late, form: None, clipped: None })
     }
 
     /// The look at the film that has a track's stream.
@@ -167,7 +175,19 @@ impl Cargo {
             track.way = codecs::converted_sound(self.format, &track.stream);
         }
         self.tell_of_conversion(&track);
+        if matches!(track.kind, Kind::Sound | Kind::Subtitles) {
+            self.tell_of_lost_tags(&track.stream);
+        }
         self.tracks.push(track);
+    }
+
+    fn tell_of_lost_tags(&self, stream: &Value) {
+        let losses = tags::losses(self.format, stream).join(", ").replace(char::is_control, " ");
+        if !losses.is_empty() {
+            let (track, format) = (describe(stream), self.format);
+            self.front_end
+                .warning(format!("left out of {track}: {losses}, since ffmpeg cannot write that to {format}"));
+        }
     }
 
     /// Only sound that the output gives one form is looked through. An encoder would keep the first that it meets.

@@ -32,7 +32,7 @@ impl Way {
     }
 }
 
-fn is_in(list: &str, codec: &str) -> bool {
+pub fn is_in(list: &str, codec: &str) -> bool {
     list.split_whitespace().any(|listed| listed == codec)
 }
 
@@ -70,6 +70,10 @@ pub fn converted_sound(format: Format, stream: &Value) -> Way {
 /// Whether the format describes such sound once for all its packets, so that a copy cannot change its form.
 pub fn is_described_once(format: Format, stream: &Value) -> bool {
     stream["codec_name"] == "aac" && !matches!(format, Format::Transport | Format::Hls)
+}
+
+pub fn is_text(stream: &Value) -> bool {
+    stream["codec_name"].as_str().is_some_and(|codec| is_in(PLAIN_TEXT, codec) || is_in(STYLED_TEXT, codec))
 }
 
 /// `None` if the format holds no such subtitles.

@@ -2,6 +2,8 @@
 
 mod cargo;
 mod codecs;
+mod cues;
+mod language;
 mod tags;
 mod transfer;
 

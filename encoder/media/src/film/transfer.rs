@@ -5,11 +5,12 @@ use std::path::Path;
 use std::process::{ChildStdout, Command};
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::cargo::{Cargo, Kind, Track, describe};
 use super::codecs::Way;
-use super::tags;
+use super::{language, tags};
 use crate::ffmpeg::{self, Process, SoundForm, tag};
 use crate::output::Format;
 use crate::video::pair;
@@ -32,19 +33,21 @@ pub struct Span {
 
 /// Where the output lies on the source's clock, in seconds.
 #[derive(Clone, Copy)]
-struct Window {
-    start: f64,
+pub(super) struct Window {
+    pub start: f64,
     /// From there to the first picture.
     lead: f64,
-    length: Option<f64>,
+    pub length: Option<f64>,
     /// Whether what comes before `start` must be dropped.
-    is_cut: bool,
+    pub is_cut: bool,
 }
 
 /// The numbers of a command's inputs. The film is number 0.
 struct Inputs {
     subtitles: usize,
     late: Option<usize>,
+    /// With the index of the stream that each stands for.
+    clipped: Vec<(Value, usize)>,
     count: usize,
 }
 
@@ -108,20 +111,28 @@ impl Cargo {
         Ok(Window { start, lead: first - start, length, is_cut })
     }
 
-    fn is_mp4(&self) -> bool {
+    pub(super) fn is_mp4(&self) -> bool {
         matches!(self.format, Format::Mp4 | Format::QuickTime)
     }
 
     /// Writes the file `pictures` and the cargo to `output`.
     pub fn merge(&mut self, pictures: &Path, output: &Path, span: Span) -> Result<()> {
         let window = self.window(span)?;
+        self.fit_cues(window)?;
+        self.warn_of_chapter_gaps(window);
         let mut outcome = self.run_merge(pictures, output, window);
         if outcome.is_err()
             && self.unload_failures(|cargo| cargo.run_merge(pictures, Path::new(NULL_DEVICE), window.trial()))
         {
             outcome = self.run_merge(pictures, output, window);
         }
-        outcome.map(|complaint| self.pass_on(complaint))
+        self.pass_on(outcome?);
+        if self.format == Format::QuickTime {
+            let streams = [&self.film.probe.video].into_iter().chain(self.tracks.iter().map(|track| &track.stream));
+            let codes: Vec<_> = streams.map(|stream| tags::language_code(self.format, stream)).collect();
+            language::complete_in_quicktime(output, &codes)?;
+        }
+        Ok(())
     }
 
     fn run_merge(&self, pictures: &Path, output: &Path, window: Window) -> Result<Option<String>> {
@@ -168,6 +179,11 @@ impl Cargo {
             // The head may yet be changed.
             command.args(["-write_crc32", "0"]);
         }
+        if self.format == Format::QuickTime {
+            // A track with no packets is not written, so only its identifier tells which it is.
+            command.args(["-use_stream_ids_as_track_ids", "1"]);
+            command.args((0..count).flat_map(|index| ["-streamid".into(), format!("{index}:{}", index + 1)]));
+        }
         let muxer = if self.format == Format::QuickTime {
             "mov"
         } else if self.is_mp4() {
@@ -183,14 +199,19 @@ impl Cargo {
     /// Opens the film again for tracks with long pauses, as the inputs from number `first` on. ffmpeg reads an input as
     /// far as such a track's next packet, and would write all the sound on the way ahead of its pictures.
     fn add_inputs(&self, command: &mut Command, window: Window, first: usize) -> Inputs {
-        let mut inputs = Inputs { subtitles: 0, late: None, count: first };
-        if self.is_mp4() && self.has_subtitles() {
+        let mut inputs = Inputs { subtitles: 0, late: None, clipped: Vec::new(), count: first };
+        if self.is_mp4() && self.tracks.iter().any(|track| track.kind == Kind::Subtitles && track.clipped.is_none()) {
             self.film.probe.add_input(command, window.start);
             inputs.subtitles = inputs.next();
         }
         if let Some(further) = self.further.as_ref().filter(|_| self.tracks.iter().any(|track| track.is_late)) {
             further.add_input(command, window.start + self.film.probe.origin() - further.origin());
             inputs.late = Some(inputs.next());
+        }
+        for (track, file) in self.tracks.iter().filter_map(|track| Some((track, track.clipped.as_ref()?))) {
+            command.arg("-i").arg(ffmpeg::url(file.path()));
+            let input = inputs.next();
+            inputs.clipped.push((track.stream["index"].clone(), input));
         }
         inputs
     }
@@ -215,6 +236,13 @@ impl Cargo {
         if tag(&probe.video, "rotate").is_some() {
             command.args(["-metadata:s:0", "rotate=0"]);
         }
+        self.add_language(command, 0, &probe.video);
+    }
+
+    fn add_language(&self, command: &mut Command, index: usize, stream: &Value) {
+        if let Some(code) = tags::language_code(self.format, stream) {
+            command.arg(format!("-metadata:s:{index}")).arg(format!("language={code}"));
+        }
     }
 
     /// Maps all but the covers, as the output's streams from `first` on. Returns how many streams it then has.
@@ -223,9 +251,12 @@ impl Cargo {
         tracks.sort_by_key(|track| track.kind == Kind::Attachment);
         for (index, track) in (first..).zip(&tracks) {
             let (input, source) = (inputs.of(track), &track.stream["index"]);
-            command.arg("-map").arg(format!("{input}:{source}"));
+            let clipped = inputs.clipped.iter().find(|(stream, _)| stream == source);
+            command.arg("-map").arg(clipped.map_or(format!("{input}:{source}"), |(_, input)| format!("{input}:0")));
             command.arg(format!("-map_metadata:s:{index}")).arg(format!("{input}:s:{source}"));
-            for (option, value) in track.coding(window.is_cut) {
+            self.add_language(command, index, &track.stream);
+            let flags = clipped.map(|_| ("disposition", track.flags()));
+            for (option, value) in track.coding(window.is_cut).into_iter().chain(flags) {
                 command.arg(format!("-{option}:{index}")).arg(value);
             }
         }
@@ -319,6 +350,12 @@ impl Cargo {
 }
 
 impl Track {
+    /// As `-disposition` takes them.
+    fn flags(&self) -> String {
+        let all = self.stream["disposition"].as_object().into_iter().flatten();
+        all.filter(|(_, is_set)| **is_set == 1).fold("0".into(), |flags, (name, _)| format!("{flags}+{name}"))
+    }
+
     /// ffmpeg's options for its packets. With `is_cut`, those before the time 0 are dropped.
     fn coding(&self, is_cut: bool) -> Vec<(&'static str, String)> {
         let Way::Converted { encoder, .. } = self.way else {
