@@ -115,6 +115,7 @@ impl Encoder {
     }
 
     /// Changes the rate of [`RateControl::Bitrate`], in kb/s, from the next frame on. It may not pass the VBV's rate.
+    /// Settings that name a level and no VBV have that of the level's lowest tier that holds their rate.
     ///
     /// If the stream's level cannot hold the new rate, that frame is a keyframe with the [headers](Self::headers) of one
     /// that can; or, if the settings name the level, the rate is refused. A refused rate changes nothing.

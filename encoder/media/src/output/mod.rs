@@ -3,6 +3,7 @@
 mod annex_b;
 mod file;
 mod format;
+mod intake;
 mod level_check;
 mod matroska;
 mod mp4;

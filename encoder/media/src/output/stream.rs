@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use hevc_me::Packet;
 
 use super::annex_b::AnnexB;
+use super::intake::Intake;
 use super::level_check::LevelCheck;
 use super::matroska::Matroska;
 use super::mp4::Mp4;
@@ -98,11 +99,9 @@ pub struct StreamWriter {
     playlist: Option<Playlist>,
     cargo: Option<Cargo>,
     level: LevelCheck,
-    /// The first packet's timestamp and time base.
-    origin: Option<(u64, Ratio)>,
-    /// The latest decoding time; and the time and the duration of the picture that is shown last.
-    latest_dts: Option<i64>,
-    last_shown: (u64, u64),
+    intake: Option<Intake>,
+    /// The time and the duration of the picture that is shown last.
+    last_shown: Option<(u64, u64)>,
     bytes_in_other_files: u64,
     is_finished: bool,
     front_end: &'static dyn FrontEnd,
@@ -146,9 +145,8 @@ impl StreamWriter {
             playlist: (format == Format::Hls).then(|| Playlist::new(path, outputs)),
             cargo,
             level: LevelCheck::new(!options.keeps_level, !options.no_high_tier),
-            origin: None,
-            latest_dts: None,
-            last_shown: (0, 0),
+            intake: None,
+            last_shown: None,
             bytes_in_other_files: 0,
             is_finished: false,
             front_end,
@@ -158,25 +156,18 @@ impl StreamWriter {
     /// Adds the encoder's next packet. The first must be a keyframe with the parameter sets: the encoder's own first, or
     /// [a forced one](hevc_me::Encoder::force_keyframe).
     pub fn add(&mut self, packet: &Packet) -> Result<()> {
-        let (numerator, denominator) = packet.time_base();
-        let (origin, time_base) = self.origin.unwrap_or((packet.pts(), Ratio { numerator, denominator }));
-        let dts = packet.dts() - origin as i64;
-        let is_in_order =
-            self.latest_dts.is_none_or(|latest| latest < dts) && time_base == Ratio { numerator, denominator };
-        let pts = packet
-            .pts()
-            .checked_sub(origin)
-            .filter(|_| is_in_order)
-            .context("the packet is out of order, or is another encoder's")?;
+        let intake = match &mut self.intake {
+            Some(intake) => intake,
+            None => self.intake.insert(Intake::new(packet)?),
+        };
+        let picture = intake.take(packet)?;
         self.level.add(packet)?;
-        self.origin = Some((origin, time_base));
-        self.write(AccessUnit {
-            data: packet.data(),
-            pts,
-            dts,
-            duration: packet.duration(),
-            is_keyframe: packet.is_keyframe(),
-        })
+        self.write(picture)
+    }
+
+    /// The first packet's timestamp and time base.
+    fn origin(&self) -> Option<(u64, Ratio)> {
+        self.intake.as_ref().map(|intake| (intake.origin, intake.time_base))
     }
 
     /// Adds the next picture in coding order. The first must hold the parameter sets. Unless [`Self::add`] has said
@@ -188,7 +179,7 @@ impl StreamWriter {
             None => self.start(picture)?,
         };
         self.container.insert(container).write(&mut self.file, picture)?;
-        (self.latest_dts, self.last_shown) = (Some(picture.dts), self.last_shown.max((picture.pts, picture.duration)));
+        self.last_shown = self.last_shown.max(Some((picture.pts, picture.duration)));
         Ok(())
     }
 
@@ -198,7 +189,8 @@ impl StreamWriter {
         }
         let description = Description::parse(first.data)?;
         let Ratio { numerator, denominator } = description.sps.frame_rate;
-        let (origin, time_base) = self.origin.unwrap_or((0, Ratio { numerator: denominator, denominator: numerator }));
+        let (origin, time_base) =
+            self.origin().unwrap_or((0, Ratio { numerator: denominator, denominator: numerator }));
         let opening = Opening { description, time_base, first_seconds: origin as f64 * time_base.value() };
         Ok(match self.format {
             Format::Matroska => Box::new(Matroska::start(&mut self.file, opening)?),
@@ -227,7 +219,8 @@ impl StreamWriter {
         let finished = container.finish(&mut self.file, is_complete);
         self.bytes_in_other_files = container.bytes_in_other_files();
         signalled.and(finished)?;
-        let (Some(mut cargo), Some((origin, tick)), Some(_)) = (self.cargo.take(), self.origin, self.latest_dts) else {
+        let (Some(mut cargo), Some((origin, tick)), Some(_)) = (self.cargo.take(), self.origin(), self.last_shown)
+        else {
             return Ok(());
         };
         let span = Span { start: origin as f64 * tick.value(), length: self.seconds(), is_complete };
@@ -241,7 +234,9 @@ impl StreamWriter {
 
     /// How long the pictures so far last.
     pub fn seconds(&self) -> f64 {
-        self.origin.map_or(0.0, |(_, tick)| (self.last_shown.0 + self.last_shown.1) as f64 * tick.value())
+        self.origin()
+            .zip(self.last_shown)
+            .map_or(0.0, |((_, tick), (pts, duration))| (pts + duration) as f64 * tick.value())
     }
 
     /// The file's length, with that of a finished playlist's segments.

@@ -83,7 +83,8 @@ impl SettingsBuilder {
         self
     }
 
-    /// How long those frames last. It too is advice: it helps a bit rate to be met where timestamps are uneven.
+    /// How long those frames last. With their number, it sets the bits that a bit rate has for the whole clip, so give
+    /// it only if you know it. It helps that rate to be met where timestamps are uneven.
     pub fn duration(mut self, duration: Duration) -> Self {
         self.asked.duration = Some(duration);
         self

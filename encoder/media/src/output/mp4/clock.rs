@@ -10,6 +10,8 @@ const MIN_TIMESCALE: u32 = 10_000;
 const MAX_TIMESCALE: u32 = i32::MAX as u32;
 /// ffmpeg drops composition offsets from this many ticks, which the second keeps at 64 frames or more.
 pub const MAX_OFFSET: u64 = 1 << 28;
+/// With no more ticks in a second, an offset can span a pause of half an hour.
+const FRAGMENT_TIMESCALE: u32 = 1 << 17;
 const MAX_FRAME_TICKS: f64 = (1 << 22) as f64;
 
 #[derive(Clone, Copy)]
@@ -41,6 +43,12 @@ impl Clock {
     /// From the stream's ticks.
     pub fn ticks(self, time: u64) -> u64 {
         (time as f64 * self.scale).round() as u64
+    }
+
+    /// For fragments, which are written before the longest pause is known.
+    pub fn for_fragments(self) -> Self {
+        let timescale = self.timescale.min(FRAGMENT_TIMESCALE);
+        Self { timescale, scale: self.scale * f64::from(timescale) / f64::from(self.timescale) }
     }
 
     /// One with ticks of about twice the length, for a stream with a very long pause.

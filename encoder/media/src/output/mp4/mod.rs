@@ -44,17 +44,21 @@ impl Mp4 {
         first: AccessUnit,
     ) -> Result<Self> {
         let (clock, delay) = (Clock::new(time_base, description.sps.frame_rate)?, first.dts.unsigned_abs());
-        file.append(&index::for_fragments(&description, clock.timescale, clock.ticks(delay))?)?;
-        Ok(Self { description, clock, delay, samples: Vec::new(), places: Vec::new() })
+        let mp4 = Self { description, clock, delay, samples: Vec::new(), places: Vec::new() };
+        file.append(&mp4.head_of_fragments()?).map(|()| mp4)
+    }
+
+    fn head_of_fragments(&self) -> Result<Vec<u8>> {
+        let clock = self.clock.for_fragments();
+        index::for_fragments(&self.description, clock.timescale, clock.ticks(self.delay))
     }
 
     /// The `moof` box of the next sample. Its length does not depend on `data_offset`.
     fn fragment_head(&self, sample: Sample, dts: i64, data_offset: u64) -> Result<Vec<u8>> {
-        let order = self.samples.len() as u64;
-        let [decoded, shown] =
-            [dts, sample.pts as i64].map(|time| self.clock.ticks(self.delay.saturating_add_signed(time)));
+        let (order, clock) = (self.samples.len() as u64, self.clock.for_fragments());
+        let [decoded, shown] = [dts, sample.pts as i64].map(|time| clock.ticks(self.delay.saturating_add_signed(time)));
         let entry = TrunEntry {
-            duration: Some(self.clock.ticks(sample.duration).min(i32::MAX as u64) as u32),
+            duration: Some(clock.ticks(sample.duration).min(i32::MAX as u64) as u32),
             size: Some(sample.size),
             flags: Some(if sample.keyframe_kind.is_some() { KEYFRAME_FLAGS } else { OTHER_FLAGS }),
             cts: Some(shown.saturating_sub(decoded).min(i32::MAX as u64) as i64),
@@ -115,7 +119,7 @@ impl Container for Mp4 {
 
     fn signal_level(&mut self, file: &mut OutputFile, level: SignalledLevel) -> Result<()> {
         self.description.set_level(level);
-        file.write_at(0, &index::for_fragments(&self.description, self.clock.timescale, self.clock.ticks(self.delay))?)
+        file.write_at(0, &self.head_of_fragments()?)
     }
 
     fn finish(&mut self, file: &mut OutputFile, _is_complete: bool) -> Result<()> {
