@@ -225,6 +225,7 @@ impl Probe {
         Ok(cues)
     }
 
+    /// An empty `streams` stands for all.
     fn read_interval(&self, streams: &str, interval: Option<String>, mut take: impl FnMut(Packet)) -> Result<()> {
         let entries = ["-select_streams", streams, "-show_entries", "packet=stream_index,pts,dts,duration,flags"];
         let mut command = ffprobe(&entries, &self.input);
@@ -299,6 +300,6 @@ fn seconds(text: &str) -> Option<f64> {
         .filter(|value| value.is_finite())
 }
 
-fn ratio(text: &Value) -> Option<Ratio> {
+pub(super) fn ratio(text: &Value) -> Option<Ratio> {
     pair(text.as_str()?, &['/']).and_then(|(numerator, denominator)| Ratio::new(numerator, denominator))
 }

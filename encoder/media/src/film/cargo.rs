@@ -116,6 +116,7 @@ impl Cargo {
                 (Ok(track), ..) => cargo.load(track),
             }
         }
+        cargo.allow_for_pauses();
         let holds_tags = matches!(format, Format::Mp4 | Format::QuickTime | Format::Matroska) && obstacle.is_none();
         match &untimed {
             _ if probe.chapters.is_empty() => {}
@@ -167,6 +168,22 @@ impl Cargo {
     /// The look at the film that has a track's stream.
     pub(super) fn probe_of(&self, track: &Track) -> &Probe {
         self.further.as_ref().filter(|_| track.is_late).unwrap_or(&self.film.probe)
+    }
+
+    /// ffmpeg would take a long pause of one track for a jump of the clock, and close it while the pictures go on.
+    fn allow_for_pauses(&mut self) {
+        let sounds = self.tracks.iter().filter(|track| track.kind == Kind::Sound && self.film.probe.may_jump());
+        let Some(latest) = sounds.max_by_key(|track| track.is_late) else { return };
+        match self.probe_of(latest).longest_pause() {
+            Ok(Some(pause)) if pause >= self.film.probe.least_jump => {
+                [&mut self.film.probe]
+                    .into_iter()
+                    .chain(&mut self.further)
+                    .for_each(|probe| probe.least_jump = pause + 1.0);
+            }
+            Ok(_) => {}
+            Err(error) => self.front_end.warning(format!("sound that pauses may lose its place: {error:#}")),
+        }
     }
 
     fn load(&mut self, mut track: Track) {

@@ -43,6 +43,19 @@ fn sound_that_starts_late_is_carried() {
 }
 
 #[test]
+fn sound_that_pauses_comes_back_in_its_place() {
+    let scratch = Scratch::new();
+    let inputs = "-f lavfi -i testsrc2=s=64x48:r=5:d=16 -f lavfi -i sine=d=16:r=32000";
+    ffmpeg(
+        &scratch,
+        &format!(r"{inputs} -af aselect=lt(t\,1)+gt(t\,14) -c:v mpeg2video -c:a ac3 -pes_payload_size 0 in.ts"),
+    );
+    transcode_quietly(&scratch, "in.ts -o out.mkv");
+    let report = Report::of(&scratch, "out.mkv");
+    (0..2).for_each(|stream| assert_near(*report.times(stream).last().unwrap(), 15.9, 0.15));
+}
+
+#[test]
 fn video_that_starts_long_after_its_sound_is_found() {
     let scratch = Scratch::new();
     let inputs = format!("-itsoffset 15 {CLIP} -f lavfi -i sine=d=17:r=32000");
