@@ -2,6 +2,7 @@
 
 mod broadcast;
 mod delivery;
+mod images;
 mod pictures;
 mod text;
 mod timing;

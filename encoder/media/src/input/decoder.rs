@@ -9,18 +9,13 @@ use super::cadence::{Cadence, allow_for_short_parts};
 use super::container::Container;
 use super::source::Source;
 use super::times::{Clock, Line, read_lines};
-use super::{Description, meaning};
+use super::{Description, filters, meaning};
 use crate::ffmpeg::{self, Complaints, Probe, Process};
 use crate::front_end::FrontEnd;
 use crate::video::Size;
 
-/// What ffmpeg may deliver: it converts anything else to the nearest of these.
-const PIXEL_FORMATS: &str =
-    "format=yuv420p|yuvj420p|yuv422p|yuvj422p|yuv444p|yuvj444p|gray|yuv420p10|yuv422p10|yuv444p10";
-/// Left to itself ffmpeg converts RGB by BT.601, and players then guess BT.709.
-pub const RGB_TO_BT709: &str = "scale=out_color_matrix=bt709:out_range=tv";
 /// What a picture's [`Line`] measures: a strip whose area follows the picture's size, or how transparent it is.
-const STRIP: &str = "scale=iw/2+ih:2:flags=neighbor";
+const STRIP: &str = "scale=iw*7/10+ih*11/10:2:flags=neighbor";
 const TRANSPARENCY: &str = "scale,format=rgba|yuva420p|yuva444p,alphaextract,negate";
 /// A whole file that starts at an open keyframe can have this many frames that do not decode.
 const LEADING_FRAMES: f64 = 16.0;
@@ -81,12 +76,12 @@ impl Decoder {
     }
 
     fn command(probe: &Probe, watches_alpha: bool, lines: std::io::PipeWriter) -> std::process::Command {
-        let convert = if meaning::is_rgb(probe) { RGB_TO_BT709 } else { "null" };
+        let convert = filters::to_planes(probe);
         let branches = match watches_alpha {
             true => {
-                format!("split[all][colours];[all]{TRANSPARENCY}[lines];[colours]{convert},{PIXEL_FORMATS}[pictures]")
+                format!("split[all][colours];[all]{TRANSPARENCY}[lines];[colours]{convert}[pictures]")
             }
-            false => format!("{convert},{PIXEL_FORMATS},split[all][pictures];[all]{STRIP}[lines]"),
+            false => format!("{convert},split[all][pictures];[all]{STRIP}[lines]"),
         };
         let mut command = ffmpeg::command();
         probe.add_input(&mut command, 0.0);
@@ -138,6 +133,11 @@ impl Decoder {
         let clock = |(cadence, time_base)| anyhow::Ok((cadence, Clock::new(time_base, cadence, first)?));
         self.timing = cadence.zip(probe.time_base()).map(clock).transpose()?;
         Ok(())
+    }
+
+    /// Of numbered images, the one that comes next, from 0. ffmpeg passes over one that does not decode.
+    pub fn next_image(&self) -> Option<u64> {
+        self.next.and_then(|(line, _)| line.pts.try_into().ok())
     }
 
     /// Follows the reading of a picture. One that is wanted has its `number` and the `size` that it was given.

@@ -12,7 +12,7 @@ use crate::ffmpeg::Probe;
 pub struct Images {
     folder: PathBuf,
     pattern: Pattern,
-    pub numbers: Range<u64>,
+    numbers: Range<u64>,
 }
 
 struct Pattern {
@@ -77,6 +77,15 @@ impl Images {
         }
         ensure!(last < i32::MAX as u64, "its numbers reach {last}, and ffmpeg counts only to {}", i32::MAX - 1);
         Ok(Some(Self { folder, pattern, numbers: first..last + 1 }))
+    }
+
+    pub fn count(&self) -> u64 {
+        self.numbers.end - self.numbers.start
+    }
+
+    /// Of the image at this place, from 0.
+    pub fn name(&self, place: u64) -> Option<String> {
+        (place < self.count()).then(|| self.pattern.name(self.numbers.start + place))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use hevc_me::MasteringDisplay;
 use serde_json::Value;
 
+use super::filters::{Samples, has_format, is_grey};
 use super::{Description, Layout};
 use crate::colour::{MATRICES, Names, PRIMARIES, TRANSFERS, code_point};
 use crate::ffmpeg::{Probe, tag};
@@ -14,6 +15,7 @@ const CHROMA_LOCATIONS: Names =
     &[("left", 0), ("center", CENTRE), ("topleft", 2), ("top", 3), ("bottomleft", 4), ("bottom", 5)];
 const CENTRE: u8 = 1;
 const BT709: u8 = 1;
+const SRGB: u8 = 13;
 pub const ALPHA: &str = "the alpha channel (transparency)";
 const CAPTIONS: &str = "the closed captions in the video";
 /// A part of ffprobe's name for some side data, and the user's name for it.
@@ -30,14 +32,6 @@ const LOST_SIDE_DATA: [(&str, &str); 7] = [
 const CHROMATICITY_UNITS: f64 = 50_000.0;
 const LUMINANCE_UNITS: f64 = 10_000.0;
 
-fn has_format(probe: &Probe, parts: &[&str]) -> bool {
-    parts.iter().any(|part| probe.video["pix_fmt"].as_str().is_some_and(|format| format.contains(part)))
-}
-
-pub fn is_rgb(probe: &Probe) -> bool {
-    has_format(probe, &["rgb", "bgr", "gbr", "pal"])
-}
-
 /// Whether decoded pictures can be transparent.
 pub fn has_alpha(probe: &Probe) -> bool {
     has_format(probe, &["rgba", "bgra", "argb", "abgr", "gbrap", "yuva", "ayuv", "ya8", "ya16", "pal8"])
@@ -46,11 +40,15 @@ pub fn has_alpha(probe: &Probe) -> bool {
 /// Adds the tags that Y4M cannot carry.
 pub fn complete_tags(probe: &Probe, side_data: &[Value], description: &mut Description) {
     let code = |key: &str, names| code_point(names, probe.video[key].as_str()?).ok();
-    let tags = &mut description.tags;
-    tags.is_from_rgb = is_rgb(probe);
+    let (tags, samples) = (&mut description.tags, Samples::of(probe));
+    tags.is_from_rgb = matches!(samples, Samples::Rgb | Samples::LinearRgb);
     tags.primaries = code("color_primaries", PRIMARIES);
-    tags.transfer = code("color_transfer", TRANSFERS);
-    tags.matrix = if tags.is_from_rgb { Some(BT709) } else { code("color_space", MATRICES) };
+    tags.transfer = if samples == Samples::LinearRgb { Some(SRGB) } else { code("color_transfer", TRANSFERS) };
+    tags.matrix =
+        if matches!(samples, Samples::Yuv | Samples::GreyOrYuv) { code("color_space", MATRICES) } else { Some(BT709) };
+    // Grey that states no range has the full one, as ffmpeg shows it.
+    tags.full_range |=
+        is_grey(probe) && description.format.layout == Layout::I400 && probe.video["color_range"] != "tv";
     tags.states_range = tags.full_range || probe.video["color_range"] == "tv";
     // ffmpeg's Y4M says "centre" when it does not know. The conversion of 4:2:2 leaves the columns where they are.
     tags.chroma_location = code("chroma_location", CHROMA_LOCATIONS).filter(|&location| {

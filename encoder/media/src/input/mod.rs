@@ -6,6 +6,7 @@ mod container;
 mod content;
 mod convert;
 mod decoder;
+mod filters;
 mod format;
 mod images;
 mod meaning;
@@ -238,6 +239,7 @@ impl Input {
             return Ok(None);
         }
         while self.stream.start_frame()? {
+            self.position = self.stream.number_of_frame(self.position, self.wanted.start)?;
             let stored = match self.position < self.wanted.start {
                 true => self.stream.skip_samples().map(|()| None)?,
                 false => Some(self.samples()?),

@@ -1,4 +1,4 @@
-//! An HLS playlist on disk as an input. ffmpeg passes over a segment that is missing, and waits for a live list to grow.
+//! An HLS playlist on disk as an input. ffmpeg passes over a segment that is missing or empty, and waits for a live list to grow.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -47,6 +47,7 @@ pub fn add_files(path: &Path, may_name_lists: bool, files: &mut BTreeSet<PathBuf
     for name in names(&text) {
         let file = path.with_file_name("").join(name);
         ensure!(file.is_file(), "it names {}, which is no file on this machine", name.escape_debug());
+        ensure!(file.metadata()?.len() > 0, "it names {}, which is empty", name.escape_debug());
         if files.insert(file.clone()) && is_of_lists {
             add_files(&file, false, files).with_context(|| format!("cannot read {}", name.escape_debug()))?;
         }

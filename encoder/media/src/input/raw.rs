@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::content::{Content, Storage};
-use super::decoder::RGB_TO_BT709;
+use super::filters::RGB_TO_BT709;
 use super::format::{Format, Layout};
 use super::name::{NameHints, NamedLayout};
 use super::source::Source;

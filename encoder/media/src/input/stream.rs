@@ -24,16 +24,16 @@ pub struct Stream {
     pub source: Source,
     pub format: Format,
     is_y4m: bool,
-    /// The frames that a Y4M header promises, or the images that there are.
+    /// The frames that a Y4M header promises.
     announced: Option<u64>,
+    images: Option<Images>,
 }
 
 impl Stream {
     pub fn open(path: &Path, options: &InputOptions) -> Result<(Self, Description)> {
         if let Some(images) = Images::find(path)? {
             ensure!(!options.y4m, NOT_Y4M);
-            let count = images.numbers.end - images.numbers.start;
-            return Self::decode(Decoder::start(images.probe()?, None)?, Some(count), options);
+            return Self::decode(Decoder::start(images.probe()?, None)?, Some(images), options);
         }
         Self::of_source(path, Source::open(path)?, options)
     }
@@ -58,22 +58,25 @@ impl Stream {
         let description =
             if is_y4m { y4m::read_header(source.reader())? } else { raw::describe(path, &mut source, options)? };
         let (format, announced) = (description.format, description.frames);
-        Self { source, format, is_y4m, decoder: None, announced }.described(description, options)
+        Self { source, format, is_y4m, decoder: None, announced, images: None }.described(description, options)
     }
 
-    /// `images` is their number, if the input is numbered images.
-    fn decode(started: (Decoder, Source), images: Option<u64>, options: &InputOptions) -> Result<(Self, Description)> {
+    fn decode(
+        started: (Decoder, Source),
+        images: Option<Images>,
+        options: &InputOptions,
+    ) -> Result<(Self, Description)> {
         let (mut decoder, mut source) = started;
         let mut description = y4m::read_header(source.reader())?;
         decoder.complete(&mut description, images.is_none())?;
-        description.frames = images.or(description.frames);
+        description.frames = images.as_ref().map(Images::count).or(description.frames);
         let video_start = decoder.probe.start_of(&decoder.probe.video).unwrap_or(0.0);
         decoder.probe.wanted_seconds = description.frame_rate.filter(|_| options.frames > 0).map(|rate| {
             // The margin is for an uneven rate, and for first pictures that do not decode.
             video_start + 2.0 * options.seek.saturating_add(options.frames) as f64 / rate.value() + 10.0
         });
         let stream =
-            Self { source, format: description.format, is_y4m: true, decoder: Some(decoder), announced: images };
+            Self { source, format: description.format, is_y4m: true, decoder: Some(decoder), announced: None, images };
         stream.described(description, options)
     }
 
@@ -94,13 +97,26 @@ impl Stream {
         if self.is_y4m { y4m::read_frame_line(reader) } else { Ok(!reader.fill_buf()?.is_empty()) }
     }
 
+    /// The number of the frame that has been started, if it was `expected`. Only images before `first_wanted` may be missing.
+    pub fn number_of_frame(&mut self, expected: u64, first_wanted: u64) -> Result<u64> {
+        let found = self.images.as_ref().and(self.decoder.as_ref()).and_then(Decoder::next_image);
+        match found.filter(|&found| found > expected) {
+            Some(found) if found > first_wanted => self.check_images_end(expected.max(first_wanted)).map(|()| found),
+            found => Ok(found.unwrap_or(expected)),
+        }
+    }
+
+    /// Fails if there is an image with this number, from 0, which ffmpeg should have given.
+    fn check_images_end(&mut self, number: u64) -> Result<()> {
+        let Some(name) = self.images.as_ref().and_then(|images| images.name(number)) else { return Ok(()) };
+        let complaint = self.decoder.take().map_or(Ok(None), Decoder::damage)?;
+        bail!("{name} does not decode{}", complaint.map_or(String::new(), |text| format!("; ffmpeg said: {text}")))
+    }
+
     /// Fails unless the input was meant to end after so many frames.
     pub fn check_end(&mut self, frames: u64) -> Result<()> {
+        self.check_images_end(frames)?;
         if let Some(announced) = self.announced.filter(|&announced| announced > frames) {
-            if let Some(complaint) = self.decoder.take().map(Decoder::damage).transpose()? {
-                let complaint = complaint.as_deref().unwrap_or("nothing");
-                bail!("only {frames} of its {announced} images could be decoded; ffmpeg said: {complaint}");
-            }
             bail!("it is truncated: it ends after {frames} of the {announced} frames that its header announces");
         }
         self.decoder.as_mut().map_or(Ok(()), |decoder| decoder.check_end(frames))

@@ -18,7 +18,7 @@ const MOST_TWINS: u32 = 2;
 #[derive(Clone, Copy)]
 pub struct Line {
     /// In the source's ticks.
-    pts: i64,
+    pub pts: i64,
     /// Of the part of the picture that is measured.
     pub bytes: u64,
     pub is_all_zeros: bool,

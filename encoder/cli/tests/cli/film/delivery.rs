@@ -60,6 +60,8 @@ fn each_segment_of_a_playlist_decodes_on_its_own_and_the_playlist_can_be_read_ba
     scratch.encode(&format!("site/out.m3u8 -o site/{}", names[2])).exits(2, "would overwrite the input");
     std::fs::remove_file(scratch.path(&format!("site/{}", names[1]))).unwrap();
     scratch.encode("site/out.m3u8 -o back.mp4").exits(1, &format!("it names {}, which is no file", names[1]));
+    scratch.write(&format!("site/{}", names[1]), "");
+    scratch.encode("site/out.m3u8 -o back.mp4").exits(1, &format!("it names {}, which is empty", names[1]));
 }
 
 #[test]
@@ -95,7 +97,7 @@ fn numbered_images_start_at_any_number_and_keep_their_colours() {
     ffmpeg(&scratch, &format!("{CLIP} -t 0.1 f-%06d.png"));
     scratch.run("motion f-%06d.png -o f.png --backend cpu").exits(2, "would overwrite the input");
     scratch.write("50%d/take_100000.png", "no picture");
-    scratch.encode("50%d/take_%06d.png -o out.mp4").exits(1, "only 4 of its 5 images");
+    scratch.encode("50%d/take_%06d.png -o out.mp4").exits(1, "take_100000.png does not decode");
     std::fs::remove_file(scratch.path("50%d/take100000.jpg")).unwrap();
     scratch.encode("50%d/take%d.jpg -o out.mp4").exits(1, "take100000.jpg is missing");
     scratch.encode("none%d.png -o out.mp4").exits(1, "no numbered image such as none1.png");
