@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::cargo::{Cargo, Kind, Track, describe};
 use super::codecs::{self, Way};
-use super::transfer::Window;
+use super::window::Window;
 use crate::ffmpeg::{self, Process};
 
 /// Times that differ by fewer seconds differ only by their rounding.

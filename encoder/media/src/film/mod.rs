@@ -2,13 +2,16 @@
 
 mod cargo;
 mod codecs;
+mod coding;
 mod cues;
 mod language;
 mod tags;
 mod transfer;
+mod window;
 
 pub(crate) use self::cargo::Cargo;
-pub(crate) use self::transfer::{Feed, Span};
+pub(crate) use self::transfer::Feed;
+pub(crate) use self::window::Span;
 use crate::ffmpeg::{Probe, tag};
 use crate::output::Format;
 

@@ -9,38 +9,12 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::cargo::{Cargo, Kind, Track, describe};
-use super::codecs::Way;
+use super::window::{Span, Window};
 use super::{language, tags};
-use crate::ffmpeg::{self, Process, SoundForm, tag};
+use crate::ffmpeg::{self, Process, tag};
 use crate::output::Format;
-use crate::video::pair;
 
-/// Sound that starts at most this long before the film primes its decoder. Any earlier, it is hidden by an edit list.
-const LONGEST_PRIMING: f64 = 0.1;
-/// Enough of the first packets of sound to have one of each track.
-const FIRST_PACKETS: usize = 64;
 const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
-
-/// The pictures that were encoded, in seconds after the first one that decodes.
-#[derive(Clone, Copy)]
-pub struct Span {
-    pub start: f64,
-    /// Infinite until it is known.
-    pub length: f64,
-    /// Whether the encode ran to its end.
-    pub is_complete: bool,
-}
-
-/// Where the output lies on the source's clock, in seconds.
-#[derive(Clone, Copy)]
-pub(super) struct Window {
-    pub start: f64,
-    /// From there to the first picture.
-    lead: f64,
-    pub length: Option<f64>,
-    /// Whether what comes before `start` must be dropped.
-    pub is_cut: bool,
-}
 
 /// The numbers of a command's inputs. The film is number 0.
 struct Inputs {
@@ -72,45 +46,6 @@ pub struct Feed {
 }
 
 impl Cargo {
-    /// Whether the other tracks end with the pictures, rather than where they do in the source.
-    pub fn is_cut_short(&self, is_complete: bool) -> bool {
-        self.film.ends_early || !is_complete
-    }
-
-    fn window(&self, span: Span) -> Result<Window> {
-        let probe = &self.film.probe;
-        let first = self.film.first_seconds.unwrap_or(0.0) + span.start;
-        let timed = || self.tracks.iter().filter(|track| matches!(track.kind, Kind::Sound | Kind::Subtitles));
-        let starts = timed().filter(|track| !track.is_late).filter_map(|track| probe.start_of(&track.stream));
-        // A late track may yet precede later pictures. A start before the file's own is on another clock.
-        let late_starts = timed().filter(|track| track.is_late).filter_map(|track| probe.start_of(&track.stream));
-        let earliest = starts.chain(late_starts.filter(|&start| start >= 0.0)).fold(first, f64::min);
-        let is_primed = (-LONGEST_PRIMING..0.0).contains(&earliest) && first >= 0.0;
-        let start = if self.film.starts_late {
-            first
-        } else if is_primed {
-            0.0
-        } else {
-            earliest
-        };
-        let mut is_cut = self.film.starts_late;
-        if !is_cut && probe.format() == "mov" && !self.is_mp4() && timed().next().is_some() {
-            probe.read_packets("a", Some(FIRST_PACKETS), |packet| {
-                let tick = probe
-                    .streams
-                    .get(packet.stream as usize)
-                    .and_then(|stream| pair::<f64>(stream["time_base"].as_str()?, &['/']));
-                is_cut |= packet
-                    .pts
-                    .zip(tick)
-                    .is_some_and(|(pts, tick)| pts as f64 * tick.0 / tick.1 < start - LONGEST_PRIMING);
-            })?;
-        }
-        let length =
-            (self.is_cut_short(span.is_complete) && span.length.is_finite()).then_some(first - start + span.length);
-        Ok(Window { start, lead: first - start, length, is_cut })
-    }
-
     pub(super) fn is_mp4(&self) -> bool {
         matches!(self.format, Format::Mp4 | Format::QuickTime)
     }
@@ -346,45 +281,5 @@ impl Cargo {
         if let Some(complaint) = complaint {
             self.front_end.warning(format!("the other tracks may be damaged in places; ffmpeg said: {complaint}"));
         }
-    }
-}
-
-impl Track {
-    /// As `-disposition` takes them.
-    fn flags(&self) -> String {
-        let all = self.stream["disposition"].as_object().into_iter().flatten();
-        all.filter(|(_, is_set)| **is_set == 1).fold("0".into(), |flags, (name, _)| format!("{flags}+{name}"))
-    }
-
-    /// ffmpeg's options for its packets. With `is_cut`, those before the time 0 are dropped.
-    fn coding(&self, is_cut: bool) -> Vec<(&'static str, String)> {
-        let Way::Converted { encoder, .. } = self.way else {
-            let cut = is_cut.then(|| ("copypriorss", "0".into()));
-            return [("c", "copy".into())].into_iter().chain(cut).collect();
-        };
-        let mut options = vec![("c", encoder.into())];
-        if self.kind != Kind::Sound {
-            options.extend(is_cut.then(|| ("bsf", r"noise=amount=0:drop=lt(pts\,0)".into())));
-            return options;
-        }
-        // After a change of rate, ffmpeg's times for a transport stream's frames waver.
-        let filters = [self.form.map(|_| "aresample=async=1"), is_cut.then_some("atrim=start=0")];
-        let filters = filters.into_iter().flatten().collect::<Vec<_>>().join(",");
-        options.extend((!filters.is_empty()).then_some(("filter", filters)));
-        if let Some(SoundForm { channels, rate }) = self.form {
-            options.extend([("ac", channels.to_string()), ("ar", rate.to_string())]);
-            // ffmpeg drops the frame that it is filling at a change, and FLAC's are long.
-            options.extend((encoder == "flac").then(|| ("frame_size", "1024".into())));
-        }
-        let channels = self.form.map(|form| form.channels).or(self.stream["channels"].as_u64()).unwrap_or(2);
-        options.extend((encoder == "aac").then(|| ("b", format!("{}k", 96 * channels.min(6)))));
-        options
-    }
-}
-
-impl Window {
-    /// Enough to show whether ffmpeg can write a track at all.
-    fn trial(self) -> Self {
-        Self { length: Some(self.lead + 2.0), ..self }
     }
 }
