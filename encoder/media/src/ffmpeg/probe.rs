@@ -147,6 +147,11 @@ impl Probe {
         ratio(&self.video["time_base"])
     }
 
+    /// The seconds in a tick of a packet's times.
+    pub fn tick_of(&self, packet: &Packet) -> Option<f64> {
+        ratio(&self.streams.get(packet.stream as usize)?["time_base"]).map(Ratio::value)
+    }
+
     /// The frame rate that the container gives as the mean.
     pub fn average_rate(&self) -> Option<Ratio> {
         ratio(&self.video["avg_frame_rate"])
@@ -216,8 +221,7 @@ impl Probe {
     pub fn cues(&self, until: Option<f64>) -> Result<Vec<(u64, Range<f64>)>> {
         let mut cues = Vec::new();
         self.read_interval("s", until.map(|seconds| format!("%{seconds:.6}")), |packet| {
-            let tick = self.streams.get(packet.stream as usize).and_then(|stream| ratio(&stream["time_base"]));
-            if let Some((pts, tick)) = packet.pts.zip(tick.map(Ratio::value)) {
+            if let Some((pts, tick)) = packet.pts.zip(self.tick_of(&packet)) {
                 let start = pts as f64 * tick;
                 cues.push((packet.stream, start..start + packet.duration.unwrap_or(0) as f64 * tick));
             }
@@ -300,6 +304,6 @@ fn seconds(text: &str) -> Option<f64> {
         .filter(|value| value.is_finite())
 }
 
-pub(super) fn ratio(text: &Value) -> Option<Ratio> {
+fn ratio(text: &Value) -> Option<Ratio> {
     pair(text.as_str()?, &['/']).and_then(|(numerator, denominator)| Ratio::new(numerator, denominator))
 }

@@ -7,7 +7,6 @@ use std::process::Stdio;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::probe::ratio;
 use super::{Probe, spawn};
 
 /// Damage can give a few frames any form.
@@ -38,7 +37,7 @@ impl Probe {
         let (mut latest, mut longest, mut jumps) = (BTreeMap::new(), 0.0, false);
         self.read_packets("", most, |packet| {
             let Some((stream, dts)) = self.streams.get(packet.stream as usize).zip(packet.dts) else { return };
-            let time = dts as f64 * ratio(&stream["time_base"]).map_or(0.0, |tick| tick.value());
+            let time = dts as f64 * self.tick_of(&packet).unwrap_or(0.0);
             let step = latest.insert(packet.stream, time).map_or(0.0, |before| time - before);
             if stream["codec_type"] == "audio" {
                 (longest, jumps) = (step.max(longest), jumps || step < -STEP_BACK);

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use super::cargo::{Cargo, Kind};
-use crate::video::pair;
 
 /// Sound that starts at most this long before the film primes its decoder. Any earlier, it is hidden by an edit list.
 const LONGEST_PRIMING: f64 = 0.1;
@@ -56,14 +55,8 @@ impl Cargo {
         let mut is_cut = self.film.starts_late;
         if !is_cut && probe.format() == "mov" && !self.is_mp4() && timed().next().is_some() {
             probe.read_packets("a", Some(FIRST_PACKETS), |packet| {
-                let tick = probe
-                    .streams
-                    .get(packet.stream as usize)
-                    .and_then(|stream| pair::<f64>(stream["time_base"].as_str()?, &['/']));
-                is_cut |= packet
-                    .pts
-                    .zip(tick)
-                    .is_some_and(|(pts, tick)| pts as f64 * tick.0 / tick.1 < start - LONGEST_PRIMING);
+                let shown = packet.pts.zip(probe.tick_of(&packet)).map(|(pts, tick)| pts as f64 * tick);
+                is_cut |= shown.is_some_and(|shown| shown < start - LONGEST_PRIMING);
             })?;
         }
         let length =

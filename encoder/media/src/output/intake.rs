@@ -15,7 +15,7 @@ pub(super) struct Intake {
     /// The first packet's timestamp, and the seconds in a tick.
     pub origin: u64,
     pub time_base: Ratio,
-    description: Description,
+    pub description: Description,
     /// In ticks, the longest step between those early decodings.
     early_step: i64,
     taken: i64,

@@ -1,6 +1,5 @@
 //! Makes the finished stream signal a level that holds it, or says that it does not.
 
-use anyhow::Result;
 use hevc_me::{LevelMeter, Packet};
 
 use crate::bitstream::{Description, SignalledLevel};
@@ -20,14 +19,10 @@ impl LevelCheck {
         Self { may_raise, may_take_high_tier, measured: None }
     }
 
-    /// Measures the next packet.
-    pub fn add(&mut self, packet: &Packet) -> Result<()> {
-        if self.measured.is_none() {
-            let description = Description::parse(packet.data())?;
-            self.measured = Some((description.level(), description.level_meter()));
-        }
-        self.measured.iter_mut().for_each(|(_, meter)| meter.add(packet.data().len()));
-        Ok(())
+    /// Measures the next packet of a stream.
+    pub fn add(&mut self, stream: &Description, packet: &Packet) {
+        let (_, meter) = self.measured.get_or_insert_with(|| (stream.level(), stream.level_meter()));
+        meter.add(packet.data().len());
     }
 
     /// Follows the last packet. Returns the level to signal instead, if one is needed and the output `can_change`.

@@ -161,7 +161,7 @@ impl StreamWriter {
             None => self.intake.insert(Intake::new(packet)?),
         };
         let picture = intake.take(packet)?;
-        self.level.add(packet)?;
+        self.level.add(&intake.description, packet);
         self.write(picture)
     }
 

@@ -47,13 +47,15 @@ impl Clock {
 
     /// For fragments, which are written before the longest pause is known.
     pub fn for_fragments(self) -> Self {
-        let timescale = self.timescale.min(FRAGMENT_TIMESCALE);
-        Self { timescale, scale: self.scale * f64::from(timescale) / f64::from(self.timescale) }
+        self.with_timescale(self.timescale.min(FRAGMENT_TIMESCALE))
     }
 
     /// One with ticks of about twice the length, for a stream with a very long pause.
     pub fn coarser(self) -> Option<Self> {
-        let timescale = Some(self.timescale / 2).filter(|&timescale| timescale > 0)?;
-        Some(Self { timescale, scale: self.scale * f64::from(timescale) / f64::from(self.timescale) })
+        (self.timescale > 1).then(|| self.with_timescale(self.timescale / 2))
+    }
+
+    fn with_timescale(self, timescale: u32) -> Self {
+        Self { timescale, scale: self.scale * f64::from(timescale) / f64::from(self.timescale) }
     }
 }
