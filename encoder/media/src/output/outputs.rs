@@ -57,9 +57,10 @@ impl Outputs {
         file.check_replaceable().map(|()| file)
     }
 
-    /// Removes a file that an earlier command wrote, unless this one uses it. One that stays does no harm.
+    /// Removes a file that an earlier command wrote, unless it is in use. One that stays does no harm.
     pub(super) fn remove(&self, path: &Path) {
-        if self.role_of(path).is_none() {
+        // Outputs are locked, also those that were opened after this was cloned.
+        if path.is_file() && self.clone().open(path, "an old file").is_ok() {
             let _ = std::fs::remove_file(path);
         }
     }

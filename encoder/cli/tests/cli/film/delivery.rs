@@ -77,6 +77,8 @@ fn a_playlist_replaces_its_own_segments_and_no_other_file() {
     scratch.encode(&format!("out_00000.ts {flags}")).succeeds();
     assert_eq!(scratch.list("."), ["in.y4m", "out.m3u8", "out_00000-1.ts", "out_00000.ts", "out_00001.ts"]);
     assert!(scratch.read("out_00000.ts") == first && scratch.read("out_00001.ts") == b"precious");
+    scratch.encode(&format!("in.y4m {flags} --csv out_00000-1.ts")).succeeds();
+    assert!(scratch.read("out_00000-1.ts").iter().filter(|&&byte| byte == b'\n').count() == 13);
 }
 
 #[test]
