@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use hevc_me::{Encoder, Frame, SearchSettings, Settings, SettingsBuilder};
 use hevc_me_media::colour::PQ;
-use hevc_me_media::{Format, FrontEnd, Input, Outputs, StreamOptions, Tags, Usage, Video};
+use hevc_me_media::{Format, FrontEnd, Input, InputOptions, Outputs, StreamOptions, Tags, Usage, Video};
 
 use super::EncodeFlags;
 use super::passes::Passes;
@@ -29,7 +29,8 @@ pub struct Source {
 impl Source {
     pub fn open(path: &Path, flags: &EncodeFlags, front_end: &'static dyn FrontEnd) -> Result<Self> {
         let started = Instant::now();
-        let mut input = Input::open(path, &flags.reading.options_for(front_end), flags.coding.depth()?)?;
+        let options = InputOptions { video_only: flags.video_only, front_end, ..flags.reading.options() };
+        let mut input = Input::open(path, &options, flags.coding.depth()?)?;
         input.set_tags(flags.colour.overrule(input.video().tags));
         Ok(Self { input, started, front_end })
     }
@@ -75,7 +76,6 @@ impl Job {
         let settings = builder.first_pass(passes.earlier()).build().map_err(Usage::caused_by)?;
         let options = StreamOptions {
             film: input.film().filter(|_| !is_discarded),
-            video_only: flags.video_only,
             keeps_level: flags.coding.level().is_some(),
             no_high_tier: flags.coding.no_high_tier,
             front_end,

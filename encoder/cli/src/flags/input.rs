@@ -1,6 +1,6 @@
 //! The flags that describe the input and pick its frames.
 
-use hevc_me_media::{FrontEnd, InputOptions, Layout, OddSize, Ratio, Size, parse_frame_rate};
+use hevc_me_media::{InputOptions, Layout, OddSize, Ratio, Size, parse_frame_rate};
 
 use super::values::named;
 use crate::log::Stderr;
@@ -43,12 +43,10 @@ pub struct InputFlags {
 }
 
 impl InputFlags {
+    /// For reading the pictures alone.
     pub fn options(&self) -> InputOptions {
-        self.options_for(&Stderr)
-    }
-
-    pub fn options_for(&self, front_end: &'static dyn FrontEnd) -> InputOptions {
         let Self { input_res, fps, input_depth, input_csp, y4m, seek, frames, odd_size } = *self;
-        InputOptions { input_res, fps, input_depth, input_csp, y4m, seek, frames, odd_size, front_end }
+        let (video_only, front_end) = (true, &Stderr);
+        InputOptions { input_res, fps, input_depth, input_csp, y4m, seek, frames, odd_size, video_only, front_end }
     }
 }

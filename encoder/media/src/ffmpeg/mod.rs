@@ -2,6 +2,7 @@
 
 mod complaints;
 mod late;
+mod pauses;
 mod probe;
 mod sound;
 
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, bail};
 
 pub use self::complaints::Complaints;
 pub use self::late::{is_described, is_same_stream};
+pub use self::pauses::STEP_BACK;
 pub use self::probe::{Probe, is_cover, number, tag};
 pub use self::sound::SoundForm;
 

@@ -1,4 +1,4 @@
-//! Finds sound that pauses, or changes its channels or its rate, as a broadcast's does between programmes.
+//! Finds sound that changes its channels or its rate, as a broadcast's does between programmes.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
@@ -11,10 +11,6 @@ use super::{Probe, spawn};
 
 /// Damage can give a few frames any form.
 const FEWEST_FRAMES: u64 = 8;
-/// Hardly any stream has more packets in a second.
-const MOST_PACKETS: f64 = 200.0;
-/// ffmpeg takes a step back of more seconds for a jump of the clock.
-const STEP_BACK: f64 = 0.1;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SoundForm {
@@ -31,23 +27,6 @@ impl SoundForm {
 }
 
 impl Probe {
-    /// The longest step of any sound in seconds, unless the clock jumps somewhere. This reads all the packets.
-    pub fn longest_pause(&self) -> Result<Option<f64>> {
-        let most = self.wanted_seconds.map(|seconds| (seconds * MOST_PACKETS) as usize * self.streams.len());
-        let (mut latest, mut longest, mut jumps) = (BTreeMap::new(), 0.0, false);
-        self.read_packets("", most, |packet| {
-            let Some((stream, dts)) = self.streams.get(packet.stream as usize).zip(packet.dts) else { return };
-            let time = dts as f64 * self.tick_of(&packet).unwrap_or(0.0);
-            let step = latest.insert(packet.stream, time).map_or(0.0, |before| time - before);
-            if stream["codec_type"] == "audio" {
-                (longest, jumps) = (step.max(longest), jumps || step < -STEP_BACK);
-            } else if stream["index"] == self.video["index"] {
-                jumps |= !(-STEP_BACK..self.least_jump).contains(&step);
-            }
-        })?;
-        Ok((!jumps).then_some(longest))
-    }
-
     /// If a stream's sound changes its form, the most channels and the highest rate that it has. This decodes it.
     pub fn widest_form(&self, stream: &Value) -> Result<Option<SoundForm>> {
         let mut command = super::command();

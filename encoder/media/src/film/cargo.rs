@@ -25,7 +25,7 @@ pub struct Track {
     pub stream: Value,
     pub kind: Kind,
     pub way: Way,
-    /// Whether the stream is one of [`Cargo::further`].
+    /// Whether the stream is one of [`Film::further`].
     pub is_late: bool,
     /// What all its sound is converted to, if that changes on the way.
     pub form: Option<SoundForm>,
@@ -37,8 +37,6 @@ pub struct Track {
 #[derive(Clone)]
 pub struct Cargo {
     pub(super) film: Film,
-    /// A longer look at the film, for tracks that start late.
-    pub(super) further: Option<Probe>,
     pub(super) format: Format,
     pub(super) tracks: Vec<Track>,
     pub(super) has_chapters: bool,
@@ -70,13 +68,8 @@ impl Cargo {
         let probe = &film.probe;
         let has_unusual_tags = !tags::are_usual(format, &probe.container);
         let keeps_timecode = film.first_seconds.is_some() && !film.starts_late;
-        let further = probe.look_further().unwrap_or_else(|error| {
-            front_end.warning(format!("tracks that start late may be left out: {error:#}"));
-            None
-        });
         let mut cargo = Self {
             film: film.clone(),
-            further: further.clone(),
             format,
             tracks: Vec::new(),
             has_chapters: false,
@@ -103,7 +96,7 @@ impl Cargo {
             stream["codec_tag_string"] == "tmcd"
                 || (stream["codec_tag_string"] == "text" && !probe.chapters.is_empty() && has_chapter_titles)
         };
-        let late: Vec<_> = further.iter().flat_map(|further| further.streams_beyond(probe)).collect();
+        let late: Vec<_> = film.further.iter().flat_map(|further| further.streams_beyond(probe)).collect();
         let early = probe.streams.iter().filter(|stream| !late.iter().any(|late| is_same_stream(late, stream)));
         let streams = early.map(|stream| (stream, false)).chain(late.iter().map(|&stream| (stream, true)));
         for (stream, is_late) in streams.filter(|&(stream, _)| *stream != probe.video && !is_shadow(stream)) {
@@ -116,7 +109,6 @@ impl Cargo {
                 (Ok(track), ..) => cargo.load(track),
             }
         }
-        cargo.allow_for_pauses();
         let holds_tags = matches!(format, Format::Mp4 | Format::QuickTime | Format::Matroska) && obstacle.is_none();
         match &untimed {
             _ if probe.chapters.is_empty() => {}
@@ -167,23 +159,7 @@ impl Cargo {
 
     /// The look at the film that has a track's stream.
     pub(super) fn probe_of(&self, track: &Track) -> &Probe {
-        self.further.as_ref().filter(|_| track.is_late).unwrap_or(&self.film.probe)
-    }
-
-    /// ffmpeg would take a long pause of one track for a jump of the clock, and close it while the pictures go on.
-    fn allow_for_pauses(&mut self) {
-        let sounds = self.tracks.iter().filter(|track| track.kind == Kind::Sound && self.film.probe.may_jump());
-        let Some(latest) = sounds.max_by_key(|track| track.is_late) else { return };
-        match self.probe_of(latest).longest_pause() {
-            Ok(Some(pause)) if pause >= self.film.probe.least_jump => {
-                [&mut self.film.probe]
-                    .into_iter()
-                    .chain(&mut self.further)
-                    .for_each(|probe| probe.least_jump = pause + 1.0);
-            }
-            Ok(_) => {}
-            Err(error) => self.front_end.warning(format!("sound that pauses may lose its place: {error:#}")),
-        }
+        self.film.further.as_ref().filter(|_| track.is_late).unwrap_or(&self.film.probe)
     }
 
     fn load(&mut self, mut track: Track) {

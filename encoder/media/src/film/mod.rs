@@ -19,6 +19,10 @@ use crate::output::Format;
 #[derive(Clone)]
 pub struct Film {
     pub(crate) probe: Probe,
+    /// A longer look at it, for tracks that start late.
+    pub(crate) further: Option<Probe>,
+    /// Whether nothing is wanted of it.
+    pub(crate) video_only: bool,
     /// What its pictures have that no encode keeps.
     pub(crate) picture_losses: Vec<&'static str>,
     /// When the first picture that decodes is shown, unless the pictures are given other times.

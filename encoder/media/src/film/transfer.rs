@@ -139,7 +139,7 @@ impl Cargo {
             self.film.probe.add_input(command, window.start);
             inputs.subtitles = inputs.next();
         }
-        if let Some(further) = self.further.as_ref().filter(|_| self.tracks.iter().any(|track| track.is_late)) {
+        if let Some(further) = self.film.further.as_ref().filter(|_| self.tracks.iter().any(|track| track.is_late)) {
             further.add_input(command, window.start + self.film.probe.origin() - further.origin());
             inputs.late = Some(inputs.next());
         }
@@ -153,7 +153,7 @@ impl Cargo {
 
     fn add_clock_outputs(&self, command: &mut Command, window: Window, inputs: &Inputs) {
         self.film.probe.add_clock_output(command, 0, window.length);
-        if let Some((further, input)) = self.further.as_ref().zip(inputs.late) {
+        if let Some((further, input)) = self.film.further.as_ref().zip(inputs.late) {
             further.add_clock_output(command, input, window.length);
         }
     }

@@ -3,15 +3,13 @@
 
 use anyhow::Result;
 
-use crate::ffmpeg::{Probe, number};
+use crate::ffmpeg::{Probe, STEP_BACK, number};
 use crate::video::Ratio;
 
 /// If so many packets keep to the header's rate, the rest of the file is not read.
 const SAMPLE: usize = 600;
 /// The last packets of a sample may be shown after some that it lacks.
 const MOST_REORDERED: usize = 32;
-/// The step back, in seconds, that is a jump of a clock that may jump.
-const STEP_BACK: f64 = 0.1;
 const COMMON_RATES: [(u32, u32); 8] =
     [(24_000, 1001), (24, 1), (25, 1), (30_000, 1001), (30, 1), (50, 1), (60_000, 1001), (60, 1)];
 

@@ -9,14 +9,15 @@ use super::cadence::{Cadence, allow_for_short_parts};
 use super::container::Container;
 use super::source::Source;
 use super::times::{Clock, Line, read_lines};
-use super::{Description, filters, meaning};
+use super::{Description, InputOptions, filters, meaning};
 use crate::ffmpeg::{self, Complaints, Probe, Process};
 use crate::front_end::FrontEnd;
 use crate::video::Size;
 
-/// What a picture's [`Line`] measures: a strip whose area follows the picture's size, or how transparent it is.
+/// What a picture's [`Line`] measures: a strip whose area follows the picture's size, or how transparent it is. That has
+/// one more column, so that it too changes when the sides are swapped.
 const STRIP: &str = "scale=iw*7/10+ih*11/10:2:flags=neighbor";
-const TRANSPARENCY: &str = "scale,format=rgba|yuva420p|yuva444p,alphaextract,negate";
+const TRANSPARENCY: &str = "scale,format=rgba|yuva420p|yuva444p,alphaextract,negate,scale=iw+1:ih:flags=neighbor";
 /// A whole file that starts at an open keyframe can have this many frames that do not decode.
 const LEADING_FRAMES: f64 = 16.0;
 
@@ -31,6 +32,8 @@ pub struct Showing {
 pub struct Decoder {
     process: Process,
     pub probe: Probe,
+    /// A longer look at the file, for tracks that start late.
+    pub further: Option<Probe>,
     /// Numbered images and playlists are in no one container.
     container: Option<Container<File>>,
     lines: Receiver<Line>,
@@ -49,15 +52,17 @@ pub struct Decoder {
 
 impl Decoder {
     /// Starts decoding.
-    pub fn start(mut probe: Probe, file: Option<File>) -> Result<(Self, Source)> {
+    pub fn start(mut probe: Probe, file: Option<File>, options: &InputOptions) -> Result<(Self, Source)> {
         ensure!(!probe.lacks_video(), "it holds no video");
         allow_for_short_parts(&mut probe)?;
+        let further = if options.video_only { None } else { look_at_other_tracks(&mut probe, options)? };
         let (container, watches_alpha) = (file.map(Container::new).transpose()?, meaning::has_alpha(&probe));
         let (lines, line_writer) = std::io::pipe()?;
         let (process, stdout) = Process::start(Self::command(&probe, watches_alpha, line_writer))?;
         let mut decoder = Self {
             process,
             probe,
+            further,
             container,
             lines: read_lines(lines)?,
             next: None,
@@ -232,4 +237,21 @@ impl Decoder {
             (has_complained && missing > Some(LEADING_FRAMES)).then_some("truncated or damaged")
         })
     }
+}
+
+/// Finds the tracks that start late, and settles which steps of the clock ffmpeg closes. That must be the same for the
+/// pictures as for the other tracks, so it comes before any decoding.
+fn look_at_other_tracks(probe: &mut Probe, options: &InputOptions) -> Result<Option<Probe>> {
+    let video_start = probe.start_of(&probe.video).unwrap_or(0.0);
+    probe.wanted_seconds = probe.average_rate().filter(|_| options.frames > 0).map(|rate| {
+        // The margin is for an uneven rate, and for first pictures that do not decode.
+        video_start + 2.0 * options.seek.saturating_add(options.frames) as f64 / rate.value() + 10.0
+    });
+    let mut further = probe.look_further()?;
+    let fullest = further.as_ref().unwrap_or(probe);
+    if probe.may_jump() && fullest.streams.iter().any(|stream| stream["codec_type"] == "audio") {
+        let least_jump = fullest.least_jump_beyond_pauses()?;
+        further.iter_mut().chain([probe]).for_each(|probe| probe.least_jump = least_jump);
+    }
+    Ok(further)
 }

@@ -32,9 +32,10 @@ const LOST_SIDE_DATA: [(&str, &str); 7] = [
 const CHROMATICITY_UNITS: f64 = 50_000.0;
 const LUMINANCE_UNITS: f64 = 10_000.0;
 
-/// Whether decoded pictures can be transparent.
+/// Whether decoded pictures can be transparent. Of numbered images, the first says nothing of the rest.
 pub fn has_alpha(probe: &Probe) -> bool {
-    has_format(probe, &["rgba", "bgra", "argb", "abgr", "gbrap", "yuva", "ayuv", "ya8", "ya16", "pal8"])
+    (probe.format() == "image2" && probe.video["codec_name"] != "mjpeg")
+        || has_format(probe, &["rgba", "bgra", "argb", "abgr", "gbrap", "yuva", "ayuv", "ya8", "ya16", "pal8"])
 }
 
 /// Adds the tags that Y4M cannot carry.

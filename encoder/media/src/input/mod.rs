@@ -60,6 +60,8 @@ pub struct InputOptions {
     pub frames: u64,
     /// Without this an odd side is refused.
     pub odd_size: Option<OddSize>,
+    /// Leaves out a film's other tracks, chapters and tags without a warning, and spares the passes that look for them.
+    pub video_only: bool,
     /// Is told what was inferred, converted or found damaged.
     pub front_end: &'static dyn FrontEnd,
 }
@@ -85,6 +87,7 @@ pub struct Input {
     position: u64,
     /// Whether the frame rate was overruled, so that the input's own times mean nothing.
     is_retimed: bool,
+    video_only: bool,
     times: TimesUse,
     front_end: &'static dyn FrontEnd,
 }
@@ -154,6 +157,7 @@ impl Input {
             wanted,
             position: 0,
             is_retimed,
+            video_only: options.video_only,
             times: TimesUse::Ignored,
             front_end,
         })
@@ -194,6 +198,8 @@ impl Input {
         let frames = timing.and_then(|(cadence, _)| cadence.frames);
         Some(Film {
             probe: decoder.probe.clone(),
+            further: decoder.further.clone(),
+            video_only: self.video_only,
             picture_losses: decoder.losses.clone(),
             first_seconds: timing.map(|(_, clock)| clock.first_seconds()),
             starts_late: self.wanted.start > 0,

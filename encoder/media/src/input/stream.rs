@@ -33,7 +33,7 @@ impl Stream {
     pub fn open(path: &Path, options: &InputOptions) -> Result<(Self, Description)> {
         if let Some(images) = Images::find(path)? {
             ensure!(!options.y4m, NOT_Y4M);
-            return Self::decode(Decoder::start(images.probe()?, None)?, Some(images), options);
+            return Self::decode(Decoder::start(images.probe()?, None, options)?, Some(images), options);
         }
         Self::of_source(path, Source::open(path)?, options)
     }
@@ -52,7 +52,7 @@ impl Stream {
         }
         if let Some(probe) = probe_if_compressed(path, &source, &magic)? {
             let file = (!is_playlist).then(|| File::open(path)).transpose()?;
-            return Self::decode(Decoder::start(probe, file)?, None, options);
+            return Self::decode(Decoder::start(probe, file, options)?, None, options);
         }
         ensure!(is_y4m || !path.extension().unwrap_or_default().eq_ignore_ascii_case("y4m"), NOT_Y4M);
         let description =
@@ -70,11 +70,6 @@ impl Stream {
         let mut description = y4m::read_header(source.reader())?;
         decoder.complete(&mut description, images.is_none())?;
         description.frames = images.as_ref().map(Images::count).or(description.frames);
-        let video_start = decoder.probe.start_of(&decoder.probe.video).unwrap_or(0.0);
-        decoder.probe.wanted_seconds = description.frame_rate.filter(|_| options.frames > 0).map(|rate| {
-            // The margin is for an uneven rate, and for first pictures that do not decode.
-            video_start + 2.0 * options.seek.saturating_add(options.frames) as f64 / rate.value() + 10.0
-        });
         let stream =
             Self { source, format: description.format, is_y4m: true, decoder: Some(decoder), announced: None, images };
         stream.described(description, options)

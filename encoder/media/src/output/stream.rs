@@ -60,8 +60,6 @@ pub(super) fn put_level_at(file: &mut OutputFile, place: u64, length: usize, lev
 pub struct StreamOptions {
     /// The source whose sound, subtitles, chapters and tags are carried over. Its frames must keep their times.
     pub film: Option<Film>,
-    /// Leaves all those out, without a warning.
-    pub video_only: bool,
     /// Keeps the level even if the stream passes it. By default the file gets one that holds the stream.
     pub keeps_level: bool,
     /// Keeps to the main tier when the level is raised.
@@ -128,12 +126,12 @@ impl StreamWriter {
             (format == Format::Matroska && !file.is_regular()).then_some("Matroska gets that only in a file");
         let cargo = options.film.and_then(|film| {
             let is_carried = |loss: &str| {
-                loss.contains("3D") && !options.video_only && film.keeps_stereo_in(format) && obstacle.is_none()
+                loss.contains("3D") && !film.video_only && film.keeps_stereo_in(format) && obstacle.is_none()
             };
             for loss in film.picture_losses.iter().filter(|loss| !is_carried(loss)) {
                 front_end.warning(format!("left out: {loss}, since hevc-me cannot carry that"));
             }
-            if options.video_only { None } else { Cargo::choose(film, format, obstacle, front_end) }
+            if film.video_only { None } else { Cargo::choose(film, format, obstacle, front_end) }
         });
         if is_rewritten || (format == Format::Matroska && cargo.is_some()) {
             file.check_replaceable()?;

@@ -42,17 +42,51 @@ fn sound_that_starts_late_is_carried() {
     }
 }
 
+/// Makes a recording whose pictures and sound each go through a filter. Its clock starts at `start`.
+fn record(scratch: &Scratch, seconds: u32, [pictures, sound]: [&str; 2], start: u32) -> Vec<u8> {
+    let inputs = format!("-f lavfi -i testsrc2=s=64x48:r=5:d={seconds} -f lavfi -i sine=d={seconds}:r=32000");
+    let coding = "-fps_mode passthrough -c:v mpeg2video -c:a ac3 -pes_payload_size 0 -max_interleave_delta 0";
+    ffmpeg(scratch, &format!("{inputs} -vf {pictures} -af {sound} {coding} -output_ts_offset {start} part.ts"));
+    scratch.read("part.ts")
+}
+
 #[test]
-fn sound_that_pauses_comes_back_in_its_place() {
+fn a_track_that_pauses_comes_back_in_its_place_also_where_the_clock_jumps() {
     let scratch = Scratch::new();
-    let inputs = "-f lavfi -i testsrc2=s=64x48:r=5:d=16 -f lavfi -i sine=d=16:r=32000";
-    ffmpeg(
-        &scratch,
-        &format!(r"{inputs} -af aselect=lt(t\,1)+gt(t\,14) -c:v mpeg2video -c:a ac3 -pes_payload_size 0 in.ts"),
-    );
-    transcode_quietly(&scratch, "in.ts -o out.mkv");
-    let report = Report::of(&scratch, "out.mkv");
-    (0..2).for_each(|stream| assert_near(*report.times(stream).last().unwrap(), 15.9, 0.15));
+    let whole = record(&scratch, 24, ["null", "anull"], 0);
+    let later = record(&scratch, 24, ["null", "anull"], 500);
+    let muted = record(&scratch, 24, ["null", r"aselect=lt(t\,1)+gt(t\,14)"], 0);
+    let muted_to_the_end = record(&scratch, 24, ["null", r"aselect=lt(t\,10)"], 0);
+    let frozen = record(&scratch, 24, [r"select=lt(t\,1)+gt(t\,14)", "anull"], 0);
+    for (case, parts) in [
+        vec![&muted],
+        vec![&frozen],
+        vec![&whole, &muted],
+        vec![&muted, &later],
+        vec![&muted_to_the_end, &whole],
+        vec![&frozen, &whole],
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        scratch.write("in.ts", parts.iter().flat_map(|part| part.iter().copied()).collect::<Vec<_>>());
+        transcode(&scratch, "in.ts -o out.mkv");
+        let report = Report::of(&scratch, "out.mkv");
+        let ends = [0, 1].map(|stream| *report.times(stream).last().unwrap());
+        assert!(ends.iter().all(|end| (end - 24.0 * parts.len() as f64).abs() < 0.5), "case {case}: {ends:?}");
+    }
+}
+
+#[test]
+fn tracks_stay_together_over_a_jump_that_is_shorter_than_a_pause() {
+    let scratch = Scratch::new();
+    let muted = record(&scratch, 24, ["null", r"aselect=lt(t\,1)+gt(t\,22)"], 0);
+    for start in [0, 30] {
+        scratch.write("in.ts", [record(&scratch, 15, ["null", "anull"], start), muted.clone()].concat());
+        transcode(&scratch, "in.ts -o out.mkv");
+        let report = Report::of(&scratch, "out.mkv");
+        assert_near(*report.times(1).last().unwrap(), *report.times(0).last().unwrap(), 0.3);
+    }
 }
 
 #[test]

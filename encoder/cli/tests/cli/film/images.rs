@@ -63,9 +63,23 @@ fn a_damaged_image_is_named_and_shifts_no_other() {
 }
 
 #[test]
-fn a_change_to_a_size_of_the_same_girth_is_named() {
+fn a_change_to_a_size_of_the_same_girth_or_area_is_named() {
     let scratch = Scratch::new();
-    paint(&scratch, "s1.png", "red", "scale=128:64");
-    paint(&scratch, "s2.png", "red", "scale=96:80");
-    assert_names(&transcode(&scratch, "s%d.png -o out.mp4"), &["rescaled to 128x64"]);
+    for (format, size) in [("png", "96:80"), ("png", "64:128"), ("jpg", "96:80"), ("jpg", "64:128")] {
+        paint(&scratch, &format!("s1.{format}"), "red", "scale=128:64");
+        paint(&scratch, &format!("s2.{format}"), "red", &format!("scale={size}"));
+        assert_names(&transcode(&scratch, &format!("s%d.{format} -o out.mp4")), &["rescaled to 128x64"]);
+    }
+}
+
+#[test]
+fn transparency_is_named_in_whichever_image_it_first_comes() {
+    let scratch = Scratch::new();
+    for first in ["rgb24", "gray", "rgb48be"] {
+        paint(&scratch, "a1.png", "red", &format!("format={first}"));
+        paint(&scratch, "a2.png", "red", "format=rgba");
+        assert_names(&transcode(&scratch, "a%d.png -o out.mp4"), &[]);
+        paint(&scratch, "a2.png", "red", "format=rgba,colorchannelmixer=aa=0.5");
+        assert_names(&transcode(&scratch, "a%d.png -o out.mp4"), &["alpha"]);
+    }
 }
