@@ -9,8 +9,8 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::cargo::{Cargo, Kind, Track, describe};
+use super::tags;
 use super::window::{Span, Window};
-use super::{language, tags};
 use crate::ffmpeg::{self, Process, tag};
 use crate::output::Format;
 
@@ -62,12 +62,14 @@ impl Cargo {
             outcome = self.run_merge(pictures, output, window);
         }
         self.pass_on(outcome?);
-        if self.format == Format::QuickTime {
-            let streams = [&self.film.probe.video].into_iter().chain(self.tracks.iter().map(|track| &track.stream));
-            let codes: Vec<_> = streams.map(|stream| tags::language_code(self.format, stream)).collect();
-            language::complete_in_quicktime(output, &codes)?;
-        }
         Ok(())
+    }
+
+    /// The languages of a merged QuickTime file's tracks, whose identifiers count from 1. Other formats need none added.
+    pub fn quicktime_languages(&self) -> Vec<Option<String>> {
+        let streams = [&self.film.probe.video].into_iter().chain(self.tracks.iter().map(|track| &track.stream));
+        let streams = streams.filter(|_| self.format == Format::QuickTime);
+        streams.map(|stream| tags::language_code(self.format, stream)).collect()
     }
 
     fn run_merge(&self, pictures: &Path, output: &Path, window: Window) -> Result<Option<String>> {

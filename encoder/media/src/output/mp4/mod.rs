@@ -127,7 +127,7 @@ impl Container for Mp4 {
         replaced.context("the MP4 plays, but stays fragmented")
     }
 
-    fn adopt(&mut self, file: &mut OutputFile, _pictures: &Path, _cargo: &Cargo) -> Result<()> {
-        remuxed::finish(file, &self.samples)
+    fn adopt(&mut self, file: &mut OutputFile, _pictures: &Path, cargo: &Cargo) -> Result<()> {
+        remuxed::finish(file, &self.samples, &cargo.quicktime_languages())
     }
 }

@@ -1,5 +1,8 @@
 //! Finishes an MP4 that ffmpeg has written. Its index moves to the front, and gets back the `sync` sample group, without
-//! which a seek to a picture before an open keyframe lands late. All else keeps its bytes.
+//! which a seek to a picture before an open keyframe lands late. QuickTime gets the languages that ffmpeg has no
+//! Macintosh number for. All else keeps its bytes.
+
+use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use mp4_atom::Encode;
@@ -11,9 +14,11 @@ use crate::output::OutputFile;
 const PATH: [&[u8]; 5] = [b"moov", b"trak", b"mdia", b"minf", b"stbl"];
 const MALFORMED: &str = "ffmpeg wrote an MP4 of an unknown layout";
 const COPY_BYTES: u64 = 1 << 20;
+/// QuickTime's number for no language.
+const UNSPECIFIED: [u8; 2] = [0x7F, 0xFF];
 
-/// `samples` are those of the first track.
-pub fn finish(file: &mut OutputFile, samples: &[Sample]) -> Result<()> {
+/// `samples` are those of the first track. `languages` have three letters, and go by the tracks' identifiers from 1.
+pub fn finish(file: &mut OutputFile, samples: &[Sample], languages: &[Option<String>]) -> Result<()> {
     let (mut index_start, mut data_start, mut head) = (0, None, [0; 16]);
     loop {
         file.read_at(index_start, &mut head).context(MALFORMED)?;
@@ -30,7 +35,7 @@ pub fn finish(file: &mut OutputFile, samples: &[Sample]) -> Result<()> {
     }
     let (data_start, mut old) = (data_start.context(MALFORMED)?, vec![0; (file.length() - index_start) as usize]);
     file.read_at(index_start, &mut old)?;
-    let rewritten = |shift| Rewriter { samples: Some(samples), shift }.boxes(&old);
+    let rewritten = |shift| Rewriter { samples: Some(samples), shift, languages, language: None }.boxes(&old);
     let index = rewritten(rewritten(0)?.len() as u64)?;
 
     let mut end = index_start;
@@ -50,6 +55,9 @@ struct Rewriter<'a> {
     samples: Option<&'a [Sample]>,
     /// How far the samples move.
     shift: u64,
+    languages: &'a [Option<String>],
+    /// That of the current track.
+    language: Option<&'a str>,
 }
 
 impl Rewriter<'_> {
@@ -76,6 +84,20 @@ impl Rewriter<'_> {
             (b"stsz", Some(samples)) if content.get(8..12).map(number) != Some(samples.len() as u64) => {
                 bail!("ffmpeg did not copy all {} pictures", samples.len())
             }
+            (b"tkhd", _) => {
+                let id = number(content.get(field(content, [12, 20], 4)).context(MALFORMED)?) as usize;
+                self.language = self.languages.get(id.wrapping_sub(1)).and_then(Option::as_deref);
+                Ok((kind, content.into()))
+            }
+            (b"mdhd", _) => {
+                let mut new = content.to_vec();
+                let place = new.get_mut(field(content, [20, 32], 2)).context(MALFORMED)?;
+                if let Some(code) = self.language.filter(|_| *place == UNSPECIFIED) {
+                    let packed = code.bytes().fold(0, |packed, letter| packed << 5 | u16::from(letter - 0x60));
+                    place.copy_from_slice(&packed.to_be_bytes());
+                }
+                Ok((kind, new))
+            }
             _ if PATH.contains(&kind) => {
                 let mut content = self.boxes(content)?;
                 if let Some(samples) = self.samples.take_if(|_| kind == b"stbl") {
@@ -88,6 +110,12 @@ impl Rewriter<'_> {
             _ => Ok((kind, content.into())),
         }
     }
+}
+
+/// Where a field lies in a box, given its start in versions 0 and 1. The latter has longer times.
+fn field(content: &[u8], starts: [usize; 2], length: usize) -> Range<usize> {
+    let start = starts[usize::from(content.first() == Some(&1))];
+    start..start + length
 }
 
 fn number(bytes: &[u8]) -> u64 {
