@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
-use crate::log::{self, print};
+use crate::log::{self, Verbosity, print};
 use crate::x265;
 
 /// An HEVC encoder whose motion search runs on the GPU
@@ -34,6 +34,18 @@ enum Command {
     Man,
 }
 
+impl Command {
+    fn log_level(&self) -> Verbosity {
+        match self {
+            Self::Encode(flags) => flags.reports.log.log_level,
+            Self::Motion(flags) => flags.log.log_level,
+            Self::Chunks(flags) => flags.log.log_level,
+            Self::Join(flags) => flags.log.log_level,
+            _ => Verbosity::Info,
+        }
+    }
+}
+
 /// Parses the arguments and does what they say.
 pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
     let is_x265_call = x265::is_call(&arguments, &Command::command());
@@ -45,11 +57,12 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
     }
     x265::attach_optional_numbers(&mut arguments);
     let matches = Command::command().mut_subcommand("encode", x265::add_flags).get_matches_from(arguments);
-    match Command::from_arg_matches(&matches)? {
+    let command = Command::from_arg_matches(&matches)?;
+    log::set_level(command.log_level());
+    match command {
         Command::Encode(flags) if flags.fullhelp => print(full_help().as_bytes()),
         Command::Encode(mut flags) => {
             flags.is_x265_call = is_x265_call;
-            log::set_level(flags.reports.log_level);
             matches.subcommand_matches("encode").map_or(Ok(()), x265::check_flags)?;
             match &flags.out_dir {
                 Some(folder) => crate::batch::run(&flags, folder, given_settings(&matches)),
@@ -58,10 +71,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
         }
         Command::Chunks(flags) => crate::chunks::run(&flags),
         Command::Join(flags) => crate::join::run(&flags),
-        Command::Motion(arguments) => {
-            log::set_level(arguments.log_level);
-            crate::motion::run(&arguments)
-        }
+        Command::Motion(arguments) => crate::motion::run(&arguments),
         Command::Bench(arguments) => crate::bench::run(&arguments),
         Command::Devices => crate::devices::run(),
         Command::Tune(arguments) => crate::tune::run(&arguments),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use hevc_me_media::Join;
 
-use crate::log::Stderr;
+use crate::log::{LogFlags, Stderr};
 use crate::signals::Signals;
 
 #[derive(Debug, clap::Args)]
@@ -17,6 +17,9 @@ pub struct JoinFlags {
     /// A .hevc, .mp4, .mkv, .ts or .m3u8 file, or - for stdout
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+
+    #[command(flatten)]
+    pub log: LogFlags,
 }
 
 /// Runs the subcommand. Every chunk is checked before the output is touched.

@@ -23,6 +23,15 @@ pub enum Verbosity {
     Info,
 }
 
+/// The flag of each subcommand that has messages.
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct LogFlags {
+    /// How much to say
+    #[arg(long, value_name = "LEVEL", default_value = "info", allow_negative_numbers = true)]
+    pub log_level: Verbosity,
+}
+
 struct Log {
     level: Verbosity,
     bar: Option<ProgressBar>,

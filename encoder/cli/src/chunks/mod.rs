@@ -11,6 +11,7 @@ use hevc_me_media::Input;
 
 use self::plan::Chunk;
 use crate::flags::InputFlags;
+use crate::log::LogFlags;
 
 const LIST_VERSION: u32 = 1;
 
@@ -26,6 +27,9 @@ pub struct ChunksFlags {
     /// Make this many chunks instead
     #[arg(long, value_name = "N", conflicts_with = "length")]
     count: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    pub log: LogFlags,
 
     #[command(flatten)]
     reading: InputFlags,

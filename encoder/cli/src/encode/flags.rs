@@ -7,7 +7,7 @@ use hevc_me::Coder;
 use hevc_me_media::{Format, Usage};
 
 use crate::flags::{CodingFlags, ColourFlags, InputFlags, QUALITY, SearchFlags, one_of};
-use crate::log::{self, Verbosity};
+use crate::log::{self, LogFlags, Verbosity};
 
 const DEFAULT_STATS: &str = "hevc-me_2pass.log";
 
@@ -106,9 +106,8 @@ pub struct ReportFlags {
     #[arg(long)]
     pub no_progress: bool,
 
-    /// How much to say
-    #[arg(long, value_name = "LEVEL", default_value = "info", allow_negative_numbers = true)]
-    pub log_level: Verbosity,
+    #[command(flatten)]
+    pub log: LogFlags,
 }
 
 impl EncodeFlags {
@@ -120,7 +119,7 @@ impl EncodeFlags {
     /// x265 shows its progress at any level, and its front ends ask for errors alone.
     pub fn shows_progress(&self) -> bool {
         let least = if self.is_x265_call { Verbosity::Error } else { Verbosity::Info };
-        !self.reports.no_progress && self.reports.log_level >= least
+        !self.reports.no_progress && self.reports.log.log_level >= least
     }
 
     /// The input and the output. x265 also takes the output without its flag.

@@ -45,9 +45,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u16).range(..=1024))]
     threads: u16,
 
-    /// How much to say
-    #[arg(long, value_name = "LEVEL", default_value = "info", allow_negative_numbers = true)]
-    pub log_level: log::Verbosity,
+    #[command(flatten)]
+    pub log: log::LogFlags,
 
     #[command(flatten)]
     input_flags: InputFlags,

@@ -35,6 +35,16 @@ fn joined_chunks_are_one_continuous_stream() {
 }
 
 #[test]
+fn both_commands_heed_the_log_level() {
+    let scratch = Scratch::with_clip(6);
+    scratch.encode("in.y4m -o a.hevc --recon in.yuv").succeeds();
+    for command in ["chunks in.yuv --input-res 64x48", "join a.hevc -o out.mp4"] {
+        assert_ne!(scratch.run(command).succeeds().stderr, "");
+        assert_eq!(scratch.run(&format!("{command} --log-level warning")).succeeds().stderr, "");
+    }
+}
+
+#[test]
 fn truncated_and_different_chunks_are_refused_before_the_output_is_touched() {
     let scratch = Scratch::with_clip(6);
     scratch.encode("in.y4m -o good.hevc").succeeds();
