@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::Probe;
+use crate::front_end::FrontEnd;
 
 /// Hardly any stream has more packets in a second.
 const MOST_PACKETS: f64 = 200.0;
@@ -23,9 +24,10 @@ struct Position {
 
 impl Probe {
     /// A [`Self::least_jump`] at which ffmpeg keeps every pause that another track plays through. This reads all the packets.
-    pub fn least_jump_beyond_pauses(&self) -> Result<f64> {
+    pub fn least_jump_beyond_pauses(&self, front_end: &dyn FrontEnd) -> Result<f64> {
         let most = self.wanted_seconds.map(|seconds| (seconds * MOST_PACKETS) as usize * self.streams.len());
         let (mut positions, mut now, mut longest) = (BTreeMap::new(), 0.0_f64, 0.0_f64);
+        let mut shortest_return = f64::INFINITY;
         self.read_packets("", most, |packet| {
             let stream = self.streams.get(packet.stream as usize);
             let is_read =
@@ -38,9 +40,21 @@ impl Probe {
                 track.played += step;
                 now = now.max(track.played);
             } else {
-                longest = longest.max(now - std::mem::replace(&mut track.played, now));
+                let pause = now - std::mem::replace(&mut track.played, now);
+                longest = longest.max(pause);
+                if step <= -self.least_jump && pause <= MOST_SKEW {
+                    shortest_return = shortest_return.min(-step);
+                }
             }
         })?;
-        Ok(if longest > MOST_SKEW { self.least_jump.max(longest + MOST_SKEW) } else { self.least_jump })
+        let least_jump = if longest > MOST_SKEW { self.least_jump.max(longest + MOST_SKEW) } else { self.least_jump };
+        // Where two parts' packets mingle, the clock also steps forward by as much as it has gone back.
+        if shortest_return < least_jump {
+            front_end.warning(format!(
+                "the input is joined from parts, and a track pauses for about {longest:.0} s: the join after a shorter part \
+                 may get a gap as long as that part, in all tracks; encode the parts apart to avoid it"
+            ));
+        }
+        Ok(least_jump)
     }
 }

@@ -56,7 +56,7 @@ fn a_track_that_pauses_comes_back_in_its_place_also_where_the_clock_jumps() {
     let whole = record(&scratch, 24, ["null", "anull"], 0);
     let later = record(&scratch, 24, ["null", "anull"], 500);
     let muted = record(&scratch, 24, ["null", r"aselect=lt(t\,1)+gt(t\,14)"], 0);
-    let muted_to_the_end = record(&scratch, 24, ["null", r"aselect=lt(t\,10)"], 0);
+    let muted_to_the_end = record(&scratch, 24, ["null", r"aselect=lt(t\,11)"], 0);
     let frozen = record(&scratch, 24, [r"select=lt(t\,1)+gt(t\,14)", "anull"], 0);
     for (case, parts) in [
         vec![&muted],
@@ -70,7 +70,7 @@ fn a_track_that_pauses_comes_back_in_its_place_also_where_the_clock_jumps() {
     .enumerate()
     {
         scratch.write("in.ts", parts.iter().flat_map(|part| part.iter().copied()).collect::<Vec<_>>());
-        transcode(&scratch, "in.ts -o out.mkv");
+        assert!(!transcode(&scratch, "in.ts -o out.mkv").contains("may get a gap"), "case {case}");
         let report = Report::of(&scratch, "out.mkv");
         let ends = [0, 1].map(|stream| *report.times(stream).last().unwrap());
         assert!(ends.iter().all(|end| (end - 24.0 * parts.len() as f64).abs() < 0.5), "case {case}: {ends:?}");
@@ -83,7 +83,7 @@ fn tracks_stay_together_over_a_jump_that_is_shorter_than_a_pause() {
     let muted = record(&scratch, 24, ["null", r"aselect=lt(t\,1)+gt(t\,22)"], 0);
     for start in [0, 30] {
         scratch.write("in.ts", [record(&scratch, 15, ["null", "anull"], start), muted.clone()].concat());
-        transcode(&scratch, "in.ts -o out.mkv");
+        assert_eq!(transcode(&scratch, "in.ts -o out.mkv").contains("may get a gap"), start == 0);
         let report = Report::of(&scratch, "out.mkv");
         assert_near(*report.times(1).last().unwrap(), *report.times(0).last().unwrap(), 0.3);
     }
