@@ -53,9 +53,8 @@ impl Probe {
 
     /// A look at all that is wanted of the file, if that could show more streams.
     pub fn look_further(&self) -> Result<Option<Self>> {
-        let has_sound = self.streams.iter().any(|stream| stream["codec_type"] == "audio");
         let may_lack_streams = REREAD.contains(&self.format())
-            || (self.format() == "flv" && !has_sound)
+            || (self.format() == "flv" && !self.has_sound())
             || (self.is_broadcast() && !self.streams.iter().all(is_described));
         may_lack_streams.then(|| self.look_for(self.wanted_seconds.unwrap_or(LONGER_THAN_ANY_FILM))).transpose()
     }

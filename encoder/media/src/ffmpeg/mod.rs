@@ -16,7 +16,6 @@ use anyhow::{Context, Result, bail};
 
 pub use self::complaints::Complaints;
 pub use self::late::{is_described, is_same_stream};
-pub use self::pauses::STEP_BACK;
 pub use self::probe::{Probe, is_cover, number, tag};
 pub use self::sound::SoundForm;
 

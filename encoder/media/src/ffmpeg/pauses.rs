@@ -10,7 +10,7 @@ use crate::front_end::FrontEnd;
 /// Hardly any stream has more packets in a second.
 const MOST_PACKETS: f64 = 200.0;
 /// ffmpeg takes a step back of more seconds for a jump of the clock.
-pub const STEP_BACK: f64 = 0.1;
+const STEP_BACK: f64 = 0.1;
 /// Packets that lie together in a file are at most so many seconds apart.
 const MOST_SKEW: f64 = 2.0;
 
@@ -23,6 +23,11 @@ struct Position {
 }
 
 impl Probe {
+    /// Whether ffmpeg takes so many seconds from one of a track's packets to the next for a jump of the clock.
+    pub fn is_jump(&self, step: f64) -> bool {
+        self.may_jump() && !(-STEP_BACK..self.least_jump).contains(&step)
+    }
+
     /// A [`Self::least_jump`] at which ffmpeg keeps every pause that another track plays through. This reads all the packets.
     pub fn least_jump_beyond_pauses(&self, front_end: &dyn FrontEnd) -> Result<f64> {
         let most = self.wanted_seconds.map(|seconds| (seconds * MOST_PACKETS) as usize * self.streams.len());
@@ -36,7 +41,7 @@ impl Probe {
             let stated = dts as f64 * tick;
             let track = positions.entry(packet.stream).or_insert(Position { stated, played: now });
             let step = stated - std::mem::replace(&mut track.stated, stated);
-            if (-STEP_BACK..self.least_jump).contains(&step) {
+            if !self.is_jump(step) {
                 track.played += step;
                 now = now.max(track.played);
             } else {

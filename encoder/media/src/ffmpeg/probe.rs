@@ -130,6 +130,14 @@ impl Probe {
         self.video.is_null() && !self.container.is_null()
     }
 
+    fn sounds(&self) -> impl Iterator<Item = &Value> {
+        self.streams.iter().filter(|stream| stream["codec_type"] == "audio")
+    }
+
+    pub fn has_sound(&self) -> bool {
+        self.sounds().next().is_some()
+    }
+
     /// Whether a file that could be raw frames is compressed video instead.
     pub fn is_convincing(&self) -> bool {
         self.container["probe_score"].as_u64() >= Some(CONVINCING_SCORE)
@@ -180,8 +188,7 @@ impl Probe {
     /// this adds, that takes them all from input number `input`, for `length` seconds.
     pub fn add_clock_output(&self, command: &mut Command, input: usize, length: Option<f64>) {
         if self.may_jump() {
-            let sounds = self.streams.iter().filter(|stream| stream["codec_type"] == "audio");
-            for stream in sounds.chain([&self.video]).filter(|stream| is_described(stream)) {
+            for stream in self.sounds().chain([&self.video]).filter(|stream| is_described(stream)) {
                 command.arg("-map").arg(format!("{input}:{}", stream["index"]));
             }
             command.args(length.iter().flat_map(|length| ["-t".into(), format!("{length:.6}")]));

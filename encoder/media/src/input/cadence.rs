@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use crate::ffmpeg::{Probe, STEP_BACK, number};
+use crate::ffmpeg::{Probe, number};
 use crate::video::Ratio;
 
 /// If so many packets keep to the header's rate, the rest of the file is not read.
@@ -65,7 +65,7 @@ impl Scan {
             read += 1;
             let step = packet.dts.zip(latest).map(|(dts, latest): (i64, i64)| dts.saturating_sub(latest) as f64 * tick);
             latest = packet.dts.or(latest);
-            if probe.may_jump() && step.is_some_and(|step| !(-STEP_BACK..probe.least_jump).contains(&step)) {
+            if step.is_some_and(|step| probe.is_jump(step)) {
                 shortest_jump = step.map_or(shortest_jump, |step| step.abs().min(shortest_jump));
                 runs.push(Run::default());
             }

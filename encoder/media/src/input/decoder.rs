@@ -249,7 +249,7 @@ fn look_at_other_tracks(probe: &mut Probe, options: &InputOptions) -> Result<Opt
     });
     let mut further = probe.look_further()?;
     let fullest = further.as_ref().unwrap_or(probe);
-    if probe.may_jump() && fullest.streams.iter().any(|stream| stream["codec_type"] == "audio") {
+    if probe.may_jump() && fullest.has_sound() {
         let least_jump = fullest.least_jump_beyond_pauses(options.front_end)?;
         further.iter_mut().chain([probe]).for_each(|probe| probe.least_jump = least_jump);
     }

@@ -42,6 +42,19 @@ fn sound_that_starts_late_is_carried() {
     }
 }
 
+#[test]
+fn sound_that_pauses_comes_back_in_its_place() {
+    let scratch = Scratch::new();
+    let inputs = "-f lavfi -i testsrc2=s=64x48:r=5:d=16 -f lavfi -i sine=d=16:r=32000";
+    ffmpeg(
+        &scratch,
+        &format!(r"{inputs} -af aselect=lt(t\,1)+gt(t\,14) -c:v mpeg2video -c:a ac3 -pes_payload_size 0 in.ts"),
+    );
+    transcode_quietly(&scratch, "in.ts -o out.mkv");
+    let report = Report::of(&scratch, "out.mkv");
+    (0..2).for_each(|stream| assert_near(*report.times(stream).last().unwrap(), 15.9, 0.15));
+}
+
 /// Makes a recording whose pictures and sound each go through a filter. Its clock starts at `start`.
 fn record(scratch: &Scratch, seconds: u32, [pictures, sound]: [&str; 2], start: u32) -> Vec<u8> {
     let inputs = format!("-f lavfi -i testsrc2=s=64x48:r=5:d={seconds} -f lavfi -i sine=d={seconds}:r=32000");
