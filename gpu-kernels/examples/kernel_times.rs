@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use hevc_me_dsp::{Mv, View};
+use hevc_me_dsp::{Mv, Plane, Recycler, View};
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{
     Backend, BlockSearch, Costing, Device, Options, PictureId, Reference, Result, SadThreads, ScoutJob, Subsample,
@@ -36,18 +36,19 @@ struct Times {
 }
 
 /// Noise, which is panned by two samples a picture.
-struct Canvas(Vec<u8>, Grid);
+struct Canvas([Plane<u8>; 8]);
 
 impl Canvas {
     fn new(grid: Grid) -> Self {
-        let mut samples = vec![0; (grid.width + 16) * grid.height];
+        let Grid { width, height } = grid;
+        let mut samples = vec![0; (width + 16) * height];
         fastrand::Rng::with_seed(1).fill(&mut samples);
-        Self(samples, grid)
+        let panned = |number: usize| View::new(&samples[2 * number..], width + 16, width, height);
+        Self(std::array::from_fn(|number| Plane::extending(&Recycler::default(), panned(number), width, height, 4)))
     }
 
-    fn picture(&self, number: usize) -> View<'_, u8> {
-        let Grid { width, height } = self.1;
-        View::new(&self.0[number % 8 * 2..], width + 16, width, height)
+    fn picture(&self, number: usize) -> &Plane<u8> {
+        &self.0[number % 8]
     }
 }
 

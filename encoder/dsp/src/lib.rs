@@ -23,6 +23,7 @@ pub mod scan;
 #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
 #[allow(unsafe_code)]
 mod simd;
+mod slab;
 #[allow(unsafe_code)]
 mod streaming;
 pub mod transform;
@@ -33,8 +34,9 @@ pub use isa::Simd;
 pub use kernels::Kernels;
 pub use median::median;
 pub use plane::Plane;
-pub use recycler::Recycler;
+pub use recycler::{Recycled, Recycler};
 pub use sample::Sample;
+pub use slab::Slab;
 pub use streaming::PastCache;
 pub use vector::{Mv, QpelMv};
 pub use view::{Rect, View, ViewMut};

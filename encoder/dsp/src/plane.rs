@@ -101,6 +101,11 @@ impl<S: Sample> Plane<S> {
         self.padding
     }
 
+    /// Where its memory is from.
+    pub fn home(&self) -> &Recycler {
+        &self.home
+    }
+
     /// The plane without its padding.
     #[inline]
     pub fn bounds(&self) -> Rect {

@@ -3,12 +3,15 @@
 //! An allocator keeps what a thread frees for that thread, and planes are made on every worker. Left to it, a quarter
 //! of the memory lies unused, and fresh pages are faulted in all the time.
 
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytemuck::Pod;
+use bytes::BytesMut;
 
-/// Buffers start on a cache line.
-const ALIGNMENT: usize = 64;
+use crate::slab::{ALIGNMENT, Slab, zeros};
+
 /// Once a recycler has made this much, it cuts buffers from slabs of huge pages. The GPU's coder keeps hundreds of pictures
 /// in flight, and faulting their small pages in would take longer than reading the frames.
 const SLAB: usize = 64 << 20;
@@ -21,8 +24,9 @@ pub struct Recycler(Arc<Mutex<Stock>>);
 struct Stock {
     spares: Vec<BytesMut>,
     made: usize,
+    slabs: Vec<Arc<Slab>>,
     /// What is left of the latest.
-    slab: BytesMut,
+    uncut: BytesMut,
 }
 
 impl Recycler {
@@ -32,7 +36,7 @@ impl Recycler {
 
     /// A spare buffer of at least so many bytes as it was left, or else a new one of zeros.
     pub(crate) fn take(&self, bytes: usize) -> BytesMut {
-        let (mut stock, bytes) = (self.stock(), bytes.next_multiple_of(ALIGNMENT));
+        let (mut stock, bytes) = (self.stock(), bytes.max(1).next_multiple_of(ALIGNMENT));
         if let Some(index) = stock.spares.iter().rposition(|spare| spare.len() == bytes) {
             return stock.spares.remove(index);
         }
@@ -41,36 +45,102 @@ impl Recycler {
             drop(stock);
             return zeros(bytes);
         }
-        if stock.slab.len() < bytes {
-            stock.slab = zeros(SLAB);
-            #[cfg(target_os = "linux")]
-            ask_for_huge_pages(&mut stock.slab);
+        if stock.uncut.len() < bytes {
+            let (slab, memory) = Slab::new(SLAB);
+            stock.slabs.push(Arc::new(slab));
+            stock.uncut = memory;
         }
-        stock.slab.split_to(bytes)
+        stock.uncut.split_to(bytes)
     }
 
     pub(crate) fn give_back(&self, buffer: BytesMut) {
         self.stock().spares.push(buffer);
     }
+
+    /// The slab that holds these bytes, if they are of a buffer that was cut from one.
+    pub fn slab_around(&self, bytes: &[u8]) -> Option<Arc<Slab>> {
+        self.stock().slabs.iter().find(|slab| slab.addresses().contains(&bytes.as_ptr().addr())).cloned()
+    }
 }
 
-fn zeros(bytes: usize) -> BytesMut {
-    let memory: Vec<u8> = bytemuck::try_zeroed_vec(bytes + ALIGNMENT).unwrap_or_else(|()| panic!("memory ran out"));
-    let mut buffer = BytesMut::from(Bytes::from(memory));
-    buffer.advance(buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT);
-    buffer.truncate(bytes);
-    buffer
+/// A list of a fixed length, whose memory goes back to a [`Recycler`].
+#[derive(Debug)]
+pub struct Recycled<T> {
+    memory: BytesMut,
+    bytes: usize,
+    home: Recycler,
+    item: PhantomData<T>,
 }
 
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn ask_for_huge_pages(memory: &mut [u8]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let start = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-    let pages = &mut memory[start..];
-    // SAFETY: the memory is ours, and this advice does not change its contents. A refusal only costs time.
-    unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len() / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
+impl<T: Pod> Recycled<T> {
+    /// Its items are whatever an earlier list left there.
+    pub fn new(home: &Recycler, length: usize) -> Self {
+        let bytes = length * size_of::<T>();
+        Self { memory: home.take(bytes), bytes, home: home.clone(), item: PhantomData }
+    }
+
+    /// Where its memory is from.
+    pub fn home(&self) -> &Recycler {
+        &self.home
+    }
+
+    /// The same memory as other items, which must fill it.
+    pub fn cast<U: Pod>(mut self) -> Recycled<U> {
+        let memory = std::mem::take(&mut self.memory);
+        Recycled { memory, bytes: self.bytes, home: self.home.clone(), item: PhantomData }
+    }
 }
+
+impl<T> Drop for Recycled<T> {
+    fn drop(&mut self) {
+        if !self.memory.is_empty() {
+            self.home.give_back(std::mem::take(&mut self.memory));
+        }
+    }
+}
+
+impl<T: Pod> Deref for Recycled<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(&self.memory[..self.bytes])
+    }
+}
+
+impl<T: Pod> DerefMut for Recycled<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.memory[..self.bytes])
+    }
+}
+
+impl<T: Pod> From<&[T]> for Recycled<T> {
+    fn from(items: &[T]) -> Self {
+        let mut list = Self::new(&Recycler::default(), items.len());
+        list.copy_from_slice(items);
+        list
+    }
+}
+
+impl<T: Pod> Default for Recycled<T> {
+    fn default() -> Self {
+        Self::from(&[][..])
+    }
+}
+
+impl<T: Pod> Clone for Recycled<T> {
+    fn clone(&self) -> Self {
+        Self::from(&self[..])
+    }
+}
+
+impl<T: Pod + PartialEq> PartialEq for Recycled<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self[..] == other[..]
+    }
+}
+
+impl<T: Pod + Eq> Eq for Recycled<T> {}
 
 #[cfg(test)]
 mod tests {
@@ -97,5 +167,18 @@ mod tests {
         assert!(buffers.iter().all(|buffer| buffer.as_ptr().addr() % ALIGNMENT == 0 && buffer[0] == 0));
         buffers.sort_by_key(|buffer| buffer.as_ptr());
         assert!(buffers.windows(2).all(|pair| pair[0].as_ptr_range().end <= pair[1].as_ptr()));
+    }
+
+    #[test]
+    fn a_slab_tells_of_its_end_once_its_lists_and_their_recycler_have_gone() {
+        let (recycler, (sender, ends)) = (Recycler::default(), std::sync::mpsc::channel());
+        let lists = [(); 2].map(|()| Recycled::<u32>::new(&recycler, SLAB / 8));
+        let [first, second] = lists.each_ref().map(|list| recycler.slab_around(bytemuck::cast_slice(list)));
+        assert!(first.is_none());
+        second.unwrap().before_freeing(move || sender.send(()).unwrap());
+        drop(recycler);
+        assert!(ends.try_recv().is_err());
+        drop(lists);
+        assert!(ends.try_recv().is_ok());
     }
 }

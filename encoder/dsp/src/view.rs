@@ -32,6 +32,12 @@ impl Rect {
         Self { x: self.x + dx, y: self.y + dy, ..self }
     }
 
+    /// With so many more columns on the left and right, and rows above and below.
+    #[inline]
+    pub const fn grown(self, [columns, rows]: [usize; 2]) -> Self {
+        Self::new(self.x - columns as i32, self.y - rows as i32, self.width + 2 * columns, self.height + 2 * rows)
+    }
+
     /// The 4:2:0 chroma rectangle of this luma rectangle.
     #[inline]
     pub const fn halved(self) -> Self {

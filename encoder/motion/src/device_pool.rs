@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use hevc_me_dsp::View;
+use hevc_me_dsp::Plane;
 use hevc_me_gpu::{
     Backend, BlockSearch, Device, DeviceInfo, Gpu, GpuSearch, Options, Outcome, PictureId, Result, ScoutJob, Scouted,
 };
@@ -111,7 +111,7 @@ impl Device for Loan {
         self.search().gpu()
     }
 
-    fn upload(&mut self, id: PictureId, luma: View<u8>) -> Result<()> {
+    fn upload(&mut self, id: PictureId, luma: &Plane<u8>) -> Result<()> {
         self.pictures.insert(id);
         self.watch(|search| search.upload(id, luma))
     }

@@ -1,6 +1,6 @@
 //! What the search advises the coder to try.
 
-use hevc_me_dsp::Mv;
+use hevc_me_dsp::{Mv, Recycled};
 use hevc_me_gpu::partition::Half;
 use hevc_me_gpu::{CtuHints, CtuMatches, Match, SquareHint};
 
@@ -10,7 +10,7 @@ use hevc_me_gpu::{CtuHints, CtuMatches, Match, SquareHint};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hints {
     pub(crate) matches: Vec<Vec<CtuMatches>>,
-    pub(crate) squares: Vec<CtuHints>,
+    pub(crate) squares: Recycled<CtuHints>,
     /// The CPU skips halves that nobody reads; hiding the GPU's keeps the backends equal.
     pub(crate) rectangles: bool,
 }
@@ -23,7 +23,7 @@ impl Hints {
     }
 
     /// The hints of every square of each CTU, as the kernels lay them out.
-    pub fn packed(&self) -> &[CtuHints] {
+    pub fn packed(&self) -> &Recycled<CtuHints> {
         &self.squares
     }
 

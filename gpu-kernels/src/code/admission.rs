@@ -140,7 +140,7 @@ impl Memory {
         }
         places.source = self.hold(source, &mut slots);
         self.place_results(wanted, &mut places, &mut slots);
-        if wanted.hints.is_empty() {
+        if wanted.hints.is_none() {
             places.hints = 0;
         }
         self.uploader(recording).fill_bench(&places, wanted);

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use hevc_me_dsp::{Plane, QpelMv, Sample};
+use hevc_me_dsp::{Plane, QpelMv, Recycled, Sample};
 
 use super::{CONTEXTS, Coded, Kept, SliceParameters};
 use crate::partition::CTU_SIDE;
@@ -76,8 +76,8 @@ pub struct Wanted<'a, S> {
     pub source: Given<'a, S>,
     /// What the device does to the source first.
     pub denoising: Option<Denoising<'a, S>>,
-    /// Empty if it has not been searched.
-    pub hints: &'a [CtuHints],
+    /// If it has been searched.
+    pub hints: Option<&'a Recycled<CtuHints>>,
     /// For each list, the scout's vector of each 16x16 block to the first reference that is searched in it.
     pub seeds: &'a [QpelMv],
     /// For each 32x32 block, in sixteenths.

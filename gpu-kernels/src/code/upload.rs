@@ -1,7 +1,7 @@
 //! Records the writes that take a picture to the device.
 
 use bytemuck::Pod;
-use hevc_me_dsp::{Rect, Sample};
+use hevc_me_dsp::Sample;
 
 use super::layout::Layout;
 use super::wire::{MOST_NEIGHBOURS, PADDING, Places, ROW_STATE_WORDS};
@@ -17,14 +17,10 @@ pub(super) struct Uploader<'a> {
 impl Uploader<'_> {
     pub fn fill_slot<S: Sample>(&mut self, slot: usize, Given { planes, motion, .. }: &Given<S>) {
         let layout = self.layout;
-        self.recording.write(self.memory, 4 * layout.planes_of(slot) as usize, 4 * layout.plane_start(3), |staging| {
-            for (index, plane) in planes.iter().enumerate() {
-                let padded = Rect::new(0, 0, plane.width() + 2 * PADDING, plane.height() + 2 * PADDING);
-                for (y, row) in plane.view(padded.moved(-(PADDING as i32), -(PADDING as i32))).rows().enumerate() {
-                    staging.put(4 * (layout.plane_start(index) + y * layout.stride(index)), bytemuck::cast_slice(row));
-                }
-            }
-        });
+        for (index, plane) in planes.iter().enumerate() {
+            let place = [layout.planes_of(slot) as usize + layout.plane_start(index), layout.stride(index)];
+            self.recording.write_block(self.memory, place.map(|words| 4 * words), plane, plane.bounds().grown([PADDING; 2]));
+        }
         match motion {
             Some([]) => self.write(layout.motion_of(slot), &vec![[0_u32; 3]; layout.blocks(16)]),
             Some(motion) => self.write(layout.motion_of(slot), motion),
@@ -34,7 +30,9 @@ impl Uploader<'_> {
 
     pub fn fill_bench<S>(&mut self, places: &Places, wanted: &Wanted<S>) {
         let layout = self.layout;
-        self.write(places.hints, wanted.hints);
+        if let Some(hints) = wanted.hints {
+            self.recording.write_list(self.memory, 4 * places.hints as usize, hints);
+        }
         self.write(places.seeds, wanted.seeds);
         self.write(places.wanted_qps, wanted.qps);
         self.write(places.row_lengths, &vec![0_u32; layout.rows()]);

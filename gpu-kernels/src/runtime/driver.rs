@@ -4,6 +4,8 @@ use std::any::Any;
 use std::ops::Range;
 use std::time::Duration;
 
+use hevc_me_dsp::Slab;
+
 use super::{KernelSource, Recording, Result};
 
 /// A backend's own buffer, kernel, lane or running work.
@@ -43,6 +45,11 @@ pub(super) trait Driver: Any + Send + Sync {
     fn buffer(&self, bytes: usize, layers: Option<[usize; 3]>) -> Result<Handle>;
 
     fn pinned(&self, bytes: usize, direction: Direction) -> Result<Box<dyn Pinned>>;
+
+    /// Lets the device reach a slab for as long as both last, if it can.
+    fn pin(&self, _slab: &Slab) -> bool {
+        false
+    }
 
     fn kernel(&self, source: &KernelSource) -> Result<Handle>;
 

@@ -3,7 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::gpu::Held;
+use bytemuck::Pod;
+use hevc_me_dsp::Recycled;
+
+use super::gpu::{Held, lock};
 use super::recording::Pool;
 use super::{Gpu, Recording, Result};
 
@@ -110,6 +113,14 @@ impl Finished {
     pub fn read(&self, number: usize) -> &[u8] {
         let (_, _, (chunk, range)) = &self.flight.recording.reads[number];
         &self.flight.recording.chunks[*chunk].memory.bytes()[range.clone()]
+    }
+
+    /// Gives back the list with this number, filled. Each can be taken once.
+    pub fn take_list<T: Pod>(&self, number: usize) -> Recycled<T> {
+        let (list, read) = &self.flight.recording.lists[number];
+        let mut list = lock(list).take().expect("it has not been taken");
+        read.inspect(|&read| list.copy_from_slice(self.read(read)));
+        list.cast()
     }
 
     /// The device's time from the mark with this number, from 0, to the next. `None` if it has no timestamps.

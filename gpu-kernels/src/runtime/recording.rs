@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
+use hevc_me_dsp::{Plane, Rect, Recycled, Recycler, Sample, Slab};
 
 use super::driver::{Direction, Pinned};
 use super::gpu::{Held, lock};
@@ -32,6 +33,22 @@ pub(super) type Piece = (usize, Range<usize>);
 /// A copy between a piece and a buffer, at an offset in the buffer.
 pub(super) type Transfer = (Buffer, usize, Piece);
 
+/// A copy of rows between a buffer and a pinned slab, which the host has no part in. Sizes are in bytes.
+#[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+pub(super) struct InPlace {
+    pub direction: Direction,
+    pub buffer: Buffer,
+    pub offset: usize,
+    pub stride: usize,
+    pub address: usize,
+    pub host_stride: usize,
+    pub size: [usize; 2],
+    _slab: Arc<Slab>,
+}
+
+/// A list that a recording fills, and the number of the read that it is copied from unless it is filled in place.
+pub(super) type Filled = (Mutex<Option<Recycled<u8>>>, Option<usize>);
+
 pub(super) struct Dispatch {
     pub kernel: Kernel,
     pub groups: [u32; 2],
@@ -50,6 +67,8 @@ pub struct Recording {
     /// The dispatches, with a mark between each list and the next.
     pub(super) stages: Vec<Vec<Dispatch>>,
     pub(super) reads: Vec<Transfer>,
+    pub(super) in_place: Vec<InPlace>,
+    pub(super) lists: Vec<Filled>,
     pub(super) chunks: Vec<Chunk>,
     pub(super) fault: Result<()>,
     pub(super) is_independent: bool,
@@ -59,7 +78,7 @@ pub struct Recording {
 
 impl Recording {
     pub(super) fn new(pool: Pool) -> Self {
-        let (writes, pageable_writes, copies, reads, chunks) = Default::default();
+        let (writes, pageable_writes, copies, reads, in_place, lists, chunks) = Default::default();
         let stages = vec![Vec::new()];
         Self {
             writes,
@@ -67,6 +86,8 @@ impl Recording {
             copies,
             stages,
             reads,
+            in_place,
+            lists,
             chunks,
             fault: Ok(()),
             is_independent: false,
@@ -86,6 +107,39 @@ impl Recording {
             }
             Ok(())
         });
+    }
+
+    /// Writes a block of a plane, with its rows `stride` bytes apart. The device may read them where they are, so the plane
+    /// must be kept until the recording is done.
+    pub fn write_block<S: Sample>(&mut self, buffer: &Buffer, [offset, stride]: [usize; 2], plane: &Plane<S>, block: Rect) {
+        let (view, home) = (plane.view(block), plane.home());
+        let (bytes, size) = (bytemuck::cast_slice(view.samples()), [size_of::<S>() * block.width, block.height]);
+        self.write_rows(buffer, [offset, stride], Rows { bytes, stride: size_of::<S>() * view.stride(), size, home });
+    }
+
+    /// The same for a list of whole words.
+    pub fn write_list<T: Pod>(&mut self, buffer: &Buffer, offset: usize, list: &Recycled<T>) {
+        self.write_rows(buffer, [offset, size_of_val(&list[..])], Rows::of(list));
+    }
+
+    fn write_rows(&mut self, buffer: &Buffer, [offset, stride]: [usize; 2], rows: Rows) {
+        if !self.copy_in_place(Direction::Up, buffer, [offset, stride], rows) {
+            let [width, height] = rows.size;
+            self.write(buffer, offset, stride * height, |staging| {
+                (0..height).for_each(|y| staging.put(y * stride, &rows.bytes[y * rows.stride..][..width]));
+            });
+        }
+    }
+
+    /// Does nothing, and says so, unless the device can reach the rows.
+    fn copy_in_place(&mut self, direction: Direction, buffer: &Buffer, [offset, stride]: [usize; 2], rows: Rows) -> bool {
+        let Rows { bytes, stride: host_stride, size, home } = rows;
+        let slab = home.slab_around(bytes).filter(|slab| !size.contains(&0) && self.pool.gpu.driver().pin(slab));
+        let Some(_slab) = slab else { return false };
+        self.attempt(|_| check(buffer, offset..offset + stride * size[1], offset | stride));
+        let (buffer, address) = (buffer.clone(), bytes.as_ptr().addr());
+        self.in_place.push(InPlace { direction, buffer, offset, stride, address, host_stride, size, _slab });
+        true
     }
 
     /// Writes a layer from ordinary memory, to measure pinned memory against.
@@ -141,6 +195,15 @@ impl Recording {
         number
     }
 
+    /// Fills a list of whole words from an offset. Returns the list's number, from 0, for [`super::Finished::take_list`].
+    pub fn read_list<T: Pod>(&mut self, buffer: &Buffer, offset: usize, list: Recycled<T>) -> usize {
+        let list = list.cast::<u8>();
+        let is_in_place = self.copy_in_place(Direction::Down, buffer, [offset, list.len()], Rows::of(&list));
+        let read = (!is_in_place).then(|| self.read(buffer, offset..offset + list.len()));
+        self.lists.push((Mutex::new(Some(list)), read));
+        self.lists.len() - 1
+    }
+
     /// Whether it has more than transfers.
     pub(super) fn computes(&self) -> bool {
         self.stages.len() > 1 || !self.stages[0].is_empty() || !self.copies.is_empty()
@@ -176,6 +239,22 @@ impl Drop for Recording {
     fn drop(&mut self) {
         self.chunks.iter_mut().for_each(|chunk| chunk.memory.recycle());
         lock(&self.pool.value).extend(self.chunks.drain(..).map(|chunk| Chunk { used: 0, ..chunk }));
+    }
+}
+
+/// Rows in the host's memory. Sizes are in bytes.
+#[derive(Clone, Copy)]
+struct Rows<'a> {
+    bytes: &'a [u8],
+    stride: usize,
+    size: [usize; 2],
+    home: &'a Recycler,
+}
+
+impl<'a> Rows<'a> {
+    fn of<T: Pod>(list: &'a Recycled<T>) -> Self {
+        let bytes = bytemuck::cast_slice(list);
+        Self { bytes, stride: bytes.len(), size: [bytes.len(), 1], home: list.home() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hevc_me_dsp::View;
+use hevc_me_dsp::Plane;
 
 use super::{BlockSearch, Outcome, PictureId, SadThreads, ScoutJob, Scouted};
 use crate::runtime::{DeviceChoice, DeviceInfo, Gpu, Result};
@@ -37,7 +37,9 @@ pub trait Device {
     }
 
     /// Starts copying a picture, whose sides are multiples of 8, to the device. All pictures held have one size.
-    fn upload(&mut self, id: PictureId, luma: View<u8>) -> Result<()>;
+    ///
+    /// Its edges must repeat into four samples of padding. Keep it until a job that uses it has been collected.
+    fn upload(&mut self, id: PictureId, luma: &Plane<u8>) -> Result<()>;
 
     /// Forgets a picture. Jobs already submitted may still use it.
     fn release(&mut self, id: PictureId);

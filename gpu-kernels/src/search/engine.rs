@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Instant;
 
-use hevc_me_dsp::View;
+use hevc_me_dsp::{Plane, Recycled, Recycler};
 
 use super::partition::Grid;
 use super::plan::{self, BATCH_TASKS, Batch, Planner, Receipt, SearchKernel, Sizes, StageTimes};
@@ -59,6 +59,8 @@ pub struct GpuSearch {
     idle_buffers: Vec<Vec<Buffer>>,
     /// When a batch was last seen done.
     idle_since: Instant,
+    /// The memory of the outcomes' hints.
+    home: Recycler,
     outcomes: VecDeque<Outcome>,
     fields: VecDeque<Scouted>,
     /// Whether the latest search was for the GPU's coder.
@@ -85,6 +87,7 @@ impl GpuSearch {
             running: VecDeque::new(),
             idle_buffers: Vec::new(),
             idle_since: Instant::now(),
+            home: Recycler::default(),
             outcomes: VecDeque::new(),
             fields: VecDeque::new(),
             is_beside_coder: false,
@@ -116,7 +119,10 @@ impl GpuSearch {
     }
 
     /// [`Device::upload`]. Memory that is not `pinned` is there to be measured against.
-    pub(super) fn upload_through(&mut self, id: PictureId, luma: View<u8>, pinned: bool) -> Result<Submission> {
+    pub(super) fn upload_through(&mut self, id: PictureId, luma: &Plane<u8>, pinned: bool) -> Result<Submission> {
+        if luma.padding() < wire::EDGE {
+            return Err(Error::Invalid(format!("a picture has under {} samples of padding", wire::EDGE)));
+        }
         self.release(id);
         self.set_grid(Grid::new(luma.width(), luma.height()))?;
         while self.free_layers.is_empty() && self.running.iter().any(|batch| !batch.released.is_empty()) {
@@ -129,14 +135,13 @@ impl GpuSearch {
         self.layers.insert(id, layer);
         let stride = wire::row_bytes(luma.width()).next_multiple_of(self.gpu.abilities().row_alignment);
         let (mut recording, bytes) = (self.lane.record(), stride * luma.height());
+        let (offset, stored) = (layer as usize * bytes, luma.bounds().grown([wire::EDGE, 0]));
         if pinned {
-            recording.write(&self.store, layer as usize * bytes, bytes, |staging| {
-                wire::store_picture(luma, stride, |at, piece| staging.put(at, piece));
-            });
+            recording.write_block(&self.store, [offset, stride], luma, stored);
         } else {
-            let mut host = Vec::with_capacity(bytes);
-            wire::store_picture(luma, stride, |_, piece| host.extend_from_slice(piece));
-            recording.write_pageable(&self.store, layer as usize * bytes, host);
+            let mut host = vec![0; bytes];
+            host.chunks_mut(stride).zip(luma.view(stored).rows()).for_each(|(to, row)| to[..row.len()].copy_from_slice(row));
+            recording.write_pageable(&self.store, offset, host);
         }
         self.lane.submit(recording)
     }
@@ -190,7 +195,16 @@ impl GpuSearch {
             batch.stages.iter().flatten().map(|step| step.kernel).chain(batch.costs.map(|_| SearchKernel::Satds)),
         )?;
         let (buffers, started) = (self.buffers_for(batch.sizes)?, Instant::now());
-        let recording = self.record(batch, &buffers);
+        let mut recording = self.record(batch, &buffers);
+        match &contents {
+            Contents::Outcomes(receipt) => {
+                let bytes = batch.sizes.hints / receipt.jobs();
+                for job in 0..receipt.jobs() {
+                    recording.read_list(&buffers[3], job * bytes, Recycled::<u8>::new(&self.home, bytes));
+                }
+            }
+            Contents::Fields(_) => _ = recording.read(&buffers[3], 0..batch.sizes.hints),
+        }
         let submission = self.lane.submit(recording)?;
         let work = batch.stages.each_ref().map(|steps| steps.iter().map(|step| step.work.max(1)).sum());
         self.running.push_back(Running { submission, buffers, contents, released: Vec::new(), started, work });
@@ -233,7 +247,6 @@ impl GpuSearch {
             recording.dispatch(&self.kernels[&SearchKernel::Satds], *groups, launch, &bound[2..]);
         }
         recording.read(&buffers[1], 0..if batch.drops_matches { 0 } else { batch.sizes.matches });
-        recording.read(&buffers[3], 0..batch.sizes.hints);
         recording
     }
 
@@ -244,10 +257,10 @@ impl GpuSearch {
         let waited = started.max(self.idle_since).elapsed();
         let share = |stage: usize| waited.mul_f64(work[stage] as f64 / (work[0] + work[1]).max(1) as f64);
         let times = [0, 1].map(|stage| finished.time(stage).unwrap_or_else(|| share(stage)));
-        let [matches, hints] = [0, 1].map(|read| finished.read(read));
         match contents {
-            Contents::Outcomes(receipt) => self.outcomes.extend(receipt.outcomes([matches, hints], times)),
+            Contents::Outcomes(receipt) => self.outcomes.extend(receipt.outcomes(&finished, times)),
             Contents::Fields(jobs) => {
+                let [matches, hints] = [0, 1].map(|read| finished.read(read));
                 let [field_bytes, satd_bytes] = [matches, hints].map(|all| all.len() / jobs.len());
                 self.fields.extend(jobs.into_iter().enumerate().map(|(index, costing)| {
                     let satds = if costing == Costing::None { &[] } else { &hints[index * satd_bytes..][..satd_bytes] };
@@ -272,13 +285,17 @@ impl Device for GpuSearch {
         Some(self.gpu.clone())
     }
 
-    fn upload(&mut self, id: PictureId, luma: View<u8>) -> Result<()> {
+    fn upload(&mut self, id: PictureId, luma: &Plane<u8>) -> Result<()> {
         self.upload_through(id, luma, true).map(drop)
     }
 
     fn release(&mut self, id: PictureId) {
         let layer = self.layers.remove(&id);
         self.running.back_mut().map_or(&mut self.free_layers, |newest| &mut newest.released).extend(layer);
+        // A search that waits in a pool holds no spare hints.
+        if self.layers.is_empty() {
+            self.home = Recycler::default();
+        }
     }
 
     fn submit(&mut self, mut jobs: &[BlockSearch]) -> Result<()> {

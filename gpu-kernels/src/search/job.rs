@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
-use hevc_me_dsp::{Mv, QpelMv};
+use hevc_me_dsp::{Mv, QpelMv, Recycled};
 
 use super::PackedHint;
 use super::partition::{PARTITIONS, SQUARES};
@@ -183,7 +183,7 @@ pub struct Outcome {
     /// For each reference, for each CTU. A device gives none if the job drops them.
     pub matches: Vec<Vec<CtuMatches>>,
     /// For each CTU; empty unless the job asked to refine.
-    pub hints: Vec<CtuHints>,
+    pub hints: Recycled<CtuHints>,
     /// Device time in the whole-pel search. Jobs that ran together share theirs in proportion to their work.
     pub search_time: Duration,
     /// Device time in refinement, shared likewise.

@@ -4,13 +4,13 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use hevc_me_dsp::{Mv, View};
+use hevc_me_dsp::{Mv, Plane, Recycler, View};
 
 use super::engine::Contents;
 use super::partition::Grid;
 use super::plan::{Batch, Receipt, SearchKernel, Step};
 use super::shape::Variant;
-use super::wire::Launch;
+use super::wire::{EDGE, Launch};
 use super::{
     BlockSearch, Device, GpuSearch, Options, PictureId, Reference, SadThreads, Shape, Subsample, Tuning, Window, cache,
 };
@@ -55,10 +55,10 @@ pub fn measure_limits(backend: Backend, options: &Options) -> Result<Limits> {
 
 fn upload_time(engine: &mut GpuSearch, pinned: bool) -> Result<Duration> {
     const RUN: u32 = 8;
-    let samples = noise(FULL_HD, 0);
+    let picture = noise(FULL_HD, 0);
     median_time(|| {
         let start = Instant::now();
-        let mut upload = |id: u32| engine.upload_through(PictureId(id.into()), view(&samples, FULL_HD), pinned);
+        let mut upload = |id: u32| engine.upload_through(PictureId(id.into()), &picture, pinned);
         (1..RUN).try_for_each(|id| upload(id).map(drop))?;
         upload(0)?.wait()?;
         Ok(start.elapsed() / RUN)
@@ -134,7 +134,7 @@ pub fn tune(backend: Backend, options: &Options) -> Result<TuningReport> {
 
 fn time_shapes(engine: &mut GpuSearch, shapes: &[Shape], (grid, range): (Grid, i32)) -> Result<Vec<Duration>> {
     let ids = [0, 1, 2].map(PictureId);
-    ids.iter().try_for_each(|&id| engine.upload(id, view(&noise(grid, id.0), grid)))?;
+    ids.iter().try_for_each(|&id| engine.upload(id, &noise(grid, id.0)))?;
     let reference = |picture| Reference { picture, centres: vec![Mv::ZERO; grid.ctus()], list: 0, rivals: None };
     let (references, window) = (vec![reference(ids[1]), reference(ids[2])], Window::around(range));
     let job = [BlockSearch {
@@ -180,12 +180,9 @@ fn median_time(mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
 }
 
 /// Flat pictures draw less power, and can run faster than real ones.
-fn noise(grid: Grid, seed: u64) -> Vec<u8> {
-    let mut samples = vec![0; grid.width * grid.height];
+fn noise(grid: Grid, seed: u64) -> Plane<u8> {
+    let Grid { width, height } = grid;
+    let mut samples = vec![0; width * height];
     fastrand::Rng::with_seed(seed).fill(&mut samples);
-    samples
-}
-
-fn view(samples: &[u8], grid: Grid) -> View<'_, u8> {
-    View::new(samples, grid.width, grid.width, grid.height)
+    Plane::extending(&Recycler::default(), View::new(&samples, width, width, height), width, height, EDGE)
 }

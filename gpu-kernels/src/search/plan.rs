@@ -11,7 +11,7 @@ use super::partition::{CTU_SIDE, Grid, SQUARES};
 use super::shape::{Shape, Tuning, Variant};
 use super::wire::{self, BATCH_JOBS, CostsLaunch, Header, Launch, NO_RIVALS};
 use super::{BlockSearch, CtuHints, CtuMatches, MAX_OFFSET, MAX_REFERENCES, Outcome, PictureId, Subsample, Window};
-use crate::runtime::{Backend, Error, KernelSource, Result};
+use crate::runtime::{Backend, Error, Finished, KernelSource, Result};
 
 /// A batch stops growing at this many CTUs of pairs: enough to fill any device, while its buffers stay small.
 pub(crate) const BATCH_TASKS: usize = 4096;
@@ -251,18 +251,22 @@ impl Receipt {
         Self { ctus: grid.ctus(), references: jobs.iter().map(|job| job.references.len()).collect() }
     }
 
-    pub fn outcomes(&self, [matches, hints]: [&[u8]; 2], [search_time, refine_time]: StageTimes) -> Vec<Outcome> {
+    pub fn jobs(&self) -> usize {
+        self.references.len()
+    }
+
+    /// The first read has all the matches, and each job has a list of hints.
+    pub fn outcomes(&self, finished: &Finished, [search_time, refine_time]: StageTimes) -> Vec<Outcome> {
         let pairs: usize = self.references.iter().sum();
-        let mut matches = bytemuck::cast_slice::<u8, CtuMatches>(matches).chunks(self.ctus);
-        let mut hints = bytemuck::cast_slice::<u8, CtuHints>(hints).chunks(self.ctus);
-        let outcome = |&references: &usize| Outcome {
+        let mut matches = bytemuck::cast_slice::<u8, CtuMatches>(finished.read(0)).chunks(self.ctus);
+        let outcome = |(job, &references): (usize, &usize)| Outcome {
             matches: matches.by_ref().take(references).map(<[_]>::to_vec).collect(),
-            hints: hints.next().unwrap_or_default().to_vec(),
+            hints: finished.take_list(job),
             search_time: search_time * references as u32 / pairs.max(1) as u32,
             // Ranking intra modes is about one reference's work.
             refine_time: refine_time * (references + 1) as u32 / (pairs + self.references.len()) as u32,
         };
-        self.references.iter().map(outcome).collect()
+        self.references.iter().enumerate().map(outcome).collect()
     }
 }
 

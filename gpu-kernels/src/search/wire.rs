@@ -1,7 +1,7 @@
 //! The host's side of the buffers that the kernels read and write. `common.cuh` and `common.wgsl` have theirs.
 
 use bytemuck::{Pod, Zeroable};
-use hevc_me_dsp::{QpelMv, View};
+use hevc_me_dsp::QpelMv;
 
 use super::{MAX_REFERENCES, MotionHint, SquareHint};
 
@@ -146,24 +146,12 @@ impl From<SquareHint> for Hint {
     }
 }
 
-/// The bytes of a stored row: it has one more word of its edge sample on either side.
-pub(crate) const fn row_bytes(width: usize) -> usize {
-    width + 8
-}
+/// A stored row has one more word of its edge sample on either side.
+pub(crate) const EDGE: usize = 4;
 
-/// Hands `put` the pieces of a stored picture whose rows are `stride` bytes apart, each with its offset. A piece is a few
-/// rows, laid out in the cache, because stores that bypass the cache are slow in small parts.
-pub(crate) fn store_picture(luma: View<u8>, stride: usize, mut put: impl FnMut(usize, &[u8])) {
-    let mut piece = vec![0; 8 * stride];
-    for (y, row) in luma.rows().enumerate() {
-        let stored = &mut piece[y % 8 * stride..][..row_bytes(row.len())];
-        stored[..4].fill(row[0]);
-        stored[4..][..row.len()].copy_from_slice(row);
-        stored[4 + row.len()..].fill(row[row.len() - 1]);
-        if y % 8 == 7 {
-            put((y - 7) * stride, &piece);
-        }
-    }
+/// The bytes of a stored row.
+pub(crate) const fn row_bytes(width: usize) -> usize {
+    width + 2 * EDGE
 }
 
 #[cfg(test)]

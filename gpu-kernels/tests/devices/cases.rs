@@ -1,6 +1,6 @@
 //! What both backends must do.
 
-use hevc_me_dsp::{Mv, View};
+use hevc_me_dsp::{Mv, Plane};
 use hevc_me_gpu::cost::MAX_LAMBDA_Q8;
 use hevc_me_gpu::{
     Backend, BlockSearch, Device, Error, GpuSearch, Options, PictureId, SadThreads, Subsample, Tuning, Window,
@@ -133,8 +133,8 @@ pub fn bad_requests_are_refused_and_do_no_harm(backend: Backend) {
     let device = &mut *open(backend, options());
     let mut scene = Scene::new(16, 16, Content::Noise, 2);
     (0..2).for_each(|id| scene.upload(device, id));
-    for (width, height) in [(12, 16), (24, 16), (0, 0)] {
-        let refused = device.upload(PictureId(2), View::new(&[0; 512], width, width, height));
+    for (width, height, padding) in [(12, 16, 4), (24, 16, 4), (0, 0, 4), (16, 16, 3)] {
+        let refused = device.upload(PictureId(2), &Plane::new(width, height, padding));
         assert!(matches!(refused, Err(Error::Invalid(_))));
     }
     let good = scene.job(&[0], Window::around(1), 0);

@@ -23,6 +23,7 @@ macro_rules! every_case {
     ($backend:expr) => {
         on_backend!($backend, runtime =>
             what_is_written_in_pieces_is_read_back,
+            planes_and_lists_go_up_and_come_down_from_any_memory,
             errors_name_the_buffer_and_do_no_harm
         );
         on_backend!($backend, generated => the_sample_equals_its_generated_code_on_the_host);

@@ -1,5 +1,6 @@
 //! The runtime by itself, on both backends.
 
+use hevc_me_dsp::{Plane, Rect, Recycled, Recycler, View};
 use hevc_me_gpu::runtime::DeviceChoice;
 use hevc_me_gpu::{Backend, Error, Gpu};
 
@@ -33,6 +34,32 @@ pub fn what_is_written_in_pieces_is_read_back(backend: Backend) {
         }
     };
     std::thread::spawn(rounds).join().unwrap();
+}
+
+/// CUDA reaches those in a slab in place. The first slab is freed before the device closes, and the second after.
+pub fn planes_and_lists_go_up_and_come_down_from_any_memory(backend: Backend) {
+    let (gpu, samples) = (open(backend), Vec::from_iter(0..100 * 40_u16));
+    let (mut lane, buffer) = (gpu.lane(true).unwrap(), gpu.buffer("rows", 2 * 5000).unwrap());
+    let mut round_trip = |is_in_slab: bool| {
+        let home = Recycler::default();
+        drop(is_in_slab.then(|| Recycled::<u8>::new(&home, 64 << 20)));
+        let plane = Plane::extending(&home, View::new(&samples, 100, 100, 40), 100, 40, 8);
+        let mut list = Recycled::new(&home, 2);
+        list.copy_from_slice(&[7_u16, u16::from(is_in_slab)]);
+        assert_eq!(home.slab_around(bytemuck::cast_slice(&list)).is_some(), is_in_slab);
+        let (mut recording, block) = (lane.record(), Rect::new(-2, -1, 104, 42));
+        recording.write_list(&buffer, 0, &list);
+        recording.write_block(&buffer, [4, 2 * 110], &plane, block);
+        let number = recording.read_list(&buffer, 0, Recycled::<u16>::new(&home, 5000));
+        let found = lane.submit(recording).unwrap().wait().unwrap().take_list::<u16>(number);
+        assert_eq!(found[..2], list[..]);
+        assert!(View::new(&found[2..], 110, 104, 42).rows().eq(plane.view(block).rows()));
+        found
+    };
+    drop([true, false].map(&mut round_trip));
+    let last = round_trip(true);
+    drop((lane, buffer, gpu));
+    assert_eq!(last[0], 7);
 }
 
 pub fn errors_name_the_buffer_and_do_no_harm(backend: Backend) {

@@ -31,7 +31,7 @@ impl Scene {
     pub fn new(width: usize, height: usize, content: Content, pictures: usize) -> Self {
         let mut random = fastrand::Rng::with_seed((width * 1000 + height) as u64);
         let picture = |time: usize| {
-            let mut plane = Plane::new(width, height, 0);
+            let mut plane = Plane::new(width, height, 4);
             for y in 0..height {
                 for (x, sample) in plane.row_mut(y).iter_mut().enumerate() {
                     *sample = match content {
@@ -43,6 +43,7 @@ impl Scene {
                     };
                 }
             }
+            plane.pad();
             plane
         };
         Self { grid: Grid::new(width, height), pictures: (0..pictures).map(picture).collect(), random }
@@ -88,7 +89,7 @@ impl Scene {
     }
 
     pub fn upload(&self, device: &mut dyn Device, id: usize) {
-        device.upload(PictureId(id as u64), self.pictures[id].view(self.pictures[id].bounds())).unwrap();
+        device.upload(PictureId(id as u64), &self.pictures[id]).unwrap();
     }
 
     /// Runs jobs on a device that holds no pictures, and requires the twins' results.

@@ -37,7 +37,7 @@ pub(super) fn search_outside_band(task: Task) {
 pub(super) fn search_band(task: Task) {
     let ctu_time = CANDIDATE_TIME * task.prepared.job.window.candidates() as u32;
     for_each_target(task, ctu_time, exhaustive::search_ctu, |task, matches, search_time| {
-        let outcome = gpu::Outcome { matches, hints: Vec::new(), search_time, refine_time: Duration::ZERO };
+        let outcome = gpu::Outcome { matches, hints: Default::default(), search_time, refine_time: Duration::ZERO };
         if task.prepared.job.refine { refine(task, outcome) } else { task.ticket.succeed(outcome, Searched::OnCpu) }
     });
 }
@@ -48,6 +48,7 @@ fn refine(Task { prepared, ticket }: Task, searched: gpu::Outcome) {
     let refine_ctu = move |ctu| prepared.with_inputs(|inputs| twin::refine_ctu(kernels, inputs, &shared.matches, ctu));
     jobs.spread(Priority::Search, ctus, REFINEMENT_TIME, refine_ctu, move |gathered| match gathered {
         Ok((hints, refine_time)) => {
+            let hints = hints[..].into();
             ticket.succeed(gpu::Outcome { hints, refine_time, ..Arc::unwrap_or_clone(searched) }, Searched::OnCpu);
         }
         Err(error) => ticket.fail(error.into()),

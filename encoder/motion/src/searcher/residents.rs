@@ -34,8 +34,7 @@ impl Residents {
         for picture in needed {
             while !self.pictures.contains_key(&picture.id()) {
                 self.make_room(device, needed);
-                let luma = picture.level(0);
-                match device.upload(PictureId(picture.id()), luma.view(luma.bounds())) {
+                match device.upload(PictureId(picture.id()), picture.level(0)) {
                     Ok(()) => drop(self.pictures.insert(picture.id(), Arc::downgrade(picture))),
                     Err(Error::OutOfMemory(_)) if (SPARE..self.most).contains(&self.pictures.len()) => {
                         self.most = self.pictures.len() - SPARE

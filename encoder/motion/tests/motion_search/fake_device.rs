@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use hevc_me_dsp::{Plane, Sample, Simd, View};
+use hevc_me_dsp::{Plane, Sample, Simd};
 use hevc_me_gpu::twin::{self, Inputs};
 use hevc_me_gpu::{
     Backend, BlockSatds, BlockSearch, Costing, Device, DeviceInfo, Error, Outcome, PackedHint, PictureId, Result,
@@ -114,12 +114,12 @@ impl Device for FakeDevice {
         &self.info
     }
 
-    fn upload(&mut self, id: PictureId, luma: View<u8>) -> Result<()> {
+    fn upload(&mut self, id: PictureId, luma: &Plane<u8>) -> Result<()> {
         if self.pictures.len() == self.room {
             return Err(Error::OutOfMemory("it is full".to_owned()));
         }
         let mut plane = Plane::new(luma.width(), luma.height(), 0);
-        u8::kernels(Simd::Best).copy(plane.view_mut(plane.bounds()), luma);
+        u8::kernels(Simd::Best).copy(plane.view_mut(plane.bounds()), luma.view(luma.bounds()));
         self.pictures.insert(id, plane);
         self.usage.lock().unwrap().uploads += 1;
         Ok(())

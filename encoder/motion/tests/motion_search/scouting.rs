@@ -77,7 +77,7 @@ fn the_device_equals_the_cpu(backend: Backend) {
             );
         let pictures = [shifted(width, height, 0, 0), objects, noise(width, height, 1)];
         for (id, luma) in (0..).zip(pictures.iter().map(|picture| picture.level(0))) {
-            device.upload(PictureId(id), luma.view(luma.bounds())).unwrap();
+            device.upload(PictureId(id), luma).unwrap();
         }
         let (none, first, second) = (Costing::None, Costing::First, Costing::Second);
         let jobs = [(1, 0, 1, first), (1, 2, 1, second), (2, 1, 1, none), (0, 1, 2, first), (1, 2, 3, none)];

@@ -2,6 +2,7 @@
 
 mod loader;
 mod memory;
+mod pins;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -16,8 +17,10 @@ use cust::memory::{AsyncCopyDestination, DeviceBuffer, LockedBuffer};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags, StreamWaitEventFlags};
 use cust::{CudaApiVersion, CudaFlags, sys};
+use hevc_me_dsp::Slab;
 
 use self::memory::{host, part};
+use self::pins::{Pins, start_copies};
 use super::driver::{Abilities, Direction, Driver, Handle, Pinned, own};
 use super::gpu::{Opening, lock};
 use super::recording::Dispatch;
@@ -56,7 +59,8 @@ pub(super) fn open(choice: DeviceChoice) -> Result<Opening> {
     let multiprocessors = device.get_attribute(DeviceAttribute::MultiprocessorCount)? as usize;
     let largest_buffer = device.total_memory()?;
     let abilities = Abilities { largest_buffer, row_alignment: 4, generation, multiprocessors, ..Abilities::default() };
-    Ok((info.clone(), abilities, Box::new(Cuda { name: info.name, modules: Mutex::default(), context })))
+    let pins = Pins::new(context.clone());
+    Ok((info.clone(), abilities, Box::new(Cuda { name: info.name, modules: Mutex::default(), pins, context })))
 }
 
 /// Whether something in this process has the device's primary context already.
@@ -71,6 +75,7 @@ struct Cuda {
     name: String,
     /// By the address of their fatbin.
     modules: Mutex<HashMap<usize, Arc<Module>>>,
+    pins: Pins,
     /// Last, because the modules belong to it.
     context: Context,
 }
@@ -105,6 +110,10 @@ impl Driver for Cuda {
 
     fn pinned(&self, bytes: usize, _direction: Direction) -> Result<Box<dyn Pinned>> {
         Ok(Box::new(LockedBuffer::new(&0_u8, bytes)?))
+    }
+
+    fn pin(&self, slab: &Slab) -> bool {
+        self.pins.pin(slab)
     }
 
     fn kernel(&self, source: &KernelSource) -> Result<Handle> {
@@ -166,6 +175,7 @@ impl Streams {
             // SAFETY: as above.
             unsafe { part(buffer, *offset, host.len()).async_copy_from(&host[..], &self.uploads) }?;
         }
+        start_copies(&recording.in_place, Direction::Up, &self.uploads)?;
         // The stream of uploads never waits for a kernel, so transfers alone stay on it.
         let [kernels, last] = match (recording.computes(), recording.is_independent) {
             (false, _) => [&self.uploads; 2],
@@ -180,6 +190,7 @@ impl Streams {
             // SAFETY: as above.
             unsafe { part(buffer, *offset, host.len()).async_copy_to(host, last) }?;
         }
+        start_copies(&recording.in_place, Direction::Down, last)?;
         Ok(Run { marks, done: event(EventFlags::BLOCKING_SYNC | EventFlags::DISABLE_TIMING, last)? })
     }
 }

@@ -41,8 +41,8 @@ pub fn run(kernels: &dyn Kernels<u8>, inputs: Inputs) -> Outcome {
     let matches: Vec<Vec<CtuMatches>> = (0..inputs.references.len()).map(search).collect();
     let search_time = start.elapsed();
     let refine = |ctu| refine_ctu(kernels, inputs, &matches, ctu);
-    let hints = if inputs.job.refine { ctus.map(refine).collect() } else { Vec::new() };
-    Outcome { matches, hints, search_time, refine_time: start.elapsed() - search_time }
+    let hints: Vec<_> = ctus.filter(|_| inputs.job.refine).map(refine).collect();
+    Outcome { matches, hints: hints[..].into(), search_time, refine_time: start.elapsed() - search_time }
 }
 
 /// A sample of a picture whose edges repeat for ever.

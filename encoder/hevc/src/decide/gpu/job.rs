@@ -171,7 +171,7 @@ impl<S: Sample> code::Job for Job<S> {
         Wanted {
             source: given(&picture.source),
             denoising,
-            hints: picture.hints.as_ref().map_or(&[], |hints| hints.packed()),
+            hints: picture.hints.as_ref().map(|hints| hints.packed()),
             seeds,
             qps,
             probabilities,
