@@ -38,16 +38,12 @@ fn source_of(wave: u32, index: u32, list: u32) -> u32 {
 fn mixed_motion(square: Square, wave: u32, leader: vec4u, index: u32) -> vec4u {
     var motion = vec4(0u);
     var is_complete = true;
-    for (var list = 0u; list < 2; list++) {
-        var part = vec4(0u);
-        switch source_of(wave, index, list) {
-            case STILL: { part = list_of(both_lists(0, 0, 0), list); }
-            case SEED: { part = seeded_motion(square, list); }
-            case HINT: { part = hinted_motion(square, list); }
-            case LEADER: { part = list_of(leader, list); }
-            default: {}
-        }
-        is_complete &= part.z != 0 || source_of(wave, index, list) == NOWHERE;
+    /* unroll */ for (var list = 0u; list < 2; list++) {
+        let source = source_of(wave, index, list);
+        let found = select(seeded_motion(square), hinted_motion(square), source == HINT);
+        let whole = select(select(found, leader, source == LEADER), both_lists(0, 0, 0), source == STILL);
+        let part = select(list_of(whole, list), vec4(0u), source == NOWHERE);
+        is_complete &= part.z != 0 || source == NOWHERE;
         motion += part;
     }
     return select(vec4(0u), motion, is_complete && any(motion != motion_of(leader)));
@@ -76,7 +72,7 @@ fn inter_candidate(square: Square, wave: u32, leader: vec4u, index: u32) -> vec4
 
 // The search's three modes, the three probable ones, planar and DC. A 32x32 square has only the likelier half.
 fn intra_candidate(square: Square, index: u32) -> vec4u {
-    let hinted = hinted_intra_modes(square);
+    let hinted = unpack4xU8(advice_for(square).intra);
     let probable = probable_modes(square, vec4(0u), 0);
     let modes = array(hinted.x, probable.x, hinted.y, PLANAR, probable.y, hinted.z, probable.z, DC);
     var mode = 0u;

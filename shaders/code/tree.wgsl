@@ -21,7 +21,8 @@ fn is_worth_trying_whole(square: Square) -> bool {
     if square.depth == 3 || !is_whole_in_picture(square) || (square.depth == 0 && is_intra_picture()) {
         return square.depth == 3;
     }
-    return hinted_split_gain(square) < share_of(hinted_cost(square), picture.effort.whole_share) + 16 * picture.effort.vector_cost;
+    let advised = advice_for(square);
+    return advised.split_gain < share_of(advised.cost, picture.effort.whole_share) + 16 * picture.effort.vector_cost;
 }
 
 fn is_worth_splitting(square: Square, whole: Choice) -> bool {
@@ -32,7 +33,7 @@ fn is_worth_splitting(square: Square, whole: Choice) -> bool {
         return false;
     }
     let share = select(picture.effort.coded_split_share, picture.effort.skipped_split_share, is_skipped(whole.unit));
-    return hinted_split_gain(square) + share_of(whole.cost, share) > picture.effort.split_from[square.depth];
+    return advice_for(square).split_gain + share_of(whole.cost, share) > picture.effort.split_from[square.depth];
 }
 
 fn decide_tree() {
@@ -89,7 +90,7 @@ fn decide_tree() {
 fn code_ctu() {
     load_neighbours();
     load_temporal_candidates();
-    load_hints();
+    load_motions();
     load_prices();
     choose_qps();
     forget_levels();
@@ -97,6 +98,7 @@ fn code_ctu() {
     tabulate_last_prices();
     tabulate_quantisers();
     workgroupBarrier();
+    load_advice();
 
     decide_tree();
     reconstruct_up_to(64);

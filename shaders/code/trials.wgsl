@@ -1,8 +1,8 @@
 // The best way to code a square as one unit: waves of candidates, each judged against the best so far.
 
-// Each candidate of the wave, with its levels or without.
-var<workgroup> outcomes: array<vec4u, WAVE_WIDTH>;
-// The lowest cost among the merged candidates and among the others, above three bits for the candidate's number.
+// Each candidate of the wave without levels, and then with them.
+var<workgroup> outcomes: array<vec4u, 2 * WAVE_WIDTH>;
+// The lowest cost among the merged outcomes and among the others, above four bits for the outcome's number.
 var<workgroup> lowest_costs: array<atomic<u32>, 2>;
 // Costs are capped to this, so that they fit there.
 const HIGHEST_COST = 0xfffffff;
@@ -71,37 +71,33 @@ fn make_candidates(square: Square, wave: u32, standing: Standing) {
     }
 }
 
-// A candidate with its levels or without, whichever is cheaper. One that was only screened has none.
-fn outcome_of(square: Square, number: u32, is_screened: bool) -> Choice {
-    let bare = candidates[number];
-    var uncoded = atomicLoad(&uncoded_costs[number]);
+// A candidate with its levels or without. An inter one may have none to have, and an intra one is always taken with them.
+fn outcome_of(square: Square, number: u32, has_levels: bool, is_screened: bool) -> Choice {
+    var unit = candidates[number];
+    var cost = atomicLoad(&uncoded_costs[number]);
+    var is_possible = !has_levels && !is_intra(unit);
     if is_screened {
-        uncoded += screened_texture_cost(square, number);
+        cost += screened_texture_cost(square, number);
+    } else if has_levels {
+        let change = coded_change(square, number);
+        is_possible = is_intra(unit) || change.y > 0;
+        cost += change.x + select(0, qp_delta_price(square), change.y > 0 && needs_qp(square));
+        unit.z |= HAS_LEVELS;
     }
-    let change = coded_change(square, number);
-    var outcome = Choice(bare, HIGHEST_COST);
-    if !is_intra(bare) {
-        outcome.cost = min(uncoded + header_price(square, bare), HIGHEST_COST - 1);
-    }
-    if is_intra(bare) || change.y > 0 {
-        let coded = vec4(bare.xy, bare.z | HAS_LEVELS, bare.w);
-        let cost = uncoded + change.x + header_price(square, coded) + select(0, qp_delta_price(square), change.y > 0 && needs_qp(square));
-        outcome = cheaper(outcome, Choice(coded, max(cost, 0)));
-    }
-    return outcome;
+    return Choice(unit, select(HIGHEST_COST, clamp(cost + header_price(square, unit), 0, HIGHEST_COST - 1), is_possible));
 }
 
 fn lowest_outcome(kind: u32) -> Choice {
     let lowest = atomicLoad(&lowest_costs[kind]);
-    return Choice(outcomes[lowest & 7], i32(lowest >> 3));
+    return Choice(outcomes[lowest & 15], i32(lowest >> 4));
 }
 
 fn judge_candidates(square: Square, before: Standing, is_screened: bool) -> Standing {
     workgroupBarrier();
-    if thread < WAVE_WIDTH && candidates[thread % WAVE_WIDTH].z != 0 {
-        let outcome = outcome_of(square, thread, is_screened);
+    if thread < 2 * WAVE_WIDTH && candidates[thread / 2 % WAVE_WIDTH].z != 0 {
+        let outcome = outcome_of(square, thread / 2, thread % 2 == 1, is_screened);
         outcomes[thread] = outcome.unit;
-        atomicMin(&lowest_costs[u32((outcome.unit.z & MERGED) == 0)], (u32(outcome.cost) << 3) | thread);
+        atomicMin(&lowest_costs[u32((outcome.unit.z & MERGED) == 0)], (u32(outcome.cost) << 4) | thread);
     }
     workgroupBarrier();
     return Standing(cheaper(before.merged, lowest_outcome(0)), cheaper(before.written, lowest_outcome(1)));
@@ -121,7 +117,7 @@ fn is_worth_a_wave(square: Square, wave: u32, standing: Standing) -> bool {
         case NUDGING_WAVE: { return prospect > picture.effort.nudge_from[square.depth]; }
         case FINAL_WAVE: { return square.depth < picture.effort.screened_depths; }
         case INTRA_WAVE: {
-            let is_near = hinted_intra_satd(square) <= (hinted_inter_satd(square) * u32(picture.effort.intra_share)) >> 8;
+            let is_near = (advice_for(square).intra >> 24) != 0;
             return is_intra_picture() || (square.depth > 0 && is_near && best > picture.effort.intra_from[square.depth]);
         }
         default: { return true; }

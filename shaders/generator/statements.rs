@@ -27,6 +27,7 @@ impl Scope<'_> {
         let body = match function.name.as_deref() {
             Some("funnel_right") => "return __funnelshift_r(a0, a1, a2);\n".into(),
             Some("add_two_taps") => "return __dp2a_lo(i32(__byte_perm(a1, a2, 0x5410)), i32(a3), a0);\n".into(),
+            Some("add_packed_taps") => "return __dp2a_hi(i32(a2), i32(a3), __dp2a_lo(i32(a1), i32(a3), a0));\n".into(),
             Some("device_fence") => "__threadfence();\n".into(),
             Some("pause") => "__nanosleep(a0);\n".into(),
             Some("permute_bytes") => "return __byte_perm(a0, a1, a2);\n".into(),

@@ -23,14 +23,24 @@ fn store_row(word: u32, row: Row) {
     memory[word + 1] = row.y;
 }
 
-// Four neighbouring results of four taps, over the samples of two rows.
-fn four_taps(taps: u32, first: vec4i, second: vec4i) -> vec4i {
-    let weights = unpack4xI8(taps);
-    return weights.x * first + weights.y * vec4(first.yzw, second.x) + weights.z * vec4(first.zw, second.xy) + weights.w * vec4(first.w, second.xyz);
+// Adds the four samples of two words, weighted by the bytes of `taps`.
+fn add_packed_taps(sum: i32, first: u32, second: u32, taps: u32) -> i32 {
+    return sum + dot(unpack_row(vec2(first, second)), unpack4xI8(taps));
 }
 
-fn shifted_row(row: Row, next: u32, bits: u32) -> vec4i {
-    return unpack_row(vec2(funnel_right(row.x, row.y, bits), funnel_right(row.y, next, bits)));
+// Adds four neighbouring results of four taps, over the seven samples in four words.
+fn add_taps_across(sums: vec4i, even: vec4u, taps: u32) -> vec4i {
+    let odd = vec3(funnel_right(even.x, even.y, 16), funnel_right(even.y, even.z, 16), funnel_right(even.z, even.w, 16));
+    return vec4(
+        add_packed_taps(sums.x, even.x, even.y, taps),
+        add_packed_taps(sums.y, odd.x, odd.y, taps),
+        add_packed_taps(sums.z, even.y, even.z, taps),
+        add_packed_taps(sums.w, odd.y, odd.z, taps),
+    );
+}
+
+fn shifted_row(row: Row, next: u32, bits: u32) -> Row {
+    return vec2(funnel_right(row.x, row.y, bits), funnel_right(row.y, next, bits));
 }
 
 // Four neighbouring results of an 8-tap filter at 14 bits, less 8192, over the 11 samples that start `bits` into a word.
@@ -38,12 +48,13 @@ fn filter_row(word: u32, bits: u32, taps: vec2u) -> vec4i {
     let second = load_row(word + 2);
     let third = load_row(word + 4);
     let middle = shifted_row(second, third.x, bits);
-    let sums = four_taps(taps.x, shifted_row(load_row(word), second.x, bits), middle) + four_taps(taps.y, middle, shifted_row(third, 0, bits));
-    return (sums >> vec4(2u)) - 8192;
+    let sums = add_taps_across(vec4(-4 * 8192), vec4(shifted_row(load_row(word), second.x, bits), middle), taps.x);
+    return add_taps_across(sums, vec4(middle, shifted_row(third, 0, bits)), taps.y) >> vec4(2u);
 }
 
 // The same for a 4-tap filter, over 7 samples.
 fn filter_row_shortly(word: u32, bits: u32, taps: u32) -> vec4i {
     let second = load_row(word + 2);
-    return (four_taps(taps, shifted_row(load_row(word), second.x, bits), shifted_row(second, 0, bits)) >> vec4(2u)) - 8192;
+    let samples = vec4(shifted_row(load_row(word), second.x, bits), shifted_row(second, 0, bits));
+    return add_taps_across(vec4(-4 * 8192), samples, taps) >> vec4(2u);
 }

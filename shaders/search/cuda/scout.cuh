@@ -1,4 +1,4 @@
-// One pass of the scout: one warp for each 8x8 block of a level, and a thread for each candidate.
+// One pass of the scout: one warp for each 8x8 block of a level, and one to four threads for each candidate.
 //
 // The motion crate's `scout/passes.rs` is the definition. A pass reads the field of the one before it.
 #pragma once
@@ -69,8 +69,9 @@ struct Block {
         return {min(max(mv.x, -origin.x - 8), level.width - origin.x), min(max(mv.y, -origin.y - 8), level.height - origin.y)};
     }
 
-    // Against the bilinear prediction at a vector in quarter samples.
-    __device__ u32 sad(Vector quarters) const {
+    // Against the bilinear prediction at a vector in quarter samples. So many neighbouring threads share its rows.
+    template <int SHARERS> __device__ u32 sad(Vector quarters) const {
+        const Vector origin = this->origin + Vector{0, int(threadIdx.x) % SHARERS * (8 / SHARERS)};
         const Vector at = origin + Vector{quarters.x >> 2, quarters.y >> 2}, fraction = {quarters.x & 3, quarters.y & 3};
         // Two samples to a word, with room for their weights.
         const auto spread = [](u32 four) { return uint2{four & 0x00ff00ff, four >> 8 & 0x00ff00ff}; };
@@ -81,22 +82,24 @@ struct Block {
                 const u32 left = reference.four_samples(at.x + x, at.y + y), right = reference.four_samples(at.x + x + 1, at.y + y);
                 return mix(spread(left), spread(right), fraction.x);
             };
-            UNROLL for (int y = 0; y < 8; y++) {
+            UNROLL for (int y = 0; y < 8 / SHARERS; y++) {
                 const uint2 mixed = mix(across(y), across(y + 1), fraction.y);
                 const u32 predicted = __byte_perm((mixed.x + 0x00080008) >> 4, (mixed.y + 0x00080008) >> 4, 0x6240);
                 sum += __vsadu4(picture.four_samples(origin.x + x, origin.y + y), predicted);
             }
         }
+        UNROLL for (int span = 1; span < SHARERS; span *= 2) sum += __shfl_xor_sync(WARP, sum, span);
         return sum;
     }
 
-    __device__ u32 key_of(Vector mv, Vector predictor, int order) const {
-        return (sad(mv * 4) + penalty(mv.x - predictor.x) + penalty(mv.y - predictor.y)) << ORDER_BITS | order;
+    template <int SHARERS> __device__ u32 key_of(Vector mv, Vector predictor, int order) const {
+        return (sad<SHARERS>(mv * 4) + penalty(mv.x - predictor.x) + penalty(mv.y - predictor.y)) << ORDER_BITS | order;
     }
 
     // The best of five candidates, and then of a window around it unless it is within `reach` of the first.
     __device__ Vector search(Five candidates, Vector predictor, int reach) const {
-        const u32 key = warp_min(threadIdx.x < 5 ? key_of(allowed(candidates.own), predictor, threadIdx.x) : NONE);
+        const int tried = min(threadIdx.x / 4, 4);
+        const u32 key = warp_min(key_of<4>(allowed(candidates[tried]), predictor, tried));
         const Vector best = allowed(candidates[key & ORDER_MASK]), half = {launch.columns / 2, launch.rows / 2};
         if ((best - candidates[0]).reach() <= reach) return best;
 
@@ -108,7 +111,7 @@ struct Block {
         };
         u32 scan_key = NONE;
         for (int index = threadIdx.x; index < 16 * across * down; index += THREADS) {
-            scan_key = min(scan_key, key_of(scanned(index), predictor, index));
+            scan_key = min(scan_key, key_of<1>(scanned(index), predictor, index));
         }
         scan_key = warp_min(scan_key);
         return scan_key >> ORDER_BITS < key >> ORDER_BITS ? scanned(scan_key & ORDER_MASK) : best;
@@ -136,11 +139,14 @@ struct Block {
     __device__ Match refine() const {
         const Vector whole = previous(place, level) * 4;
         Vector offset = {};
-        u32 least = 0;
+        u32 least = sad<8>(whole);
         for (int step = 2; step > 0; step--) {
-            const Vector tried = offset + ring_offset(min(threadIdx.x, 8)) * step;
-            const u32 own_cost = sad(whole + tried) + quarter_penalty(tried);
-            const auto cost = [&](int index) { return __shfl_sync(WARP, own_cost, index); };
+            const Vector tried = offset + ring_offset(threadIdx.x / 4 + threadIdx.x / 16) * step;
+            const u32 own_cost = sad<4>(whole + tried) + quarter_penalty(tried);
+            const auto cost = [&](int index) {
+                const u32 on_ring = __shfl_sync(WARP, own_cost, 4 * (index - (index > 4)));
+                return index == 4 ? least : on_ring;
+            };
             const int order[5] = {3, 5, 1, 7, 2 * (cost(5) < cost(3)) + 6 * (cost(7) < cost(1))};
             int best = 4;
             UNROLL for (int i = 0; i < 5; i++) best = cost(order[i]) < cost(best) ? order[i] : best;
