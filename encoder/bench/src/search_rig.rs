@@ -102,7 +102,7 @@ impl Pairs {
     /// As in an encode, each job brings one picture that has to be uploaded.
     pub fn job(&self, index: usize) -> SearchJob {
         let job = self.pair(index).job(index as u64, true);
-        SearchJob { picture: Arc::new(job.picture.unseen_copy()), ..job }
+        SearchJob { picture: Arc::new(job.picture.unseen_copy(job.picture.simd())), ..job }
     }
 
     pub fn start(&self, settings: &SearchSettings) -> Result<Searcher> {

@@ -33,7 +33,7 @@ mod view;
 pub use isa::Simd;
 pub use kernels::Kernels;
 pub use median::median;
-pub use plane::Plane;
+pub use plane::{Filler, Plane};
 pub use recycler::{Recycled, Recycler};
 pub use sample::Sample;
 pub use slab::Slab;

@@ -1,6 +1,5 @@
 //! An owned plane of samples, padded so that inner loops have no edge cases.
 
-use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -10,6 +9,8 @@ use crate::{PastCache, Rect, Recycler, Sample, View, ViewMut};
 
 /// Samples past the last row, so that a vector load may run over the end of any block.
 const SLACK: usize = 64;
+/// A strip of so many rows stays in a core's own cache.
+const STRIP_ROWS: usize = 64;
 
 /// One colour component of a picture, with `padding` samples on every side.
 #[derive(Debug)]
@@ -58,29 +59,40 @@ impl<S: Sample> Plane<S> {
 
     /// [`Plane::extending`], in place.
     pub fn copy_and_pad(&mut self, block: View<S>) {
-        let mut rows = block.rows();
-        let Ok(()) = self.fill([block.width(), block.height()], |row| {
-            row.copy_from_slice(rows.next().expect("they are counted"));
-            Ok::<_, Infallible>(())
-        });
+        self.filler(block.height()).put(block);
     }
 
-    /// Has `write` set each row of the part that is `shown`, and then repeats its edges as [`Plane::extending`] does.
-    ///
-    /// A row is put together in the cache and stored past it, so the memory that it replaces is never fetched.
-    pub fn fill<E>(&mut self, shown: [usize; 2], mut write: impl FnMut(&mut [S]) -> Result<(), E>) -> Result<(), E> {
-        let (mut row, mut target) = (vec![S::default(); self.stride], PastCache::new(&mut self.memory));
-        for y in 0..self.height + 2 * self.padding {
-            if y == 0 || (self.padding + 1..self.padding + shown[1]).contains(&y) {
-                let (left, rest) = row.split_at_mut(self.padding);
-                let (samples, right) = rest.split_at_mut(shown[0]);
-                write(samples)?;
-                left.fill(samples[0]);
-                right.fill(samples[samples.len() - 1]);
+    /// Has `write` set the part that is `shown`, a strip of packed rows at a time, and repeats its edges as
+    /// [`Plane::extending`] does. `see` gets each strip, out to the plane's edges, while it is in the cache.
+    pub fn fill<E>(
+        &mut self,
+        [columns, rows]: [usize; 2],
+        mut write: impl FnMut(&mut [S]) -> Result<(), E>,
+        mut see: impl FnMut(View<S>),
+    ) -> Result<(), E> {
+        let (width, height) = (self.width, self.height);
+        let (mut strip, mut filler) = (vec![S::default(); width * STRIP_ROWS + SLACK], self.filler(height));
+        for top in (0..height).step_by(STRIP_ROWS) {
+            let [shown, all] = [rows, height].map(|rows| STRIP_ROWS.min(rows - top));
+            write(&mut strip[..shown * columns])?;
+            for y in (if columns < width { 0 } else { shown }..all).rev() {
+                let packed = y.min(shown - 1) * columns;
+                let last = strip[packed + columns - 1];
+                strip.copy_within(packed..packed + columns, y * width);
+                strip[y * width..][columns..width].fill(last);
             }
-            target.put(y * size_of_val(&row[..]), bytemuck::cast_slice(&row));
+            let view = View::new(&strip, width, width, all);
+            filler.put(view);
+            see(view);
         }
         Ok(())
+    }
+
+    /// For setting so many `rows` from the top. Their edges repeat as in [`Plane::extending`].
+    pub fn filler(&mut self, rows: usize) -> Filler<'_, S> {
+        let Self { stride, padding, height, .. } = *self;
+        let (target, edge) = (PastCache::new(&mut self.memory), vec![S::default(); stride]);
+        Filler { target, edge, padding, stored: 0, last: padding + rows - 1, end: height + 2 * padding }
     }
 
     /// Columns, without the padding.
@@ -169,6 +181,37 @@ impl<S: Sample> Plane<S> {
     /// Repeats the edge samples into all of the padding.
     pub fn pad(&mut self) {
         self.pad_rows(0..self.height);
+    }
+}
+
+/// Stores a plane's rows past the cache, so the memory that they replace is never fetched.
+pub struct Filler<'a, S> {
+    target: PastCache<'a>,
+    /// As long as a row with its padding.
+    edge: Vec<S>,
+    padding: usize,
+    /// The rows stored so far, the last that is to be given, and all of them. Each counts the padding's.
+    stored: usize,
+    last: usize,
+    end: usize,
+}
+
+impl<S: Sample> Filler<'_, S> {
+    /// Stores the next rows, and any that repeat them.
+    pub fn put(&mut self, rows: View<S>) {
+        let stride = self.edge.len();
+        let (left, right) = self.edge[rows.width()..].split_at_mut(self.padding);
+        for row in rows.rows() {
+            left.fill(row[0]);
+            right.fill(row[row.len() - 1]);
+            let own = self.stored.max(self.padding);
+            let end = if own == self.last { self.end } else { own + 1 };
+            for y in std::mem::replace(&mut self.stored, end)..end {
+                for (x, part) in [(0, &*left), (left.len(), row), (stride - right.len(), right)] {
+                    self.target.put((y * stride + x) * size_of::<S>(), bytemuck::cast_slice(part));
+                }
+            }
+        }
     }
 }
 

@@ -1,10 +1,11 @@
 //! A picture as the search sees it: 8-bit luma and its pyramid.
 
 use std::any::Any;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use hevc_me_dsp::{Plane, Rect, Recycler, Sample, Simd, View};
+use hevc_me_dsp::{Filler, Plane, Rect, Recycler, Sample, Simd, View, ViewMut};
 use hevc_me_gpu::partition::Grid;
 
 const REDUCED_PADDING: usize = 48;
@@ -25,34 +26,52 @@ impl SearchPicture {
 
     /// Takes the top eight bits of `luma`. Its edges repeat to make each side a multiple of 8.
     pub fn new<S: Sample>(simd: Simd, luma: View<S>) -> Self {
-        let home = Recycler::default();
-        Self::above(simd, &home, Arc::new(top_eight_bits(&home, luma)))
+        Self::mapping(simd, &Recycler::default(), luma, top_eight_bits)
     }
 
-    /// [`SearchPicture::new`] of a padded plane whose sides are multiples of 8. One of 8 bits with enough padding is
-    /// shared, not copied.
-    pub fn sharing<S: Sample>(simd: Simd, home: &Recycler, luma: &Arc<Plane<S>>) -> Self {
-        match (Arc::clone(luma) as Arc<dyn Any + Send + Sync>).downcast::<Plane<u8>>() {
-            Ok(bytes) if bytes.padding() == Self::PADDING => Self::above(simd, home, bytes),
-            _ => Self::above(simd, home, Arc::new(top_eight_bits(home, luma.view(luma.bounds())))),
-        }
+    /// The same, of what `map` makes of each sample.
+    pub fn mapping<S: Sample>(simd: Simd, home: &Recycler, luma: View<S>, map: impl Fn(S) -> u8) -> Self {
+        let (shown, mut rows) = ([luma.width(), luma.height()], luma.rows());
+        let Ok((_, picture)) = Self::filling(simd, home, shown, Self::PADDING, |strip| {
+            for (target, row) in strip.chunks_mut(luma.width()).zip(&mut rows) {
+                target.iter_mut().zip(row).for_each(|(to, &from)| *to = map(from));
+            }
+            Ok::<_, Infallible>(())
+        });
+        picture
     }
 
-    fn above(simd: Simd, home: &Recycler, full_size: Arc<Plane<u8>>) -> Self {
-        let coarsest = hevc_me_gpu::scout::coarsest_level(full_size.width(), full_size.height());
-        let mut levels = vec![full_size];
-        for finer in 0..coarsest as usize {
+    /// Makes a luma plane by [`Plane::fill`], and its picture from the strips while they are in the cache. At eight bits the
+    /// two share their samples, so the plane then has [`SearchPicture::PADDING`] and not `deep_padding`.
+    pub fn filling<S: Sample, E>(
+        simd: Simd,
+        home: &Recycler,
+        shown: [usize; 2],
+        deep_padding: usize,
+        write: impl FnMut(&mut [S]) -> Result<(), E>,
+    ) -> Result<(Arc<Plane<S>>, Self), E> {
+        let ([width, height], is_deep) = (shown.map(|side| side.next_multiple_of(8)), S::DEPTH > 8);
+        let mut luma = Plane::new_in(home, width, height, if is_deep { deep_padding } else { Self::PADDING });
+        let mut shallow = is_deep.then(|| Plane::new_in(home, width, height, Self::PADDING));
+        let mut reduced = [1, 2, 3].map(|level| Plane::new_in(home, width >> level, height >> level, REDUCED_PADDING));
+        let mut reducer = Reducer::new(simd, shallow.as_mut(), &mut reduced);
+        luma.fill(shown, write, move |strip| reducer.put(strip))?;
+        let luma = Arc::new(luma);
+        let shared = || (Arc::clone(&luma) as Arc<dyn Any + Send + Sync>).downcast().expect("it has eight bits");
+        let mut levels = vec![shallow.map_or_else(shared, Arc::new)];
+        levels.extend(reduced.map(Arc::new));
+        for finer in levels.len() - 1..hevc_me_gpu::scout::coarsest_level(width, height) as usize {
             levels.push(Arc::new(halved(simd, home, &levels[finer])));
         }
-        Self { id: next_id(), simd, levels }
+        Ok((luma, Self { id: next_id(), simd, levels }))
     }
 
-    /// The same samples as a picture that no device holds yet.
-    pub fn unseen_copy(&self) -> Self {
-        Self { id: next_id(), levels: self.levels.clone(), ..*self }
+    /// The same samples as a picture that no device holds yet, and that is searched with this instruction set.
+    pub fn unseen_copy(&self, simd: Simd) -> Self {
+        Self { id: next_id(), simd, levels: self.levels.clone() }
     }
 
-    /// The instruction set that built the pyramid, and that every search for this picture's blocks uses on the CPU.
+    /// The instruction set that every search for this picture's blocks uses on the CPU.
     pub fn simd(&self) -> Simd {
         self.simd
     }
@@ -79,6 +98,39 @@ impl SearchPicture {
     }
 }
 
+/// Fills the levels whose sides halve exactly, from strips of full-size luma.
+struct Reducer<'a> {
+    simd: Simd,
+    /// Each level's filler, and its latest strip. Level 0 has none if it is the luma itself.
+    shallow: Option<(Filler<'a, u8>, Vec<u8>)>,
+    reduced: [(Filler<'a, u8>, Vec<u8>); 3],
+}
+
+impl<'a> Reducer<'a> {
+    fn new(simd: Simd, shallow: Option<&'a mut Plane<u8>>, reduced: &'a mut [Plane<u8>; 3]) -> Self {
+        let start = |plane: &'a mut Plane<u8>| (plane.filler(plane.height()), Vec::new());
+        Self { simd, shallow: shallow.map(start), reduced: reduced.each_mut().map(start) }
+    }
+
+    fn put<S: Sample>(&mut self, strip: View<S>) {
+        let packed = |samples| View::new(samples, strip.width(), strip.width(), strip.height());
+        let mut finer = packed(bytemuck::cast_slice(strip.samples()));
+        if let Some((filler, samples)) = &mut self.shallow {
+            samples.clear();
+            samples.extend(strip.samples().iter().copied().map(top_eight_bits));
+            finer = packed(samples);
+            filler.put(finer);
+        }
+        for (filler, samples) in &mut self.reduced {
+            let (width, height) = (finer.width() / 2, finer.height() / 2);
+            samples.resize(width * height, 0);
+            u8::kernels(self.simd).halve(ViewMut::new(samples, width, width, height), finer);
+            finer = View::new(samples, width, width, height);
+            filler.put(finer);
+        }
+    }
+}
+
 /// A block, no wider or higher than the padding, of a plane whose edges repeat for ever.
 #[inline]
 pub(crate) fn view_anywhere(plane: &Plane<u8>, block: Rect) -> View<'_, u8> {
@@ -92,18 +144,8 @@ fn next_id() -> u64 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-fn top_eight_bits<S: Sample>(home: &Recycler, luma: View<S>) -> Plane<u8> {
-    let [width, height] = [luma.width(), luma.height()].map(|side| side.next_multiple_of(8));
-    let mut plane = Plane::new_in(home, width, height, SearchPicture::PADDING);
-    for y in 0..plane.height() {
-        let (shown, added) = plane.row_mut(y).split_at_mut(luma.width());
-        for (target, &sample) in shown.iter_mut().zip(luma.row(y.min(luma.height() - 1))) {
-            *target = (sample.into() >> (S::DEPTH - 8)) as u8;
-        }
-        added.fill(shown[shown.len() - 1]);
-    }
-    plane.pad();
-    plane
+fn top_eight_bits<S: Sample>(sample: S) -> u8 {
+    (sample.into() >> (S::DEPTH - 8)) as u8
 }
 
 fn halved(simd: Simd, home: &Recycler, finer: &Plane<u8>) -> Plane<u8> {

@@ -15,9 +15,9 @@ use crate::{Error, Gpu, Result};
 
 /// What the memory may take for each luma sample of a picture, and the bounds on that. With the search's memory and the
 /// driver's, the device then holds under 2 GB at 1080p.
-const BYTES_PER_SAMPLE: usize = 420;
+const BYTES_PER_SAMPLE: usize = 510;
 const LEAST_BUDGET: usize = 500 << 20;
-const MOST_BUDGET: usize = 3300 << 20;
+const MOST_BUDGET: usize = 4000 << 20;
 const FEWEST_PICTURES: usize = 4;
 /// The most slots that one picture takes: its source before and after denoising, its samples before and after SAO, five
 /// references, and the frames that it is denoised with.

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use hevc_me_dsp::{Plane, QpelMv, Recycled, Sample};
 
 use super::{CONTEXTS, Coded, Kept, SliceParameters};
-use crate::partition::CTU_SIDE;
 use crate::{CtuHints, Result};
 
 /// One picture's way through the coder.
@@ -94,25 +93,4 @@ pub struct Wanted<'a, S> {
     pub is_fetched: bool,
     /// How it is coded.
     pub slice: &'a SliceParameters,
-}
-
-/// How many CTUs to the right and down a CTU must be allowed to read of a reference, for nearly all CTUs to use the
-/// vectors that they are likely to want there. For each row less that it reads down, it may read a column more.
-///
-/// It depends on those vectors alone, so the stream does not depend on how far ahead the reference really was.
-pub fn reach_of<V: IntoIterator<Item = QpelMv>>(vectors_by_ctu: impl Iterator<Item = V>) -> [i16; 2] {
-    /// `READ_MARGIN` in the kernel, and a little for the vectors nearby.
-    const MARGIN: i16 = 24 + 8;
-    /// One CTU in so many may want more. Its vectors are likely to be strays in a flat area, and would hold up the picture.
-    const OUTLIERS: usize = 50;
-    let reach_from = |vectors: V| {
-        let (right, down) = vectors.into_iter().fold((0, 0), |(right, down), mv| (mv.x.max(right), mv.y.max(down)));
-        [right, down].map(|quarters| 1 + ((quarters >> 2) + MARGIN) / CTU_SIDE as i16)
-    };
-    let (downs, sums) = vectors_by_ctu.map(reach_from).map(|[right, down]| (down, right + down)).unzip();
-    let [down, sum] = [downs, sums].map(|mut reaches: Vec<i16>| {
-        let last = reaches.len() - 1 - reaches.len() / OUTLIERS;
-        *reaches.select_nth_unstable(last).1
-    });
-    [sum - down, down]
 }

@@ -10,6 +10,7 @@ mod engine;
 mod job;
 mod launches;
 mod layout;
+mod reach;
 mod schedule;
 mod store;
 mod tables;
@@ -18,7 +19,8 @@ mod wire;
 
 pub use coded::Coded;
 pub use coder::Coder;
-pub use job::{Denoising, Filters, Given, Job, Neighbour, Reference, Wanted, reach_of};
+pub use job::{Denoising, Filters, Given, Job, Neighbour, Reference, Wanted};
+pub use reach::reach_of;
 pub use schedule::{Kept, Track};
 pub use wire::{
     CONTEXTS, CtuHeader, ENTRIES, Effort, MOST_NEIGHBOURS, PackedOffsets, PackedUnit, SPOT_ROWS, SliceParameters,

@@ -64,7 +64,7 @@ impl Follower {
             // A B picture would soon catch up with a base picture, and then hold its memory for as long as that lasts.
             let is_slower = self.kept.track == Track::Between && reference.track != Track::Between;
             progress.slot.is_some()
-                && if is_slower { 2 * progress.ctus >= ctus } else { progress.queue < LONGEST_QUEUE }
+                && if is_slower { 6 * progress.ctus >= 5 * ctus } else { progress.queue < LONGEST_QUEUE }
         })
     }
 
@@ -103,13 +103,13 @@ mod tests {
     }
 
     #[test]
-    fn a_b_picture_waits_for_half_of_a_base_picture_but_not_for_another_b_picture() {
+    fn a_b_picture_waits_for_most_of_a_base_picture_but_not_for_another_b_picture() {
         let base = admitted(Follower { kept: Kept::new(Track::Intra), references: Vec::new() });
         let between = following(Track::Between, &base);
         let leaf = following(Track::Between, &between);
-        base.kept.progress().ctus = 49;
+        base.kept.progress().ctus = 83;
         assert!(!between.is_due(100) && !leaf.is_due(100));
-        base.kept.progress().ctus = 50;
+        base.kept.progress().ctus = 84;
         admitted(between);
         assert!(leaf.is_due(100));
     }

@@ -17,7 +17,7 @@ pub const LAUNCHES_IN_FLIGHT: usize = 3;
 /// The picture store starts with this many layers.
 const FIRST_LAYERS: u32 = 32;
 /// Growing stops the device, so the store takes room for all the pictures of an encode at once, within so many bytes.
-const MORE_LAYERS: u32 = 168;
+const MORE_LAYERS: u32 = 80;
 const MORE_BYTES: usize = 1300 << 20;
 
 /// Opens a device for a search of its own, with its kernels ready.

@@ -2,9 +2,11 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::convert::Infallible;
+use std::sync::{Arc, OnceLock};
 
 use hevc_me_dsp::{Rect, Recycler, Sample, Simd, View};
+use hevc_me_motion::SearchPicture;
 
 use crate::api::error::{Error, Result};
 use crate::api::level::MAX_SIDE;
@@ -42,7 +44,7 @@ enum Planar<S> {
     /// One after another, with no gaps between rows.
     Packed(Vec<S>),
     /// As the encoder holds them, and packed once someone asks for that.
-    Padded(SourcePlanes<S>, OnceLock<Vec<S>>),
+    Padded(SourcePlanes<S>, Arc<SearchPicture>, OnceLock<Vec<S>>),
 }
 
 impl Samples {
@@ -59,8 +61,8 @@ impl Frame {
         Self { width, height, samples, pts: None, duration: None }
     }
 
-    pub(super) fn from_padded<S: Sample>(width: u32, height: u32, planes: SourcePlanes<S>) -> Self {
-        Self::new(width, height, Samples::of(Planar::Padded(planes, OnceLock::new())))
+    pub(super) fn from_padded<S: Sample>([width, height]: [u32; 2], (planes, search): (SourcePlanes<S>, SearchPicture)) -> Self {
+        Self::new(width, height, Samples::of(Planar::Padded(planes, Arc::new(search), OnceLock::new())))
     }
 
     /// Takes over a packed 8-bit picture without copying it: Y, then Cb, then Cr, with no gaps between rows.
@@ -178,7 +180,7 @@ impl Frame {
     fn packed<S: Sample>(&self) -> Option<&[S]> {
         Some(match self.planes()? {
             Planar::Packed(samples) => samples,
-            Planar::Padded(_, packed) => packed.get_or_init(|| joined(self.views())),
+            Planar::Padded(.., packed) => packed.get_or_init(|| joined(self.views())),
         })
     }
 
@@ -212,7 +214,7 @@ impl Frame {
     pub(crate) fn views<S: Sample>(&self) -> [View<'_, S>; 3] {
         let mut rest = match self.planes().expect("it is planar, and has this depth") {
             Planar::Packed(samples) => &samples[..],
-            Planar::Padded(planes, _) => {
+            Planar::Padded(planes, ..) => {
                 let shown = Rect::new(0, 0, self.width as usize, self.height as usize);
                 return [0, 1, 2].map(|plane| planes.view(plane, shown));
             }
@@ -224,12 +226,19 @@ impl Frame {
         })
     }
 
-    /// The same as the encoder holds them. Only a packed frame is copied.
-    pub(crate) fn source_planes<S: Sample>(&self, home: &Recycler) -> SourcePlanes<S> {
-        match self.planes() {
-            Some(Planar::Padded(planes, _)) => planes.clone(),
-            _ => SourcePlanes::new(home, self.views()),
+    /// The same as the encoder and its search hold them. Only a packed frame is copied.
+    pub(crate) fn source_planes<S: Sample>(&self, simd: Simd, home: &Recycler) -> (SourcePlanes<S>, SearchPicture) {
+        if let Some(Planar::Padded(planes, search, _)) = self.planes() {
+            return (planes.clone(), search.unseen_copy(simd));
         }
+        let mut rows = self.views().into_iter().flat_map(View::rows).peekable();
+        let Ok(both) = SourcePlanes::filled(simd, home, [self.width as usize, self.height as usize], |mut strip| {
+            while let Some(row) = rows.next_if(|_| !strip.is_empty()) {
+                strip.split_off_mut(..row.len()).expect("a strip has whole rows").copy_from_slice(row);
+            }
+            Ok::<_, Infallible>(())
+        });
+        both
     }
 }
 

@@ -1,6 +1,6 @@
 //! Frames that are written straight into the memory that they are coded from.
 
-use hevc_me_dsp::Recycler;
+use hevc_me_dsp::{Recycler, Sample, Simd};
 
 use super::error::{Error, Result};
 use super::frame::{Frame, area, check_ten_bits};
@@ -14,7 +14,7 @@ use crate::model::planes::SourcePlanes;
 /// use std::io::Read;
 ///
 /// let (pool, mut file) = (hevc_me::FramePool::new(64, 48)?, std::io::repeat(128));
-/// let frame = pool.fill::<Box<dyn std::error::Error>>(|row| Ok(file.read_exact(row)?))?;
+/// let frame = pool.fill::<Box<dyn std::error::Error>>(|rows| Ok(file.read_exact(rows)?))?;
 /// assert_eq!(frame, hevc_me::Frame::from_i420(64, 48, vec![128; 64 * 48 * 3 / 2])?);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -31,17 +31,20 @@ impl FramePool {
         Ok(Self { size: [width, height], home: Recycler::default() })
     }
 
-    /// An 8-bit frame. `write` must set all of each row that it is given: those of Y, then of Cb, then of Cr.
+    /// An 8-bit frame. `write` is given some whole rows at a time, with no gaps, and must set them all: those of Y, then
+    /// of Cb, then of Cr.
     pub fn fill<E>(&self, write: impl FnMut(&mut [u8]) -> Result<(), E>) -> Result<Frame, E> {
-        let planes = SourcePlanes::filled(&self.home, self.size.map(|side| side as usize), write)?;
-        Ok(Frame::from_padded(self.size[0], self.size[1], planes))
+        self.filled(write)
     }
 
     /// As [`FramePool::fill`], for 10-bit samples. A sample above 1023 is an error.
     pub fn fill_10<E: From<Error>>(&self, mut write: impl FnMut(&mut [u16]) -> Result<(), E>) -> Result<Frame, E> {
-        let checked = |row: &mut [u16]| write(row).and_then(|()| Ok(check_ten_bits(row)?));
-        let planes = SourcePlanes::filled(&self.home, self.size.map(|side| side as usize), checked)?;
-        Ok(Frame::from_padded(self.size[0], self.size[1], planes))
+        self.filled(|rows| write(rows).and_then(|()| Ok(check_ten_bits(rows)?)))
+    }
+
+    fn filled<S: Sample, E>(&self, write: impl FnMut(&mut [S]) -> Result<(), E>) -> Result<Frame, E> {
+        let planes = SourcePlanes::filled(Simd::Best, &self.home, self.size.map(|side| side as usize), write)?;
+        Ok(Frame::from_padded(self.size, planes))
     }
 }
 
@@ -68,7 +71,7 @@ mod tests {
         let filled = fill_from(&samples);
         let frames = [filled.unwrap(), Frame::from_i420_10(10, 6, samples).unwrap()];
         assert_eq!(frames[0], frames[1]);
-        let [filled, packed] = frames.map(|frame| frame.source_planes::<u16>(&Recycler::default()));
+        let [filled, packed] = frames.map(|frame| frame.source_planes::<u16>(Simd::Best, &Recycler::default()).0);
         let around = hevc_me_dsp::Rect::new(-32, -32, 80, 72);
         assert!((0..3).all(|plane| filled.view(plane, around).rows().eq(packed.view(plane, around).rows())));
     }

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use hevc_me_dsp::{Recycler, Sample, Simd};
-use hevc_me_motion::SearchPicture;
 
 use super::cuts::{FLASH, is_cut};
 use super::likeness::Thumbnail;
@@ -66,8 +65,8 @@ impl CutFinder {
 }
 
 fn thumbnail<S: Sample>(frame: &Frame) -> Thumbnail {
-    let planes = frame.source_planes::<S>(&Recycler::default());
-    Thumbnail::new(&SearchPicture::sharing(Simd::Best, &Recycler::default(), planes.plane(0)), &planes)
+    let (planes, search) = frame.source_planes::<S>(Simd::Best, &Recycler::default());
+    Thumbnail::new(&search, &planes, &Recycler::default())
 }
 
 #[cfg(test)]

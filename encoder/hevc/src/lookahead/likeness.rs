@@ -1,7 +1,7 @@
 //! How alike two frames are, and whether a fade lies between them. Both are judged on thumbnails.
 
 use hevc_me_dsp::inter::{WEIGHT_SHIFT, Weight};
-use hevc_me_dsp::{Plane, Rect, Sample, View};
+use hevc_me_dsp::{Plane, Recycler, Sample, View};
 use hevc_me_motion::{SearchPicture, scout};
 
 use super::survey::{BLOCK, block_at};
@@ -50,16 +50,13 @@ pub(super) struct Likeness {
 }
 
 impl Thumbnail {
-    pub fn new<S: Sample>(search: &SearchPicture, planes: &SourcePlanes<S>) -> Self {
+    pub fn new<S: Sample>(search: &SearchPicture, planes: &SourcePlanes<S>, home: &Recycler) -> Self {
         let level = (planes.plane(0).width().max(planes.plane(0).height()) / THUMBNAIL_WIDTH)
             .max(1)
             .ilog2()
             .min(search.coarsest_level());
         let small = search.level(level);
-        let picture = SearchPicture::new(
-            search.simd(),
-            small.view(Rect::new(0, 0, small.width().next_multiple_of(8), small.height().next_multiple_of(8))),
-        );
+        let picture = SearchPicture::mapping(search.simd(), home, small.view(small.bounds()), |sample| sample);
         let half = picture.level(1);
         let (columns, rows) = (half.width().div_ceil(BLOCK), half.height().div_ceil(BLOCK));
         let textures =
@@ -135,9 +132,6 @@ fn texture(block: View<u8>) -> u32 {
 /// A picture as weighted prediction would see it.
 pub(super) fn weighted(picture: &SearchPicture, weight: Weight) -> SearchPicture {
     let luma = picture.level(0);
-    let weigh =
-        |sample: &u8| (((i16::from(*sample) * weight.scale + 32) >> WEIGHT_SHIFT) + weight.offset).clamp(0, 255) as u8;
-    let mut samples = Vec::with_capacity(luma.width() * luma.height());
-    (0..luma.height()).for_each(|y| samples.extend(luma.row(y).iter().map(weigh)));
-    SearchPicture::new(picture.simd(), View::new(&samples, luma.width(), luma.width(), luma.height()))
+    let weigh = |sample| (((i16::from(sample) * weight.scale + 32) >> WEIGHT_SHIFT) + weight.offset).clamp(0, 255) as u8;
+    SearchPicture::mapping(picture.simd(), luma.home(), luma.view(luma.bounds()), weigh)
 }

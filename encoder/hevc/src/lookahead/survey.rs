@@ -68,14 +68,13 @@ pub(crate) struct Source<S> {
 
 impl<S: Sample> Source<S> {
     pub fn new(sequence: &Sequence, frame: &Frame, home: &Recycler) -> Self {
-        let planes = frame.source_planes(home);
-        let search = Arc::new(SearchPicture::sharing(sequence.settings.simd, home, planes.plane(0)));
+        let (planes, search) = frame.source_planes(sequence.settings.simd, home);
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
         let survey = Survey {
-            thumbnail: Thumbnail::new(&search, &planes),
+            thumbnail: Thumbnail::new(&search, &planes, home),
             intra_costs: OnceLock::new(),
             perceptual_offsets: Perception::of(sequence.settings.tune).texture_offsets(kernels, search.level(0), grid),
-            search,
+            search: Arc::new(search),
         };
         Self { planes, survey: Arc::new(survey) }
     }

@@ -15,8 +15,11 @@ pub(crate) struct GpuTools {
     pub denoise_layers: u32,
     /// A picture whose nearest references are closer than this is not searched. It has the scout's vectors for hints.
     pub searched_from: u32,
-    /// How far the search's window reaches, and how much further for each frame to the nearest reference.
+    /// Nor is a B picture of which the scout's vectors predict all but this share well.
+    pub settled_share: f32,
+    /// How far the search's window reaches, and how much further for each frame to the nearest reference, up to a limit.
     pub range_per_frame: u32,
+    pub longest_range: u32,
     /// In how many layers the search ranks every intra angle. In the others, where intra is rare, it takes one in four.
     pub all_angles_layers: u32,
     /// Whether `auto` may use the GPU's coder, which lacks the tools that the slow presets are chosen for.
@@ -70,7 +73,9 @@ const ULTRAFAST: GpuTools = GpuTools {
     denoise_radius: 2,
     denoise_layers: 1,
     searched_from: u32::MAX,
+    settled_share: 0.002,
     range_per_frame: 8,
+    longest_range: 32,
     all_angles_layers: 1,
     serves_auto: true,
 };
@@ -96,7 +101,9 @@ const MEDIUM: GpuTools = GpuTools {
 const SLOW: GpuTools = GpuTools {
     efforts: [INTRA, THOROUGH, THOROUGH],
     denoise_layers: 2,
+    settled_share: 0.0,
     range_per_frame: 32,
+    longest_range: u32::MAX,
     all_angles_layers: u32::MAX,
     serves_auto: false,
     ..MEDIUM

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use hevc_me_dsp::{Plane, QpelMv, Rect, Recycler, Sample, View, ViewMut};
+use hevc_me_dsp::{Plane, QpelMv, Rect, Recycler, Sample, Simd, View, ViewMut};
 use hevc_me_motion::SearchPicture;
 
 use super::geometry::{CTU_SIZE, CodedSize, in_plane};
@@ -56,32 +56,21 @@ impl<S> IndexMut<usize> for Planes<S> {
 pub(crate) struct SourcePlanes<S>([Arc<Plane<S>>; 3]);
 
 impl<S: Sample> SourcePlanes<S> {
-    /// At eight bits the search shares the luma.
-    const PADDINGS: [usize; 3] =
-        [if S::DEPTH == 8 { SearchPicture::PADDING } else { SOURCE_PADDING }, SOURCE_PADDING / 2, SOURCE_PADDING / 2];
-
-    /// Copies a frame, repeating its last column and row up to the coded size and into each plane's padding.
-    pub fn new(home: &Recycler, frame: [View<S>; 3]) -> Self {
-        let size = CodedSize::of_frame(frame[0].width(), frame[0].height());
-        Self(std::array::from_fn(|index| {
-            let (view, shift) = (frame[index], usize::from(index > 0));
-            Arc::new(Plane::extending(home, view, size.width >> shift, size.height >> shift, Self::PADDINGS[index]))
-        }))
-    }
-
-    /// The same for a frame of this size whose rows `fill` writes.
+    /// Has `write` set a frame of the `shown` size, plane by plane and some rows at a time. Its last column and row repeat up to the
+    /// coded size and into the padding. Also gives the frame as the search sees it.
     pub fn filled<E>(
+        simd: Simd,
         home: &Recycler,
         shown: [usize; 2],
-        mut fill: impl FnMut(&mut [S]) -> Result<(), E>,
-    ) -> Result<Self, E> {
-        let size = CodedSize::of_frame(shown[0], shown[1]);
-        let mut plane = |index: usize| {
-            let shift = usize::from(index > 0);
-            let mut plane = Plane::new_in(home, size.width >> shift, size.height >> shift, Self::PADDINGS[index]);
-            plane.fill(shown.map(|side| side >> shift), &mut fill).map(|()| Arc::new(plane))
+        mut write: impl FnMut(&mut [S]) -> Result<(), E>,
+    ) -> Result<(Self, SearchPicture), E> {
+        let (luma, search) = SearchPicture::filling(simd, home, shown, SOURCE_PADDING, &mut write)?;
+        let mut chroma = || {
+            let mut plane = Plane::new_in(home, luma.width() / 2, luma.height() / 2, SOURCE_PADDING / 2);
+            plane.fill(shown.map(|side| side / 2), &mut write, |_| {}).map(|()| Arc::new(plane))
         };
-        Ok(Self([plane(0)?, plane(1)?, plane(2)?]))
+        let (cb, cr) = (chroma()?, chroma()?);
+        Ok((Self([luma, cb, cr]), search))
     }
 
     /// What a plane has of a luma rectangle.
@@ -142,8 +131,8 @@ pub(crate) struct Stripe<S> {
 }
 
 impl<S: Sample> Stripe<S> {
-    pub fn blank_planes(size: CodedSize) -> Planes<S> {
-        Planes::new(&Recycler::default(), CodedSize { width: size.width, height: CTU_SIZE }, 2)
+    pub fn new_planes(home: &Recycler, size: CodedSize) -> Planes<S> {
+        Planes::new(home, CodedSize { width: size.width, height: CTU_SIZE }, 2)
     }
 
     /// What a plane has of a luma rectangle of the picture.

@@ -126,7 +126,7 @@ impl<S: Sample> Wavefront<S> {
     fn start_row(self: &Arc<Self>, index: usize, contexts: Option<Contexts>) {
         self.spawn(move |this| {
             let Picture { slice, sequence, .. } = &this.prepared.picture;
-            let planes = this.shared.stripes.take(|| Stripe::blank_planes(sequence.size));
+            let planes = this.shared.stripes.take(|| Stripe::new_planes(&Default::default(), sequence.size));
             let contexts = contexts.unwrap_or_else(|| Contexts::new(slice.plan.slice_type, slice.qp));
             this.run_row(Box::new(Row::new(&this.prepared.picture, index, planes, contexts)));
         });

@@ -76,7 +76,7 @@ impl Converter {
     /// Reads such a frame straight into the memory that it is coded from.
     pub fn read(&self, source: impl Read) -> Result<Frame> {
         let mut rest = source.take(self.from.frame_bytes());
-        let mut fill = |row: &mut [u8]| match rest.read_exact(row) {
+        let mut fill = |rows: &mut [u8]| match rest.read_exact(rows) {
             Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
                 self.from.check_whole(self.from.frame_bytes() - rest.limit())
             }
@@ -84,7 +84,7 @@ impl Converter {
         };
         match self.depth {
             8 => self.pool.fill(fill),
-            _ => self.pool.fill_10(|row| fill(bytemuck::cast_slice_mut(row)).and_then(|()| self.clamp(row))),
+            _ => self.pool.fill_10(|rows| fill(bytemuck::cast_slice_mut(rows)).and_then(|()| self.clamp(rows))),
         }
     }
 

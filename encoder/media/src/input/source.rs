@@ -6,7 +6,7 @@ use std::path::Path;
 
 /// Enough of the start to tell every format that is known by its first bytes.
 const MAGIC_LENGTH: u64 = 16;
-/// What is read at once of a frame. It stays in a core's own cache until its rows are copied out.
+/// What is read of a pipe at once, and the least of a file that is worth another thread.
 const PIECE: usize = 128 << 10;
 
 /// A stream of bytes.
@@ -71,7 +71,7 @@ impl Source {
         {
             let part = Part { file: reader.get_ref().try_clone()?, position: reader.stream_position()? };
             self.skip(count)?;
-            return Ok(Some(Box::new(BufReader::with_capacity(PIECE, part.take(count)))));
+            return Ok(Some(Box::new(part.take(count))));
         }
         Ok(None)
     }

@@ -61,6 +61,11 @@ impl CoarseField {
         self.sads[row * self.columns + column].into()
     }
 
+    /// Each block's [`CoarseField::sad`], in raster order.
+    pub fn sads(&self) -> &[u16] {
+        &self.sads
+    }
+
     /// The field with each vector times `factor` 256ths, for a reference at another distance. The SADs stay.
     pub fn stretched(&self, factor: i32) -> Self {
         Self { vectors: self.vectors.iter().map(|mv| mv.stretched(factor)).collect(), sads: self.sads.clone(), ..*self }

@@ -90,7 +90,7 @@ fn the_device_equals_the_cpu(backend: Backend) {
         device.scout(&jobs).unwrap();
         (0..3).for_each(|id| device.release(PictureId(id)));
         for index in 0..jobs.len() {
-            let expected = scouted(&jobs, index, |PictureId(id)| pictures[id as usize].unseen_copy());
+            let expected = scouted(&jobs, index, |PictureId(id)| pictures[id as usize].unseen_copy(Simd::Best));
             assert!(device.collect_scout().unwrap() == Some(expected), "{width}x{height}, job {index}");
         }
     }

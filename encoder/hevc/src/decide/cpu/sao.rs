@@ -25,7 +25,7 @@ pub(super) struct SaoFilter<S> {
 impl<S: Sample> SaoFilter<S> {
     pub fn new(picture: &Picture<S>) -> Self {
         let contexts = Contexts::new(picture.slice.plan.slice_type, picture.slice.qp);
-        Self { deblocked: Stripe::blank_planes(picture.sequence.size), contexts, chosen: Vec::new() }
+        Self { deblocked: Stripe::new_planes(&Default::default(), picture.sequence.size), contexts, chosen: Vec::new() }
     }
 
     /// Filters a row of CTUs that is deblocked, as is the line below it. `has_levels` marks the CTUs worth a look:

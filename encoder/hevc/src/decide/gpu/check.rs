@@ -58,7 +58,7 @@ impl Spot {
         unfiltered: &Planes<S>,
     ) -> bool {
         let (size, top) = (picture.sequence.size, (self.row * CTU_SIZE) as i32);
-        let mut stripe = Stripe { planes: Stripe::blank_planes(size), top };
+        let mut stripe = Stripe { planes: Stripe::new_planes(unfiltered[0].home(), size), top };
         // Intra units read the line above, and the CTUs on both sides.
         let around = size.clip(Rect::new(
             Square::ctu(self.columns.start.saturating_sub(1), 0).x,
@@ -96,7 +96,7 @@ impl Spot {
         // The first and last lines also depend on the rows of CTUs above and below, and SAO reads one sample further.
         let margin = DEBLOCKED_ROWS + 2;
         let (top, height) = (area.y + margin as i32, area.height.saturating_sub(2 * margin));
-        let mut expected = Stripe { planes: Stripe::blank_planes(size), top: area.y };
+        let mut expected = Stripe { planes: Stripe::new_planes(unfiltered[0].home(), size), top: area.y };
         let mut is_right = |column: usize, plane: usize| {
             let [left, right] = [column, column + 1].map(|column| (column * CTU_SIZE).clamp(2, size.width - 2));
             let inner = Rect::new(left as i32, top, right - left, height);

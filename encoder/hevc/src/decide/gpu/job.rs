@@ -123,7 +123,11 @@ fn reach<S: Sample>(picture: &Picture<S>, number: u64) -> [i16; 2] {
     let (size, lists) = (picture.sequence.size, &picture.slice.plan.lists);
     let searched = picture.searched.iter().find(|searched| lists[searched.list][searched.index] == number);
     let seeds = &searched.expect("every reference is searched").seeds;
-    code::reach_of(size.ctus().map(|ctu| ctu.children().map(|quarter| seeds.at(quarter.rect()))))
+    let blocks = size.ctus().flat_map(|ctu| ctu.children()).map(|quarter| quarter.children()[0]);
+    code::reach_of(blocks.filter(|block| size.contains(block.x, block.y)).map(|block| {
+        let [best, intra] = picture.forecast.satds(block);
+        (seeds.at(block.rect()), intra - best)
+    }))
 }
 
 /// See [`Wanted::seeds`].
