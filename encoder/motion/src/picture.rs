@@ -156,3 +156,33 @@ fn halved(simd: Simd, home: &Recycler, finer: &Plane<u8>) -> Plane<u8> {
     plane.pad();
     plane
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_level_is_the_halved_level_above_it_with_its_edges_repeated() {
+        for (width, height) in [(1, 1), (77, 131), (72, 66), (200, 64)] {
+            let deep = Vec::from_iter((0..width * height).map(|index| (index * index % 1021) as u16));
+            let (home, luma) = (Recycler::default(), View::new(&deep, width, width, height));
+            let mut rest = &deep[..];
+            let Ok((_, picture)) = SearchPicture::filling(Simd::Best, &home, [width, height], 4, |rows| {
+                rows.copy_from_slice(rest.split_off(..rows.len()).unwrap());
+                Ok::<_, Infallible>(())
+            });
+            let bytes = Vec::from_iter(deep.iter().map(|sample| (sample >> 2) as u8));
+            let Grid { width: coded_width, height: coded_height } = picture.grid();
+            let shown = View::new(&bytes, width, width, height);
+            let mut expected = Plane::extending(&home, shown, coded_width, coded_height, SearchPicture::PADDING);
+            let narrowed = SearchPicture::new(Simd::Best, luma);
+            for level in 0..=picture.coarsest_level() {
+                let whole = expected.bounds().grown([expected.padding(); 2]);
+                let is_right =
+                    |picture: &SearchPicture| picture.level(level).view(whole).rows().eq(expected.view(whole).rows());
+                assert!(is_right(&picture) && is_right(&narrowed), "level {level} of {width}x{height}");
+                expected = halved(Simd::Best, &home, &expected);
+            }
+        }
+    }
+}

@@ -19,7 +19,12 @@ impl Uploader<'_> {
         let layout = self.layout;
         for (index, plane) in planes.iter().enumerate() {
             let place = [layout.planes_of(slot) as usize + layout.plane_start(index), layout.stride(index)];
-            self.recording.write_block(self.memory, place.map(|words| 4 * words), plane, plane.bounds().grown([PADDING; 2]));
+            self.recording.write_block(
+                self.memory,
+                place.map(|words| 4 * words),
+                plane,
+                plane.bounds().grown([PADDING; 2]),
+            );
         }
         match motion {
             Some([]) => self.write(layout.motion_of(slot), &vec![[0_u32; 3]; layout.blocks(16)]),

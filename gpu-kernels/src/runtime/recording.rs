@@ -111,7 +111,13 @@ impl Recording {
 
     /// Writes a block of a plane, with its rows `stride` bytes apart. The device may read them where they are, so the plane
     /// must be kept until the recording is done.
-    pub fn write_block<S: Sample>(&mut self, buffer: &Buffer, [offset, stride]: [usize; 2], plane: &Plane<S>, block: Rect) {
+    pub fn write_block<S: Sample>(
+        &mut self,
+        buffer: &Buffer,
+        [offset, stride]: [usize; 2],
+        plane: &Plane<S>,
+        block: Rect,
+    ) {
         let (view, home) = (plane.view(block), plane.home());
         let (bytes, size) = (bytemuck::cast_slice(view.samples()), [size_of::<S>() * block.width, block.height]);
         self.write_rows(buffer, [offset, stride], Rows { bytes, stride: size_of::<S>() * view.stride(), size, home });
@@ -132,7 +138,13 @@ impl Recording {
     }
 
     /// Does nothing, and says so, unless the device can reach the rows.
-    fn copy_in_place(&mut self, direction: Direction, buffer: &Buffer, [offset, stride]: [usize; 2], rows: Rows) -> bool {
+    fn copy_in_place(
+        &mut self,
+        direction: Direction,
+        buffer: &Buffer,
+        [offset, stride]: [usize; 2],
+        rows: Rows,
+    ) -> bool {
         let Rows { bytes, stride: host_stride, size, home } = rows;
         let slab = home.slab_around(bytes).filter(|slab| !size.contains(&0) && self.pool.gpu.driver().pin(slab));
         let Some(_slab) = slab else { return false };

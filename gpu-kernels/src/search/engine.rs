@@ -140,7 +140,9 @@ impl GpuSearch {
             recording.write_block(&self.store, [offset, stride], luma, stored);
         } else {
             let mut host = vec![0; bytes];
-            host.chunks_mut(stride).zip(luma.view(stored).rows()).for_each(|(to, row)| to[..row.len()].copy_from_slice(row));
+            host.chunks_mut(stride)
+                .zip(luma.view(stored).rows())
+                .for_each(|(to, row)| to[..row.len()].copy_from_slice(row));
             recording.write_pageable(&self.store, offset, host);
         }
         self.lane.submit(recording)
@@ -198,8 +200,8 @@ impl GpuSearch {
         let mut recording = self.record(batch, &buffers);
         match &contents {
             Contents::Outcomes(receipt) => {
-                let bytes = batch.sizes.hints / receipt.jobs();
                 for job in 0..receipt.jobs() {
+                    let bytes = batch.sizes.hints / receipt.jobs();
                     recording.read_list(&buffers[3], job * bytes, Recycled::<u8>::new(&self.home, bytes));
                 }
             }

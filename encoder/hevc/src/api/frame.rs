@@ -61,7 +61,10 @@ impl Frame {
         Self { width, height, samples, pts: None, duration: None }
     }
 
-    pub(super) fn from_padded<S: Sample>([width, height]: [u32; 2], (planes, search): (SourcePlanes<S>, SearchPicture)) -> Self {
+    pub(super) fn from_padded<S: Sample>(
+        [width, height]: [u32; 2],
+        (planes, search): (SourcePlanes<S>, SearchPicture),
+    ) -> Self {
         Self::new(width, height, Samples::of(Planar::Padded(planes, Arc::new(search), OnceLock::new())))
     }
 

@@ -132,6 +132,7 @@ fn texture(block: View<u8>) -> u32 {
 /// A picture as weighted prediction would see it.
 pub(super) fn weighted(picture: &SearchPicture, weight: Weight) -> SearchPicture {
     let luma = picture.level(0);
-    let weigh = |sample| (((i16::from(sample) * weight.scale + 32) >> WEIGHT_SHIFT) + weight.offset).clamp(0, 255) as u8;
+    let weigh =
+        |sample| (((i16::from(sample) * weight.scale + 32) >> WEIGHT_SHIFT) + weight.offset).clamp(0, 255) as u8;
     SearchPicture::mapping(picture.simd(), luma.home(), luma.view(luma.bounds()), weigh)
 }

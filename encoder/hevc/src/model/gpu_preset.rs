@@ -53,6 +53,15 @@ const QUICK: Effort = Effort {
     wave_budget: 128,
 };
 
+/// It tries no 8x8 units, and spends little on 16x16 ones.
+const HASTY: Effort = Effort {
+    split_from: [32 * BIT, 24 * BIT, NEVER, 0],
+    mix_from: [16 * BIT, 16 * BIT, NEVER, NEVER],
+    nudge_from: [16 * BIT, 8 * BIT, NEVER, NEVER],
+    wave_budget: 70,
+    ..QUICK
+};
+
 const CAREFUL: Effort = Effort { nudge_from: [4 * BIT; 4], coded_split_share: 80, wave_budget: 200, ..QUICK };
 
 const THOROUGH: Effort = Effort {
@@ -68,7 +77,11 @@ const THOROUGH: Effort = Effort {
 const INTRA: Effort = Effort { split_from: [0, 8 * BIT, 8 * BIT, 0], ..THOROUGH };
 
 const ULTRAFAST: GpuTools = GpuTools {
-    efforts: [INTRA, QUICK, Effort { wave_budget: 80, ..QUICK }],
+    efforts: [
+        Effort { quartered_from: NEVER, ..INTRA },
+        HASTY,
+        Effort { nudge_from: [NEVER; 4], wave_budget: 40, ..HASTY },
+    ],
     sao_layers: 1,
     denoise_radius: 2,
     denoise_layers: 1,
@@ -80,7 +93,8 @@ const ULTRAFAST: GpuTools = GpuTools {
     serves_auto: true,
 };
 
-const SUPERFAST: GpuTools = GpuTools { searched_from: 4, ..ULTRAFAST };
+const SUPERFAST: GpuTools =
+    GpuTools { efforts: [INTRA, QUICK, Effort { wave_budget: 80, ..QUICK }], searched_from: 4, ..ULTRAFAST };
 
 const VERYFAST: GpuTools = GpuTools { efforts: [INTRA, QUICK, QUICK], sao_layers: 3, searched_from: 2, ..SUPERFAST };
 

@@ -1,6 +1,8 @@
 //! The GPU's coder, on small pictures. Without the `cuda` feature it runs through wgpu alone, on Mesa if need be.
 
-use hevc_me::{Backend, Coder, Packet, Preset, RateControl, SearchMethod, SettingsBuilder, Split, SplitLog, Tune};
+use hevc_me::{
+    Backend, Coder, Packet, PictureType, Preset, RateControl, SearchMethod, SettingsBuilder, Split, SplitLog, Tune,
+};
 
 use crate::content::{Clip, Content};
 use crate::harness::{assert_stream_decodes, encode, encode_checked, search, settings, stream};
@@ -121,6 +123,17 @@ on_each_backend!(
     a_buffer_is_kept_whatever_the_threads,
     the_bytes_depend_on_neither_threads_nor_what_is_fetched
 );
+
+#[test]
+fn wgpu_searches_b_pictures_only_if_the_scout_leaves_much_unpredicted() {
+    let searched = |content| {
+        let clip = Clip::new(content, 64, 48, 5);
+        let packets = assert_decodes_exactly(&clip, on_gpu(&clip, Backend::Wgpu).scenecut(0));
+        let between = packets.iter().filter(|packet| packet.picture_type() == PictureType::B);
+        between.map(|packet| packet.split().is_some()).collect::<Vec<_>>()
+    };
+    assert_eq!([Content::Flat, Content::HarshNoise].map(searched), [[false; 3], [true; 3]]);
+}
 
 #[test]
 fn wgpu_codes_under_auto_only_what_a_split_log_says() {

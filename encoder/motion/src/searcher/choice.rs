@@ -11,6 +11,8 @@ use crate::{Backend, Result, SearchError, SearchMethod, SearchSettings, Split};
 
 /// About what opening and closing a GPU take.
 const OPENING_SECONDS: f64 = 0.5;
+/// The CPU is through a keyframe and most of two mini-GOPs before a GPU gives anything back, however large the frames are.
+const FEWEST_FRAMES: u64 = 34;
 /// About what one core takes for each candidate of an exhaustive search, for each sample of video.
 const SECONDS_PER_SAMPLE_AND_CANDIDATE: f64 = 0.02e-9;
 
@@ -111,6 +113,7 @@ fn saved_seconds(
     let exhaustive = method(settings, false) != SearchMethod::Star;
     let candidates = if exhaustive { f64::from(2 * settings.range()).powi(2) } else { 0.0 };
     let samples = (width * height) as f64 * frames.map_or(f64::INFINITY, |frames| frames as f64);
+    let saving = if frames.is_some_and(|frames| frames < FEWEST_FRAMES) { 0.0 } else { saving };
     samples * (saving + candidates * SECONDS_PER_SAMPLE_AND_CANDIDATE / workers as f64)
 }
 

@@ -40,7 +40,12 @@ impl Residents {
         Ok(())
     }
 
-    fn upload(&mut self, device: &mut dyn Device, picture: &SearchPicture, needed: &[&Arc<SearchPicture>]) -> Result<()> {
+    fn upload(
+        &mut self,
+        device: &mut dyn Device,
+        picture: &SearchPicture,
+        needed: &[&Arc<SearchPicture>],
+    ) -> Result<()> {
         loop {
             let excess = (self.pictures.len() + 1).saturating_sub(self.most);
             let idle = self.pictures.extract_if(.., |(id, _)| needed.iter().all(|picture| picture.id() != *id));

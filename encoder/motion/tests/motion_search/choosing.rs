@@ -55,7 +55,8 @@ fn no_gpu_is_opened_where_it_would_not_pay() {
         choose(base(), tiny, Machine::Cuda),
         "star search on cpu: the input is too small to repay opening a GPU"
     );
-    assert!(choose(base(), Workload { saving: 10e-6, ..tiny }, Machine::Cuda).contains("on cuda"));
+    let costly = |frames| choose(base(), Workload { saving: 10e-6, frames: Some(frames), ..tiny }, Machine::Cuda);
+    assert!(costly(33).contains("on cpu") && costly(34).contains("on cuda"));
     assert!(choose(base().with_backend(Backend::Cuda), tiny, Machine::Cuda).contains("on cuda"));
     assert!(choose(base().with_method(SearchMethod::Tz), WORKLOAD, Machine::Cuda).starts_with("tz search on cpu"));
 }

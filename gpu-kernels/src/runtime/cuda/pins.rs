@@ -67,7 +67,8 @@ fn pointer(address: usize) -> *mut c_void {
 /// Starts those of the copies that go in one direction.
 pub(super) fn start_copies(copies: &[InPlace], direction: Direction, stream: &Stream) -> Result<()> {
     for copy in copies.iter().filter(|copy| copy.direction == direction) {
-        let mut sides = [(CUmemorytype::CU_MEMORYTYPE_HOST, copy.host_stride), (CUmemorytype::CU_MEMORYTYPE_DEVICE, copy.stride)];
+        let mut sides =
+            [(CUmemorytype::CU_MEMORYTYPE_HOST, copy.host_stride), (CUmemorytype::CU_MEMORYTYPE_DEVICE, copy.stride)];
         sides.rotate_left(usize::from(direction == Direction::Down));
         let [(from, from_stride), (to, to_stride)] = sides;
         // Each side reads only the address that is of its kind.
