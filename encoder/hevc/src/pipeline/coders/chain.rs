@@ -150,8 +150,8 @@ impl Chain {
     fn cpu_pace(&self, request: Request) -> f64 {
         let Machine { threads, ctus, key_interval, .. } = self.machine;
         let base = self.base_time.unwrap_or(ctus * CTU_TIME) / self.length.unwrap_or(1.0);
-        // Each intra picture starts another chain.
-        let chains = (request.in_flight as f64 / key_interval).max(1.0);
+        // Each intra picture starts another chain. One that is only partly in flight soon waits for the one before it.
+        let chains = (request.in_flight as f64 / key_interval).floor().max(1.0);
         ((request.other_work + base) / threads).max(base / (chains * self.machine.wavefront_width()).max(1.0))
     }
 
@@ -188,6 +188,13 @@ mod tests {
     fn a_fast_gpu_keeps_the_chain_and_a_slow_one_loses_it_after_a_trial() {
         assert_eq!([2e-3, 6.3e-3].map(taken), [200; 2]);
         assert_eq!(taken(15e-3), 7);
+    }
+
+    #[test]
+    fn many_threads_are_not_expected_to_run_more_chains_than_are_wholly_in_flight() {
+        let chain = Chain::new(Machine { threads: 64.0, ..FULL_HD });
+        let [one, nearly_two, two] = [250, 455, 500].map(|in_flight| chain.cpu_pace(Request { in_flight, ..REQUEST }));
+        assert_eq!([nearly_two, 2.0 * two], [one; 2]);
     }
 
     #[test]
