@@ -53,7 +53,7 @@ const QUICK: Effort = Effort {
     wave_budget: 128,
 };
 
-/// It tries no 8x8 units, and spends little on 16x16 ones.
+/// It spends little on a 16x16 square, and splits one only where the hints rule it out as a unit.
 const HASTY: Effort = Effort {
     split_from: [32 * BIT, 24 * BIT, NEVER, 0],
     mix_from: [16 * BIT, 16 * BIT, NEVER, NEVER],
