@@ -91,8 +91,8 @@ impl<S: Sample> Plane<S> {
     /// For setting so many `rows` from the top. Their edges repeat as in [`Plane::extending`].
     pub fn filler(&mut self, rows: usize) -> Filler<'_, S> {
         let Self { stride, padding, height, .. } = *self;
-        let (target, edge) = (PastCache::new(&mut self.memory), vec![S::default(); stride]);
-        Filler { target, edge, padding, stored: 0, last: padding + rows - 1, end: height + 2 * padding }
+        let (target, padded) = (PastCache::new(&mut self.memory), vec![S::default(); stride]);
+        Filler { target, padded, padding, stored: 0, last: padding + rows - 1, end: height + 2 * padding }
     }
 
     /// Columns, without the padding.
@@ -187,8 +187,8 @@ impl<S: Sample> Plane<S> {
 /// Stores a plane's rows past the cache, so the memory that they replace is never fetched.
 pub struct Filler<'a, S> {
     target: PastCache<'a>,
-    /// As long as a row with its padding.
-    edge: Vec<S>,
+    /// Room for a row with its padding.
+    padded: Vec<S>,
     padding: usize,
     /// The rows stored so far, the last that is to be given, and all of them. Each counts the padding's.
     stored: usize,
@@ -199,17 +199,24 @@ pub struct Filler<'a, S> {
 impl<S: Sample> Filler<'_, S> {
     /// Stores the next rows, and any that repeat them.
     pub fn put(&mut self, rows: View<S>) {
-        let stride = self.edge.len();
-        let (left, right) = self.edge[rows.width()..].split_at_mut(self.padding);
+        let own_samples = self.padding..self.padding + rows.width();
+        // A part that ends inside a register would mix two kinds of store in one cache line, which is slow.
+        let goes_in_parts = ((own_samples.start | own_samples.end) * size_of::<S>()).is_multiple_of(16);
         for row in rows.rows() {
-            left.fill(row[0]);
-            right.fill(row[row.len() - 1]);
+            self.padded[..own_samples.start].fill(row[0]);
+            self.padded[own_samples.end..].fill(row[row.len() - 1]);
+            let parts = if goes_in_parts {
+                &[&self.padded[..own_samples.start], row, &self.padded[own_samples.end..]][..]
+            } else {
+                self.padded[own_samples.clone()].copy_from_slice(row);
+                &[&self.padded[..]]
+            };
             let own = self.stored.max(self.padding);
             let end = if own == self.last { self.end } else { own + 1 };
-            for y in std::mem::replace(&mut self.stored, end)..end {
-                for (x, part) in [(0, &*left), (left.len(), row), (stride - right.len(), right)] {
-                    self.target.put((y * stride + x) * size_of::<S>(), bytemuck::cast_slice(part));
-                }
+            let mut offset = self.stored * size_of_val(&self.padded[..]);
+            for &part in (std::mem::replace(&mut self.stored, end)..end).flat_map(|_| parts) {
+                self.target.put(offset, bytemuck::cast_slice(part));
+                offset += size_of_val(part);
             }
         }
     }

@@ -1,5 +1,9 @@
 //! Stores that bypass the cache.
 
+/// Less memory than this is stored to as usual. It is likely to be in the cache, and to be read from there.
+#[cfg(target_arch = "x86_64")]
+const LEAST_BYTES: usize = 64 << 10;
+
 /// Memory that this core will not read soon. An ordinary store first fetches the line that it overwrites, and on a busy
 /// host that takes as long as the copy. So x86-64 uses non-temporal stores, which are fenced when this is dropped.
 pub struct PastCache<'a>(&'a mut [u8]);
@@ -11,7 +15,12 @@ impl<'a> PastCache<'a> {
     }
 
     /// Copies `source` to `offset`. Each byte is to be written once.
+    #[inline]
     pub fn put(&mut self, offset: usize, source: &[u8]) {
+        #[cfg(target_arch = "x86_64")]
+        if self.0.len() < LEAST_BYTES {
+            return self.0[offset..][..source.len()].copy_from_slice(source);
+        }
         let target = &mut self.0[offset..][..source.len()];
         #[cfg(not(target_arch = "x86_64"))]
         target.copy_from_slice(source);
@@ -43,11 +52,12 @@ mod tests {
     #[test]
     fn every_byte_is_written_at_any_alignment_and_no_other() {
         let source: [u8; 250] = std::array::from_fn(|at| at as u8);
-        for (start, length) in [(0, 192), (3, 200), (9, 7), (1, 0)] {
-            let (mut memory, end) = ([255; 256], start + length);
+        let pieces = [(0, 192), (3, 200), (9, 7), (1, 0)];
+        for (size, (start, length)) in [256, 1 << 17].into_iter().flat_map(|size| pieces.map(|piece| (size, piece))) {
+            let (mut memory, end) = (vec![255; size], start + length);
             PastCache::new(&mut memory).put(start, &source[..length]);
             let expected = |at: usize| if (start..end).contains(&at) { (at - start) as u8 } else { 255 };
-            assert_eq!(memory, std::array::from_fn(expected));
+            assert!(memory.into_iter().eq((0..size).map(expected)));
         }
     }
 }
