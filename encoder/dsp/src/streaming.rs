@@ -17,23 +17,19 @@ impl<'a> PastCache<'a> {
     /// Copies `source` to `offset`. Each byte is to be written once.
     #[inline]
     pub fn put(&mut self, offset: usize, source: &[u8]) {
+        let place = offset..offset + source.len();
         #[cfg(target_arch = "x86_64")]
-        if self.0.len() < LEAST_BYTES {
-            return self.0[offset..][..source.len()].copy_from_slice(source);
-        }
-        let target = &mut self.0[offset..][..source.len()];
-        #[cfg(not(target_arch = "x86_64"))]
-        target.copy_from_slice(source);
-        #[cfg(target_arch = "x86_64")]
-        {
+        if self.0.len() >= LEAST_BYTES {
+            let target = &mut self.0[place];
             let (head, registers, tail) = bytemuck::pod_align_to_mut::<u8, std::arch::x86_64::__m128i>(target);
             head.copy_from_slice(&source[..head.len()]);
             for (register, bytes) in registers.iter_mut().zip(source[head.len()..].as_chunks::<16>().0) {
                 // SAFETY: x86-64 has SSE2, a reference is aligned, and nothing reads the memory before the fence.
                 unsafe { std::arch::x86_64::_mm_stream_si128(register, bytemuck::cast(*bytes)) };
             }
-            tail.copy_from_slice(&source[source.len() - tail.len()..]);
+            return tail.copy_from_slice(&source[source.len() - tail.len()..]);
         }
+        self.0[place].copy_from_slice(source);
     }
 }
 

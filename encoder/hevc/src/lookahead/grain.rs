@@ -1,6 +1,7 @@
 //! Tells grainy footage from clean. Grain leaves an error in every block, however well the block is predicted.
 
 use super::costs::BlockCost;
+use crate::model::qp::quantiser_step;
 
 /// The least SATD of a grainy block, for each unit of the quantiser's step. Fainter grain cannot be kept.
 const SATD_PER_STEP: f32 = 3.4;
@@ -11,7 +12,7 @@ const CLEAN_SHARE: f32 = 0.85;
 
 /// From 0 for clean footage to 1, given a mini-GOP's inter blocks. Blank ones, as in black bars, do not count.
 pub(super) fn graininess<'a>(blocks: impl Iterator<Item = &'a BlockCost>, nominal_qp: f32) -> f32 {
-    let least = (SATD_PER_STEP * ((nominal_qp - 4.0) / 6.0).exp2()).max(FAINTEST_SATD) as u16;
+    let least = (SATD_PER_STEP * quantiser_step(nominal_qp)).max(FAINTEST_SATD) as u16;
     let (mut grainy, mut all) = (0_u32, 0_u32);
     for block in blocks.filter(|block| block.intra_satd > 0) {
         grainy += u32::from(block.satd >= least);

@@ -7,7 +7,7 @@ use super::perception::Perception;
 use super::survey::{BLOCK, Grid, SCOUT_LEVEL, Survey};
 use super::window::Member;
 use crate::model::geometry::QP_GROUP_LOG2;
-use crate::model::qp::QpMap;
+use crate::model::qp::{QpMap, quantiser_step};
 use crate::model::sequence::Sequence;
 use crate::model::structure::Role;
 
@@ -44,7 +44,7 @@ impl Inherited {
     /// A block passes on most if it copies its reference, errors included. It does so when its residual is small next
     /// to its intra cost, and next to the quantiser's step, which is finer the more important the block is.
     pub fn bequest(&self, Member { survey, costs, .. }: &Member, nominal_qp: f32) -> Vec<f32> {
-        let per_step = ((BLOCK * BLOCK) as f32 * ((nominal_qp - 4.0) / 6.0).exp2()).recip();
+        let per_step = ((BLOCK * BLOCK) as f32 * quantiser_step(nominal_qp)).recip();
         // The call in here would keep the second loop from using vectors.
         let mut amounts: Vec<_> = survey.perceptual_offsets.iter().map(|&offset| own_importance(offset)).collect();
         for ((amount, inherited), block) in amounts.iter_mut().zip(&self.0).zip(&costs.blocks) {

@@ -11,6 +11,11 @@ const SATD_WEIGHT: f32 = 0.4;
 
 pub(crate) const MAX_QP: i32 = 51;
 
+/// The quantiser's step, in samples of eight bits.
+pub(crate) fn quantiser_step(qp: f32) -> f32 {
+    ((qp - 4.0) / 6.0).exp2()
+}
+
 /// The squared error that one bit is worth, at a sample depth.
 pub(crate) fn lambda(qp: f32, depth: u32) -> f32 {
     0.57 * ((qp - 12.0) / 3.0 + 2.0 * (depth - 8) as f32).exp2()

@@ -10,6 +10,7 @@ use super::Shared;
 use super::planned::Prepared;
 use crate::decide::{Picture, Searched, Seeds};
 use crate::lookahead::SCOUT_LEVEL;
+use crate::model::qp::quantiser_step;
 use crate::{Coder, Error};
 
 /// In quantiser steps, the SAD of a scout block under which the search finds little that the coder's own trials do not.
@@ -51,7 +52,7 @@ fn unsettled_share(scouted: &[Searched], qp: f32) -> f32 {
         let nearest = scouted.iter().find(|searched| searched.list == list).unwrap_or(&scouted[0]);
         nearest.seeds.field.sads()
     });
-    let most = (SETTLED_SAD * ((qp - 4.0) / 6.0).exp2()) as u16;
+    let most = (SETTLED_SAD * quantiser_step(qp)) as u16;
     past.iter().zip(future).filter(|&(past, future)| *past.min(future) > most).count() as f32 / past.len() as f32
 }
 

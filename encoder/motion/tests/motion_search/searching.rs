@@ -1,13 +1,13 @@
 //! Whole-picture search: what it finds, and that nothing but the settings and the split decides it.
 
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use hevc_me_dsp::Mv;
 use hevc_me_jobs::{Jobs, Priority};
 use hevc_me_motion::{Backend, Half, SadSubsample, SearchError, SearchMethod, SearchSettings, Searcher, Split};
 
-use crate::fake_device::FakeDevice;
+use crate::fake_device::{FakeDevice, Usage};
 use crate::rig::{WORKLOAD, findings, on_fake_device, pan, pool, run, small_range};
 
 fn on_cpu(settings: SearchSettings, threads: usize) -> Searcher {
@@ -89,6 +89,19 @@ fn a_device_with_little_room_gives_up_its_oldest_pictures_and_goes_on() {
     let expected = findings(&on_fake_device(&settings, |_| ()), &jobs);
     assert!((0..2).all(|_| findings(&searcher, &jobs) == expected));
     assert_eq!(searcher.take_notices(), [""; 0]);
+}
+
+#[test]
+fn a_picture_that_is_often_used_stays_on_a_full_device() {
+    let (settings, mut jobs) = (small_range().with_range(2).with_method(SearchMethod::Full), pan(60, Mv::new(1, 0)));
+    let first = Arc::clone(&jobs[0].references[0].picture);
+    jobs.iter_mut().step_by(5).for_each(|job| job.references[0].picture = Arc::clone(&first));
+    let usage = Arc::<Mutex<Usage>>::default();
+    let counted = Arc::clone(&usage);
+    let searcher = on_fake_device(&settings, move |device| (device.room, device.usage) = (32, Arc::clone(&counted)));
+    jobs.chunks(1).for_each(|job| drop(findings(&searcher, job)));
+    let usage = usage.lock().unwrap();
+    assert!(usage.uploads == 62 && usage.releases >= 30, "{usage:?}");
 }
 
 #[test]
