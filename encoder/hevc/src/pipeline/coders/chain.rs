@@ -11,10 +11,14 @@ const LONE_DIAGONAL_TIME: f64 = 0.7e-3;
 const LINK_TIME: f64 = 12e-3;
 /// Likewise, what a CTU of a base picture takes one of the CPU's threads.
 const CTU_TIME: f64 = 300e-6;
+/// Likewise, a low estimate of a B picture's time on the CPU, as a share of a base picture's.
+const B_SHARE: f64 = 0.3;
 /// The share of the CTUs on a mean diagonal that the CPU's wavefront codes at once.
 const WAVEFRONT_EFFICIENCY: f64 = 0.57;
 /// A change of coder must promise this factor.
 const CLEAR_GAIN: f64 = 1.1;
+/// With a GPU that codes B pictures only between searches, a picture takes about this share of the CPU's time alone.
+const HELPED_SHARE: f64 = 0.7;
 /// A GPU that has lost is tried again after this many times the length of the measurement, in case its load has changed.
 const REST: f64 = 30.0;
 /// So many threads finish an intra picture well before a GPU does, which can code only a few of its CTUs at once.
@@ -41,7 +45,7 @@ impl Machine {
 }
 
 /// A mini-GOP that asks for the GPU.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Request {
     pub pictures: u64,
     /// The most pictures that can be in flight.
@@ -50,6 +54,10 @@ pub(super) struct Request {
     pub remaining: Option<u64>,
     /// What all the workers spend on a picture besides deciding it.
     pub other_work: f64,
+    /// The pace of the B pictures that the CPU has coded, if it has coded any.
+    pub own_pace: Option<f64>,
+    /// Whether the device runs one launch at a time.
+    pub has_one_queue: bool,
     pub now: f64,
 }
 
@@ -125,7 +133,9 @@ impl Chain {
         learn(&mut self.length, request.pictures as f64);
         self.measured = self.measured.filter(|&(_, until)| request.now < until);
         let diagonal_time = DIAGONAL_TIME.min(LONE_DIAGONAL_TIME * request.in_flight as f64);
-        let (cpu, wait) = (self.cpu_pace(request), self.machine.diagonals * diagonal_time);
+        // A trial is long, so it must beat the CPU's best case. A measured pace need only beat the likely one.
+        let likely = if self.measured.is_some() && request.has_one_queue { self.helped_pace(request) } else { 0.0 };
+        let (cpu, wait) = (self.cpu_pace(request).max(likely), self.machine.diagonals * diagonal_time);
         let gpu = self.measured.map_or_else(|| self.assumed_pace(wait / request.in_flight as f64), |(pace, _)| pace);
         if self.is_on_gpu {
             self.is_on_gpu = self.measured.is_none() || gpu < CLEAR_GAIN * cpu;
@@ -148,11 +158,20 @@ impl Chain {
 
     /// The time of a picture if the CPU codes the base pictures, and the GPU keeps up with the rest.
     fn cpu_pace(&self, request: Request) -> f64 {
-        let Machine { threads, ctus, key_interval, .. } = self.machine;
-        let base = self.base_time.unwrap_or(ctus * CTU_TIME) / self.length.unwrap_or(1.0);
+        let Machine { threads, key_interval, .. } = self.machine;
+        let base = self.base_time() / self.length.unwrap_or(1.0);
         // Each intra picture starts another chain. One that is only partly in flight soon waits for the one before it.
         let chains = (request.in_flight as f64 / key_interval).floor().max(1.0);
         ((request.other_work + base) / threads).max(base / (chains * self.machine.wavefront_width()).max(1.0))
+    }
+
+    /// The same beside a GPU with one queue, which cannot keep up: it must also search for the CPU's pictures.
+    fn helped_pace(&self, request: Request) -> f64 {
+        HELPED_SHARE * request.own_pace.unwrap_or(B_SHARE * self.base_time() / self.machine.threads)
+    }
+
+    fn base_time(&self) -> f64 {
+        self.base_time.unwrap_or(self.machine.ctus * CTU_TIME)
     }
 
     /// It errs in the GPU's favour, since only a trial can show more.
@@ -167,14 +186,22 @@ mod tests {
     use super::*;
 
     const FULL_HD: Machine = Machine { threads: 4.0, ctus: 510.0, diagonals: 62.0, key_interval: 250.0 };
-    const REQUEST: Request = Request { pictures: 16, in_flight: 96, remaining: None, other_work: 8e-3, now: 0.0 };
+    const REQUEST: Request = Request {
+        pictures: 16,
+        in_flight: 96,
+        remaining: None,
+        other_work: 8e-3,
+        own_pace: None,
+        has_one_queue: false,
+        now: 0.0,
+    };
 
     /// How many of 200 mini-GOPs go to a GPU with this pace. With the base pictures, the CPU's is 6 ms.
-    fn taken(pace: f64) -> usize {
+    fn taken(pace: f64, request: Request) -> usize {
         let (mut chain, mut now) = (Chain::new(FULL_HD), 0.0);
         chain.record_base_time(0.256);
         let mut step = || {
-            let is_taken = chain.takes(Request { now, ..REQUEST });
+            let is_taken = chain.takes(Request { now, ..request });
             now += 16.0 * if is_taken { pace } else { 6e-3 };
             if is_taken {
                 chain.record_return(16, 96.0 * pace, 96, now);
@@ -186,8 +213,14 @@ mod tests {
 
     #[test]
     fn a_fast_gpu_keeps_the_chain_and_a_slow_one_loses_it_after_a_trial() {
-        assert_eq!([2e-3, 6.3e-3].map(taken), [200; 2]);
-        assert_eq!(taken(15e-3), 7);
+        assert_eq!([2e-3, 6.3e-3, 15e-3].map(|pace| taken(pace, REQUEST)), [200, 200, 7]);
+    }
+
+    #[test]
+    fn a_gpu_with_one_queue_keeps_the_chain_while_it_is_clearly_faster_than_the_cpu_alone() {
+        let taken = |(pace, own_pace)| taken(pace, Request { own_pace, has_one_queue: true, ..REQUEST });
+        assert_eq!([(15e-3, Some(25e-3)), (15e-3, Some(16e-3))].map(taken), [200, 7]);
+        assert_eq!([(12e-3, None), (16e-3, None)].map(taken), [200, 7]);
     }
 
     #[test]

@@ -106,7 +106,7 @@ impl<S: Sample> Coders<S> {
         in_flight: u64,
         other_work: Duration,
     ) -> Option<Arc<Turn<S>>> {
-        let (has_gpu, pictures) = (self.has_gpu() && self.has_time_to_code(), group.len() as u64);
+        let (has_gpu, pictures) = (self.has_gpu(), group.len() as u64);
         let state = &mut *lock(&self.state);
         let (others, experience) = (self.others_backlog(state), &mut state.experience);
         for picture in group.iter().filter(|picture| matches!(self.rule, Rule::Timed) && !picture.role.is_intra()) {
@@ -120,6 +120,8 @@ impl<S: Sample> Coders<S> {
             in_flight: in_flight + others,
             remaining: self.remaining(first, others),
             other_work: other_work.as_secs_f64(),
+            own_pace: lock(&self.station.turns).own_pace(),
+            has_one_queue: !state.runs_side_by_side,
             now: experience.start.elapsed().as_secs_f64(),
         };
         let is_taken =
@@ -173,7 +175,7 @@ impl<S: Sample> Coders<S> {
         is_taken.then(|| self.begin_turn(state, searcher, pictures, None))
     }
 
-    /// A device that runs one launch at a time would code at the search's expense, which every picture waits for.
+    /// A device that runs one launch at a time would code B pictures at the expense of the search for the CPU's.
     fn has_time_to_code(&self) -> bool {
         let state = lock(&self.state);
         let search_time = state.experience.chain.search_time();
@@ -241,7 +243,7 @@ mod tests {
         let Experience { mut chain, lead, .. } = Experience::new(&Sequence::new(settings).unwrap());
         chain.record_base_time(0.114);
         let in_flight = lead.most(1).min(455);
-        chain.takes(chain::Request { pictures: 1, in_flight, remaining: None, other_work: 0.0, now: 0.0 })
+        chain.takes(chain::Request { pictures: 1, in_flight, ..Default::default() })
     }
 
     #[test]

@@ -57,6 +57,11 @@ impl Turns {
         }
     }
 
+    /// The seconds of each worker that a B picture takes, once the CPU has coded one.
+    pub fn own_pace(&self) -> Option<f64> {
+        self.own_picture
+    }
+
     /// Whether the workers take clearly longer to code a picture than the `seconds` of its search.
     pub fn outlasts_search(&self, seconds: f64) -> bool {
         self.own_picture.or(self.any_picture).is_none_or(|own| own > SLACK * seconds)
