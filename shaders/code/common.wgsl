@@ -116,8 +116,8 @@ struct Tables {
 var<immediate> launch: Launch;
 @group(0) @binding(0) var<storage, read> tables: array<Tables>;
 @group(0) @binding(1) var<storage, read> pictures: array<Picture>;
-@group(0) @binding(2) var<storage, read_write> memory: array<u32>;
-@group(0) @binding(3) var<storage, read_write> progress: array<atomic<u32>>;
+@group(0) @binding(2) @coherent var<storage, read_write> memory: array<u32>;
+@group(0) @binding(3) @coherent var<storage, read_write> progress: array<atomic<u32>>;
 
 var<workgroup> picture: Picture;
 var<private> thread: u32;

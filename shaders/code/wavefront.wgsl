@@ -1,9 +1,9 @@
 // Which CTU a workgroup codes. A launch has a list of pictures, the most urgent first, and each of their rows of CTUs
 // has two counters in `progress`: how many of its CTUs are finished, and how many have been claimed.
 //
-// No workgroup ever waits for a particular other one. On CUDA each claims a CTU that is ready, so a slow CTU holds up
-// only those that need it. wgpu does not show a workgroup what others of its launch write. So there one launch claims all
-// that are ready, and the next codes them.
+// No workgroup ever waits for a particular other one. On CUDA and Vulkan each claims a CTU that is ready, so a slow CTU
+// holds up only those that need it. Other drivers need not show a workgroup what others of its launch write. So there one
+// launch claims all that are ready, and the next codes them.
 
 const FINISHED = 0u;
 const CLAIMED = 1u;
@@ -14,7 +14,7 @@ var<workgroup> ready_rows: array<atomic<u32>, THREADS / 32>;
 var<workgroup> ready_columns: array<i32, THREADS>;
 var<workgroup> claimed_row: u32;
 
-// On CUDA, this orders the thread's accesses to buffers for all other workgroups.
+// On CUDA, this orders the thread's accesses to buffers for all other workgroups. On Vulkan, `share_samples` does that.
 fn device_fence() {}
 
 // On CUDA, this sleeps for about as long.
@@ -134,7 +134,7 @@ fn code_ctus(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_
         if thread == 0 {
             picture = pictures[picture_of(listed_row)];
         }
-        workgroupBarrier();
+        share_samples();
         code_ctu();
         share_samples();
         if thread == 0 {

@@ -32,7 +32,9 @@ pub fn parse(wgsl: &str) -> Result<Module, String> {
 
 pub fn translate(wgsl: &str) -> Result<Translation, String> {
     let module = &parse(wgsl)?;
-    let validated = Validator::new(ValidationFlags::all(), Capabilities::IMMEDIATES).validate(module);
+    let validated =
+        Validator::new(ValidationFlags::all(), Capabilities::IMMEDIATES | Capabilities::MEMORY_DECORATION_COHERENT)
+            .validate(module);
     let info = &validated.map_err(|error| error.emit_to_string(wgsl))?;
     let writer = Writer { module, info, tables: RefCell::default(), refused: RefCell::default() };
     // C++ lays a struct out as WGSL does, unless these are used.

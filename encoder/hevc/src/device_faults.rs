@@ -1,4 +1,4 @@
-//! Whole encodes on a device whose search or coder fails midway.
+//! Whole encodes on a device whose search or coder fails midway, or that lacks an ability.
 
 #[path = "../../motion/tests/motion_search/fake_device.rs"]
 #[expect(dead_code, reason = "the search's own tests use the rest")]
@@ -75,11 +75,20 @@ impl CoderFault {
     }
 }
 
+fn open_wgpu() -> Gpu {
+    Gpu::open(gpu::Backend::Wgpu, &gpu::Options { allow_software: true, ..Default::default() }).unwrap()
+}
+
 /// Each packet, and the notices.
-fn encode_on_wgpu(device: &Gpu, depth: u32, coder: Coder, fault: Option<CoderFault>) -> (Vec<Packet>, Vec<String>) {
+fn encode_on_wgpu(
+    device: &Gpu,
+    [width, height, depth]: [u32; 3],
+    coder: Coder,
+    fault: Option<CoderFault>,
+) -> (Vec<Packet>, Vec<String>) {
     let search = SearchSettings::default().with_backend(Backend::Wgpu).with_range(4).with_split(Split::Pinned(0.5));
     let builder =
-        Settings::builder(64, 48).bit_depth(depth).threads(2).bframes(3).scenecut(0).search(search).coder(coder);
+        Settings::builder(width, height).bit_depth(depth).threads(2).bframes(3).scenecut(0).search(search).coder(coder);
     let settings =
         Settings { injected_fault: fault, ..builder.rate_control(crate::RateControl::Crf(12.0)).build().unwrap() };
     let device = device.clone();
@@ -88,10 +97,10 @@ fn encode_on_wgpu(device: &Gpu, depth: u32, coder: Coder, fault: Option<CoderFau
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..FRAMES {
         // A still ramp, whose noise needs levels in every plane.
-        let samples = (0..64 * 48 * 3 / 2).map(|index| (index % 64) as u8 * 2 + random.u8(..40));
+        let samples = (0..width * height * 3 / 2).map(|index| (index % 64) as u8 * 2 + random.u8(..40));
         let frame = match depth {
-            8 => Frame::from_i420(64, 48, samples.collect()),
-            _ => Frame::from_i420_10(64, 48, samples.map(|sample| 4 * u16::from(sample)).collect()),
+            8 => Frame::from_i420(width, height, samples.collect()),
+            _ => Frame::from_i420_10(width, height, samples.map(|sample| 4 * u16::from(sample)).collect()),
         };
         encoder.send(frame.unwrap()).unwrap();
     }
@@ -102,8 +111,8 @@ fn encode_on_wgpu(device: &Gpu, depth: u32, coder: Coder, fault: Option<CoderFau
 
 fn assert_the_cpu_takes_over_with_a_notice(depth: u32) {
     // The encodes share a device, since Mesa is slow to compile the coder.
-    let device = Gpu::open(gpu::Backend::Wgpu, &gpu::Options { allow_software: true, ..Default::default() }).unwrap();
-    let encode = |coder, fault| encode_on_wgpu(&device, depth, coder, fault);
+    let device = open_wgpu();
+    let encode = |coder, fault| encode_on_wgpu(&device, [64, 48, depth], coder, fault);
     let (sound, notices) = encode(Coder::Gpu, None);
     assert!(notices.is_empty() && sound.iter().all(|packet| packet.coder() == Coder::Gpu), "{notices:?}");
     let (expected, _) = encode(Coder::Cpu, None);
@@ -128,4 +137,14 @@ fn after_a_fault_of_the_wgpu_coder_the_stream_is_the_cpu_coders() {
 #[test]
 fn after_a_fault_of_the_wgpu_coder_at_ten_bits_the_stream_is_the_cpu_coders() {
     assert_the_cpu_takes_over_with_a_notice(10);
+}
+
+#[test]
+fn wgpu_gives_the_same_stream_where_workgroups_cannot_see_each_other() {
+    let [coherent, stepped] = [open_wgpu(), open_wgpu().without_coherence()].map(|device| {
+        let (packets, notices) = encode_on_wgpu(&device, [136, 72, 8], Coder::Gpu, None);
+        assert!(notices.is_empty() && packets.iter().all(|packet| packet.coder() == Coder::Gpu), "{notices:?}");
+        packets
+    });
+    assert!(coherent.iter().map(Packet::data).eq(stepped.iter().map(Packet::data)));
 }

@@ -57,11 +57,13 @@ impl<J: Job> Engine<J> {
     /// No more than `pictures` will be coded.
     pub fn new(gpu: &Gpu, layout: Layout, pictures: usize) -> Result<Self> {
         let family = if J::Sample::DEPTH == 8 { &hevc_me_shaders::CODE_8 } else { &hevc_me_shaders::CODE_10 };
-        let kernels = gpu.kernels(&["denoise", "claim_ready_ctus", "code_ctus"].map(|entry| family.kernel(entry)))?;
-        let [denoiser, claimer, coder] = [0, 1, 2].map(|index| kernels[index].clone());
+        let claimer = (!gpu.abilities().is_coherent).then_some("claim_ready_ctus");
+        let entries = ["denoise", "code_ctus"].into_iter().chain(claimer);
+        let kernels = gpu.kernels(&Vec::from_iter(entries.map(|entry| family.kernel(entry))))?;
+        let (denoiser, coder, claimer) = (kernels[0].clone(), kernels[1].clone(), kernels.get(2).cloned());
         let mut intake = gpu.serial_lane(true)?;
         let memory = Memory::new(gpu, &mut intake, layout, pictures)?;
-        let launches = Launches::new(gpu, layout, memory.buffers.clone(), [claimer, coder])?;
+        let launches = Launches::new(gpu, layout, memory.buffers.clone(), coder, claimer)?;
         let (waiting, arrivals, residents) = Default::default();
         Ok(Self { memory, layout, denoiser, waiting, intake, arrivals, residents, launches })
     }

@@ -15,10 +15,11 @@ use crate::{Backend, Error, Gpu, Result};
 pub(super) const MOST_LANES: usize = 3;
 /// A launch then lasts a few milliseconds, which is how long a picture waits to be on a list.
 const WORKGROUPS_PER_MULTIPROCESSOR: usize = 16;
-/// How often a workgroup looks for a CTU before it gives up.
-const LOOKS: u32 = 4;
-/// On wgpu, how many CTUs of a row one batch may code. The search gets its turn after each batch.
-const STEPS: usize = 4;
+/// How often a workgroup looks for a CTU before it gives up. WGSL cannot pause between looks, so it takes more.
+const CUDA_LOOKS: u32 = 4;
+const WGPU_LOOKS: u32 = 16;
+/// On wgpu, how many CTUs one batch may code for each row. The search gets its turn after each batch.
+const CTUS_PER_ROW: u32 = 4;
 /// A device that finishes no CTU in so many batches never will.
 const MOST_FRUITLESS_BATCHES: u32 = 10_000;
 
@@ -33,22 +34,23 @@ struct Batch {
 pub(super) struct Launches {
     layout: Layout,
     buffers: Buffers,
-    claimer: Kernel,
     coder: Kernel,
-    /// In a launch whose workgroups find their own CTUs. `None` on wgpu.
-    seeking_workgroups: Option<usize>,
+    /// It gives the coder's workgroups their CTUs, on a device where they cannot find their own.
+    claimer: Option<Kernel>,
+    /// In each launch. wgpu does not say how large a device is, so there it depends on the work.
+    workgroups: Option<usize>,
     lanes: Vec<(Lane, Option<Batch>)>,
     last_end: Instant,
     fruitless_batches: u32,
 }
 
 impl Launches {
-    pub fn new(gpu: &Gpu, layout: Layout, buffers: Buffers, [claimer, coder]: [Kernel; 2]) -> Result<Self> {
+    pub fn new(gpu: &Gpu, layout: Layout, buffers: Buffers, coder: Kernel, claimer: Option<Kernel>) -> Result<Self> {
         let is_cuda = gpu.info().backend == Backend::Cuda;
-        let seeking_workgroups = is_cuda.then(|| WORKGROUPS_PER_MULTIPROCESSOR * gpu.abilities().multiprocessors);
+        let workgroups = is_cuda.then(|| WORKGROUPS_PER_MULTIPROCESSOR * gpu.abilities().multiprocessors);
         let lanes = (0..if is_cuda { MOST_LANES } else { 1 }).map(|_| Ok((gpu.serial_lane(false)?, None)));
         let (lanes, last_end) = (lanes.collect::<Result<_>>()?, Instant::now());
-        Ok(Self { layout, buffers, claimer, coder, seeking_workgroups, lanes, last_end, fruitless_batches: 0 })
+        Ok(Self { layout, buffers, coder, claimer, workgroups, lanes, last_end, fruitless_batches: 0 })
     }
 
     /// Starts a batch, if a lane is free and there are pictures. The most urgent of those come first.
@@ -72,16 +74,15 @@ impl Launches {
 
     fn dispatch(&self, recording: &mut Recording, launch: Launch) {
         let (buffers, rows) = (self.buffers.bound(), self.layout.rows() as u32);
-        if let Some(workgroups) = self.seeking_workgroups {
-            return recording.dispatch(
-                &self.coder,
-                [workgroups as u32, 1],
-                &Launch { looks: LOOKS, ..launch },
-                &buffers,
-            );
-        }
-        for _ in 0..STEPS {
-            recording.dispatch(&self.claimer, [(rows * launch.listed).div_ceil(THREADS), 1], &launch, &buffers);
+        let Some(claimer) = &self.claimer else {
+            let (groups, looks) = match self.workgroups {
+                Some(workgroups) => ([workgroups as u32, 1], CUDA_LOOKS),
+                None => ([rows * CTUS_PER_ROW, launch.listed], WGPU_LOOKS),
+            };
+            return recording.dispatch(&self.coder, groups, &Launch { looks, ..launch }, &buffers);
+        };
+        for _ in 0..CTUS_PER_ROW {
+            recording.dispatch(claimer, [(rows * launch.listed).div_ceil(THREADS), 1], &launch, &buffers);
             recording.dispatch(&self.coder, [rows, launch.listed], &launch, &buffers);
         }
     }

@@ -25,6 +25,8 @@ pub(crate) struct Abilities {
     /// CUDA's major compute capability, and how many multiprocessors it has.
     pub generation: u32,
     pub multiprocessors: usize,
+    /// Whether a workgroup can see what others of its launch have written to a `@coherent` buffer.
+    pub is_coherent: bool,
     /// Whether WGSL has half floats, and its bytes of workgroup memory.
     pub half_floats: bool,
     pub workgroup_bytes: u32,

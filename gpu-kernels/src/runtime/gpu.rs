@@ -85,6 +85,12 @@ impl Gpu {
         Ok(Self(Arc::new(Opened { info, abilities, kernels: Mutex::default(), driver: Some(driver) })))
     }
 
+    /// For tests: has a device that was just opened used as on Metal, where workgroups do not see each other's writes.
+    pub fn without_coherence(mut self) -> Self {
+        Arc::get_mut(&mut self.0).expect("it has no clients yet").abilities.is_coherent = false;
+        self
+    }
+
     /// Which device this is.
     pub fn info(&self) -> &DeviceInfo {
         &self.0.info

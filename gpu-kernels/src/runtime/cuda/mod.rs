@@ -58,7 +58,14 @@ pub(super) fn open(choice: DeviceChoice) -> Result<Opening> {
     let generation = device.get_attribute(DeviceAttribute::ComputeCapabilityMajor)? as u32;
     let multiprocessors = device.get_attribute(DeviceAttribute::MultiprocessorCount)? as usize;
     let largest_buffer = device.total_memory()?;
-    let abilities = Abilities { largest_buffer, row_alignment: 4, generation, multiprocessors, ..Abilities::default() };
+    let abilities = Abilities {
+        largest_buffer,
+        row_alignment: 4,
+        generation,
+        multiprocessors,
+        is_coherent: true,
+        ..Abilities::default()
+    };
     let pins = Pins::new(context.clone());
     Ok((info.clone(), abilities, Box::new(Cuda { name: info.name, modules: Mutex::default(), pins, context })))
 }

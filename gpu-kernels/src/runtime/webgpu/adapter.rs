@@ -76,9 +76,12 @@ pub(super) struct Wgpu {
 impl Wgpu {
     /// Opens it with its real limits, which are above wgpu's defaults.
     pub fn open(adapter: &Adapter) -> Result<Self> {
+        let mut wanted = Features::IMMEDIATES | Features::SHADER_F16 | Features::TIMESTAMP_QUERY;
+        // Coherence needs a `storageBarrier` that orders accesses for the whole device. Metal's stops at the workgroup,
+        // and Direct3D's has not been tried.
+        wanted.set(Features::MEMORY_DECORATION_COHERENT, adapter.get_info().backend == wgpu::Backend::Vulkan);
         let descriptor = wgpu::DeviceDescriptor {
-            required_features: adapter.features()
-                & (Features::IMMEDIATES | Features::SHADER_F16 | Features::TIMESTAMP_QUERY),
+            required_features: adapter.features() & wanted,
             required_limits: adapter.limits(),
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
@@ -97,6 +100,10 @@ impl Wgpu {
             on_loss.get_or_init(|| Error::Lost(if message.is_empty() { format!("{reason:?}") } else { message }));
         });
         Ok(Self { device, queue, fault })
+    }
+
+    pub fn is_coherent(&self) -> bool {
+        self.device.features().contains(Features::MEMORY_DECORATION_COHERENT)
     }
 
     /// The first error that wgpu has reported, if any.

@@ -31,6 +31,7 @@ pub(super) fn open(choice: DeviceChoice) -> Result<Opening> {
         row_alignment: wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize,
         generation: 0,
         multiprocessors: 0,
+        is_coherent: wgpu.is_coherent(),
         half_floats: wgpu.device.features().contains(wgpu::Features::SHADER_F16),
         workgroup_bytes: limits.max_compute_workgroup_storage_size,
     };
@@ -79,8 +80,8 @@ impl Driver for Wgpu {
             bind_group_layouts: &[Some(&bindings)],
             immediate_size: ARGUMENT_BYTES as u32,
         });
-        let module =
-            wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.wgsl.clone()) };
+        let wgsl = if self.is_coherent() { source.wgsl.clone() } else { source.wgsl.replace("@coherent", "").into() };
+        let module = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(wgsl) };
         let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: source.bounded_loops, ..Default::default() };
         let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: Some(&source.entry),
