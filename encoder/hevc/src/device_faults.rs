@@ -1,4 +1,4 @@
-//! Whole encodes on a device whose search or coder fails midway, or that lacks an ability.
+//! Whole encodes on a device whose search or coder fails midway, or that lacks memory or an ability.
 
 #[path = "../../motion/tests/motion_search/fake_device.rs"]
 #[expect(dead_code, reason = "the search's own tests use the rest")]
@@ -147,4 +147,21 @@ fn wgpu_gives_the_same_stream_where_workgroups_cannot_see_each_other() {
         packets
     });
     assert!(coherent.iter().map(Packet::data).eq(stepped.iter().map(Packet::data)));
+}
+
+#[test]
+fn on_a_small_wgpu_device_the_coder_makes_do_with_what_the_search_does_not_need() {
+    let device = open_wgpu();
+    let encode = |coder| encode_on_wgpu(&device, [64, 48, 8], coder, None);
+    let [by_gpu, by_cpu] = [Coder::Gpu, Coder::Cpu].map(|coder| encode(coder).0);
+    // The coder would like 15 MiB, and leaves 96.
+    for (mebibytes, expected, causes) in [(98, &by_gpu, 0), (12, &by_cpu, 1)] {
+        device.leave_free(mebibytes << 20);
+        let (packets, notices) = encode(Coder::Gpu);
+        assert!(
+            notices.len() == causes && notices.iter().all(|notice| notice.contains("out of memory")),
+            "{notices:?}"
+        );
+        assert!(packets.iter().map(Packet::data).eq(expected.iter().map(Packet::data)), "{mebibytes} MiB");
+    }
 }

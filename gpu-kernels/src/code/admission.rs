@@ -18,6 +18,9 @@ use crate::{Error, Gpu, Result};
 const BYTES_PER_SAMPLE: usize = 510;
 const LEAST_BUDGET: usize = 500 << 20;
 const MOST_BUDGET: usize = 4000 << 20;
+/// Likewise, what it leaves for the search, which allocates later and cannot do without its first pictures and one batch.
+const SPARE_PER_SAMPLE: usize = 96;
+const LEAST_SPARE: usize = 96 << 20;
 const FEWEST_PICTURES: usize = 4;
 /// The most slots that one picture takes: its source before and after denoising, its samples before and after SAO, five
 /// references, and the frames that it is denoised with.
@@ -66,13 +69,15 @@ impl Memory {
         // Every picture has a source and a reconstruction, and some have SAO.
         let slots = |pictures: usize| pictures * 9 / 4 + MOST_SLOTS_OF_A_PICTURE + RESTING_SLOTS;
         let bytes = |pictures: usize| 4 * (layout.slot_start(slots(pictures)) + pictures * layout.bench(0).1);
-        let budget = (BYTES_PER_SAMPLE * layout.grid.width * layout.grid.height).clamp(LEAST_BUDGET, MOST_BUDGET);
+        let samples = layout.grid.width * layout.grid.height;
+        let budget = (BYTES_PER_SAMPLE * samples).clamp(LEAST_BUDGET, MOST_BUDGET);
+        let spare = LEAST_SPARE.max(SPARE_PER_SAMPLE * samples);
         let fits = |&pictures: &usize| bytes(pictures) <= budget.min(gpu.largest_buffer());
         let mut pictures = (FEWEST_PICTURES..=pictures.min(MOST_PICTURES)).rfind(fits).unwrap_or(FEWEST_PICTURES);
         let memory = loop {
-            match gpu.buffer("the coder's pictures", bytes(pictures)) {
+            match gpu.buffer_leaving("the coder's pictures", bytes(pictures), spare) {
                 Err(Error::OutOfMemory(_)) if pictures > FEWEST_PICTURES => {
-                    pictures = FEWEST_PICTURES.max(pictures / 2)
+                    pictures = FEWEST_PICTURES.max(pictures * 3 / 4)
                 }
                 outcome => break outcome?,
             }

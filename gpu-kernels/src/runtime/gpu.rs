@@ -1,7 +1,7 @@
 //! An open device, and its buffers and kernels.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use hevc_me_shaders::Binding;
 
@@ -29,7 +29,23 @@ struct Opened {
     abilities: Abilities,
     /// By source, entry point and threads.
     kernels: Mutex<HashMap<(String, String, u32), Compiled>>,
+    /// Held while memory is allocated.
+    ledger: Mutex<Ledger>,
     driver: Option<Box<dyn Driver>>,
+}
+
+/// The buffers that have been made, with their bytes, and the most that those in use may add up to.
+#[derive(Default)]
+struct Ledger {
+    buffers: Vec<(Weak<Held>, usize)>,
+    limit: Option<usize>,
+}
+
+impl Ledger {
+    fn bytes_in_use(&mut self) -> usize {
+        self.buffers.retain(|(memory, _)| memory.strong_count() > 0);
+        self.buffers.iter().map(|(_, bytes)| bytes).sum()
+    }
 }
 
 impl Drop for Opened {
@@ -82,13 +98,20 @@ impl Gpu {
             Backend::Cuda => cuda::open(choice.into()),
             Backend::Wgpu => webgpu::open(choice.into()),
         }?;
-        Ok(Self(Arc::new(Opened { info, abilities, kernels: Mutex::default(), driver: Some(driver) })))
+        let (kernels, ledger) = Default::default();
+        Ok(Self(Arc::new(Opened { info, abilities, kernels, ledger, driver: Some(driver) })))
     }
 
     /// For tests: has a device that was just opened used as on Metal, where workgroups do not see each other's writes.
     pub fn without_coherence(mut self) -> Self {
         Arc::get_mut(&mut self.0).expect("it has no clients yet").abilities.is_coherent = false;
         self
+    }
+
+    /// For tests: has the device run out of memory once its buffers take so many more bytes than they do now.
+    pub fn leave_free(&self, bytes: usize) {
+        let mut ledger = lock(&self.0.ledger);
+        ledger.limit = Some(ledger.bytes_in_use() + bytes);
     }
 
     /// Which device this is.
@@ -107,24 +130,41 @@ impl Gpu {
 
     /// Device memory whose contents are unspecified. On CUDA, freeing it stalls the device, so use it again.
     pub fn buffer(&self, name: &'static str, bytes: usize) -> Result<Buffer> {
-        if bytes > self.largest_buffer() {
-            let limit = self.largest_buffer();
-            return Err(Error::OutOfMemory(format!("{name} would take {bytes} bytes, over its limit of {limit}")));
-        }
-        self.allocate(name, bytes, None)
+        self.allocate(&mut lock(&self.0.ledger), name, bytes, None)
+    }
+
+    /// The same, unless it would leave other clients under `spare` bytes. wgpu cannot say how many are free, so this tries them.
+    pub(crate) fn buffer_leaving(&self, name: &'static str, bytes: usize, spare: usize) -> Result<Buffer> {
+        let ledger = &mut *lock(&self.0.ledger);
+        let buffer = self.allocate(ledger, name, bytes, None)?;
+        self.allocate(ledger, "the room for other work", spare.min(self.largest_buffer()), None).map(|_| buffer)
     }
 
     /// A buffer for [`Binding::Layers`], given the bytes in a row, the rows in a layer and the layers. It may exceed
     /// [`Gpu::largest_buffer`]. A write takes one whole layer, with rows that keep to [`Abilities::row_alignment`].
     pub(crate) fn layers(&self, name: &'static str, size @ [row_bytes, rows, layers]: [usize; 3]) -> Result<Buffer> {
-        self.allocate(name, row_bytes.next_multiple_of(self.abilities().row_alignment) * rows * layers, Some(size))
+        let bytes = row_bytes.next_multiple_of(self.abilities().row_alignment) * rows * layers;
+        self.allocate(&mut lock(&self.0.ledger), name, bytes, Some(size))
     }
 
-    fn allocate(&self, name: &'static str, bytes: usize, layers: Option<[usize; 3]>) -> Result<Buffer> {
-        match self.driver().buffer(bytes.max(1).next_multiple_of(4), layers) {
-            Err(Error::OutOfMemory(cause)) => Err(Error::OutOfMemory(format!("{name}, of {bytes} bytes: {cause}"))),
-            memory => Ok(Buffer { memory: Arc::new(self.hold(memory?)), name, bytes }),
+    fn allocate(
+        &self,
+        ledger: &mut Ledger,
+        name: &'static str,
+        bytes: usize,
+        layers: Option<[usize; 3]>,
+    ) -> Result<Buffer> {
+        let largest = if layers.is_some() { usize::MAX } else { self.largest_buffer() };
+        let limit = largest.min(ledger.limit.unwrap_or(usize::MAX) - ledger.bytes_in_use());
+        if bytes > limit {
+            return Err(Error::OutOfMemory(format!("{name} would take {bytes} bytes, over its limit of {limit}")));
         }
+        let memory = match self.driver().buffer(bytes.max(1).next_multiple_of(4), layers) {
+            Err(Error::OutOfMemory(cause)) => Err(Error::OutOfMemory(format!("{name}, of {bytes} bytes: {cause}"))),
+            memory => memory.map(|memory| Arc::new(self.hold(memory))),
+        }?;
+        ledger.buffers.push((Arc::downgrade(&memory), bytes));
+        Ok(Buffer { memory, name, bytes })
     }
 
     /// Compiles a kernel, unless some client already has.

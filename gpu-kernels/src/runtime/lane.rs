@@ -73,8 +73,13 @@ impl Lane {
 
     /// An empty recording. It uses the pinned memory of those that are done and dropped.
     pub fn record(&mut self) -> Recording {
-        self.flights.retain(|flight| flight.is_done() == Ok(false));
+        self.let_go();
         Recording::new(self.pool.clone())
+    }
+
+    /// Stops holding the buffers of recordings that are done.
+    pub(crate) fn let_go(&mut self) {
+        self.flights.retain(|flight| flight.is_done() == Ok(false));
     }
 
     /// Starts a recording, and does not wait. The submission may be dropped: only dropping the lane too waits for it.

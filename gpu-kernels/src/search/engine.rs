@@ -55,6 +55,8 @@ pub struct GpuSearch {
     free_layers: Vec<u32>,
     capacity: u32,
     running: VecDeque<Running>,
+    /// [`LAUNCHES_IN_FLIGHT`], or fewer once the device has been full.
+    most_running: usize,
     /// Those of batches that are done. They grow to the largest batch seen.
     idle_buffers: Vec<Vec<Buffer>>,
     /// When a batch was last seen done.
@@ -85,6 +87,7 @@ impl GpuSearch {
             free_layers: Vec::new(),
             capacity: 0,
             running: VecDeque::new(),
+            most_running: LAUNCHES_IN_FLIGHT,
             idle_buffers: Vec::new(),
             idle_since: Instant::now(),
             home: Recycler::default(),
@@ -176,9 +179,7 @@ impl GpuSearch {
             if !self.layers.is_empty() {
                 return refuse("differs in size from those already held");
             }
-            while !self.running.is_empty() {
-                self.finish_oldest()?;
-            }
+            self.finish_all()?;
             (self.planner.grid, self.capacity, self.free_layers) = (grid, 0, Vec::new());
         }
         Ok(())
@@ -190,13 +191,17 @@ impl GpuSearch {
     }
 
     pub(super) fn start(&mut self, batch: &Batch, contents: Contents) -> Result<()> {
-        if self.running.len() == LAUNCHES_IN_FLIGHT {
+        if self.running.len() == self.most_running {
             self.finish_oldest()?;
         }
         self.compile(
             batch.stages.iter().flatten().map(|step| step.kernel).chain(batch.costs.map(|_| SearchKernel::Satds)),
         )?;
-        let (buffers, started) = (self.buffers_for(batch.sizes)?, Instant::now());
+        let buffers = match self.buffers_for(batch.sizes) {
+            Err(Error::OutOfMemory(_)) => self.make_room().and_then(|()| self.buffers_for(batch.sizes)),
+            outcome => outcome,
+        }?;
+        let started = Instant::now();
         let mut recording = self.record(batch, &buffers);
         match &contents {
             Contents::Outcomes(receipt) => {
@@ -222,6 +227,19 @@ impl GpuSearch {
         };
         let names = ["the search's input", "the search's matches", "the search's scratch", "the search's hints"];
         names.into_iter().zip([input, matches, scratch, hints]).map(buffer).collect()
+    }
+
+    /// Frees the buffers of all batches, and from now on runs no more of them at once than have fitted.
+    fn make_room(&mut self) -> Result<()> {
+        self.most_running = self.running.len().max(1);
+        self.finish_all()?;
+        self.idle_buffers.clear();
+        self.lane.let_go();
+        Ok(())
+    }
+
+    fn finish_all(&mut self) -> Result<()> {
+        (0..self.running.len()).try_for_each(|_| self.finish_oldest().map(drop))
     }
 
     fn record(&mut self, batch: &Batch, buffers: &[Buffer]) -> Recording {

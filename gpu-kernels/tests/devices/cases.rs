@@ -88,6 +88,18 @@ pub fn jobs_come_back_in_order_while_pictures_come_and_go(backend: Backend) {
     scene.collect(device, &[jobs, many].concat());
 }
 
+pub fn a_full_device_runs_one_batch_at_a_time(backend: Backend) {
+    let (gpu, mut scene) = (crate::runtime::open(backend), Scene::new(72, 24, Content::Noise, 2));
+    let device = &mut GpuSearch::new(gpu.clone(), &options()).unwrap();
+    // Each window needs a batch of its own.
+    let jobs = [2, 3, 4, 5].map(|range| scene.job(&[0], Window::around(range), 5));
+    scene.check(device, &jobs[..1]);
+    gpu.leave_free(0);
+    scene.check(device, &jobs);
+    (0..2).for_each(|id| scene.upload(device, id));
+    assert!(matches!(device.submit(&vec![jobs[0].clone(); 20]), Err(Error::OutOfMemory(_))));
+}
+
 pub fn no_tuned_shape_changes_a_result(backend: Backend) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("tuning.json");

@@ -33,6 +33,7 @@ macro_rules! every_case {
             a_window_cut_into_bands_equals_its_twin,
             refinement_equals_its_twin,
             jobs_come_back_in_order_while_pictures_come_and_go,
+            a_full_device_runs_one_batch_at_a_time,
             no_tuned_shape_changes_a_result,
             two_searches_share_a_device_from_two_threads,
             bad_requests_are_refused_and_do_no_harm,
