@@ -107,8 +107,14 @@ impl Pairs {
 
     pub fn start(&self, settings: &SearchSettings) -> Result<Searcher> {
         let grid = self.all[0].current.grid();
-        let workload =
-            Workload { width: grid.width, height: grid.height, frames: None, saving: 0.0, lockstep_workers: None };
+        let workload = Workload {
+            width: grid.width,
+            height: grid.height,
+            frames: None,
+            saving: 0.0,
+            saving_on_wgpu: None,
+            lockstep_workers: None,
+        };
         Searcher::start(settings, workload, Arc::clone(&self.jobs))
     }
 }

@@ -100,6 +100,21 @@ pub(super) fn once_frames_have_come(queue: &Queue, workload: Workload) -> Option
     if can_wait && !queue.opening.is_worthwhile(|frames| with(frames).is_none()) { with(0) } else { None }
 }
 
+/// Has `open` refuse wgpu for an input that is long enough only for CUDA.
+pub(super) fn unless_wgpu_would_not_repay<Open: Fn(gpu::Backend, &gpu::Options) -> gpu::Result<Box<dyn Device>>>(
+    settings: &SearchSettings,
+    workload: Workload,
+    workers: usize,
+    open: Open,
+) -> impl Fn(gpu::Backend, &gpu::Options) -> gpu::Result<Box<dyn Device>> + use<Open> {
+    let refusal =
+        workload.saving_on_wgpu.and_then(|saving| without_device(settings, Workload { saving, ..workload }, workers));
+    move |backend, options| match &refusal {
+        Some(refusal) if backend == gpu::Backend::Wgpu => Err(gpu::Error::Unavailable(refusal.reason.clone())),
+        _ => open(backend, options),
+    }
+}
+
 /// Whether the user left both the backend and the device open.
 fn may_fall_back(settings: &SearchSettings) -> bool {
     settings.backend() == Backend::Auto && settings.device().is_none()

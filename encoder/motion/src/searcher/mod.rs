@@ -38,6 +38,8 @@ pub struct Workload {
     pub frames: Option<u64>,
     /// The seconds by which a GPU is expected to shorten the whole task, for each luma sample.
     pub saving: f64,
+    /// The same through wgpu, if that is less.
+    pub saving_on_wgpu: Option<f64>,
     /// If each picture is finished before the next one comes: how many workers one picture keeps busy.
     pub lockstep_workers: Option<usize>,
 }
@@ -75,6 +77,7 @@ impl Searcher {
     ) -> Result<Self> {
         settings.validate()?;
         let decided = choice::without_device(settings, workload, jobs.workers());
+        let open = choice::unless_wgpu_would_not_repay(settings, workload, jobs.workers(), open);
         let queue = Arc::new(Queue::new(settings.clone(), workload, jobs));
         if let Some(choice) = decided {
             queue.open(choice, None);

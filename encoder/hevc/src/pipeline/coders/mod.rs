@@ -144,6 +144,8 @@ impl<S: Sample> Coders<S> {
             height: sequence.size.height,
             frames,
             saving: saving::saving(sequence, !matches!(self.rule, Rule::Never)),
+            // A pool's device stays open for the encodes that follow.
+            saving_on_wgpu: (self.pool.is_none() && !self.repays_compiling()).then(|| saving::saving(sequence, false)),
             lockstep_workers: sequence.is_lockstep().then_some(lone_workers.min(sequence.settings.threads)),
         }
     }
@@ -173,12 +175,15 @@ impl<S: Sample> Coders<S> {
     }
 
     fn may_gain_from(&self, device: &gpu::DeviceInfo) -> bool {
+        // A software device would take the cores that the CPU's coder uses better.
+        !device.software && (device.backend == gpu::Backend::Cuda || self.repays_compiling())
+    }
+
+    fn repays_compiling(&self) -> bool {
         let (size, settings) = (self.sequence.size, &self.sequence.settings);
         let samples =
             self.frames_to_repay.map_or(u64::MAX, |frames| frames.saturating_mul((size.width * size.height) as u64));
-        let repays_compiling = samples / settings.threads as u64 >= LEAST_SAMPLES_FOR_WGPU;
-        // A software device would take the cores that the CPU's coder uses better.
-        !device.software && (device.backend == gpu::Backend::Cuda || repays_compiling)
+        samples / settings.threads as u64 >= LEAST_SAMPLES_FOR_WGPU
     }
 
     /// If the encode needs a GPU, sleeps until one is open, and fails if there is none.
