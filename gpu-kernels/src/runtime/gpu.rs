@@ -29,7 +29,7 @@ struct Opened {
     abilities: Abilities,
     /// By source, entry point and threads.
     kernels: Mutex<HashMap<(String, String, u32), Compiled>>,
-    /// Held while memory is allocated.
+    /// Locked during each allocation, so that a trial of the free memory fails no other client's.
     ledger: Mutex<Ledger>,
     driver: Option<Box<dyn Driver>>,
 }
