@@ -11,11 +11,14 @@ struct Launch {
     height: i32,
     // The picture that is denoised.
     picture: u32,
-    // Where `memory` has the numbers of the pictures that may be coded, and how many there are.
+    // Where `memory` has the numbers of the pictures that may be coded, and how many there are. After those it has, for
+    // each of their rows, the most words that the row may have written when it begins a CTU.
     list: u32,
     listed: u32,
     // How often a workgroup looks for a CTU to claim. Zero if an earlier launch has claimed them.
     looks: u32,
+    // The size of each row's ring of output: a power of two.
+    ring_words: u32,
 }
 
 // How hard the coder tries. Costs are in 256ths of a bit, shares in 256ths, and arrays go by depth in the quadtree.
@@ -60,7 +63,6 @@ struct Picture {
     blocks: u32,
     motion: u32,
     collocated: u32,
-    row_lengths: u32,
     row_states: u32,
     output: u32,
     // Each CTU's SAO parameters. Zero if there is no SAO.

@@ -1,10 +1,10 @@
 // What a CTU leaves behind: its decisions for the host, and its blocks for its neighbours.
 //
-// Each row of CTUs appends to an output of its own. A CTU writes the mask of its coded groups, then three words for
-// each unit in z-order, then eight words for each coded group.
+// Each row of CTUs appends to a ring of its own, which the host empties. A CTU writes the mask of its coded groups, then
+// three words for each unit in z-order, then eight words for each coded group.
 
-// The most that a CTU writes.
-const CTU_OUTPUT_WORDS = GROUP_MASK_WORDS + 64u * 3u + 384u * 8u;
+// How many words the CTU has added to its row's output.
+var<workgroup> output_words: u32;
 
 // A bit for each block that starts a unit, and the first unit with levels in each quantisation group.
 var<workgroup> unit_starts: array<atomic<u32>, 2>;
@@ -71,33 +71,31 @@ fn coded_groups_before(group: u32) -> u32 {
     return count;
 }
 
+// `earlier` is how many words the row writes before this one.
+fn output(earlier: u32, value: u32) {
+    memory[picture.output + u32(origin.y / 64) * launch.ring_words + (earlier & (launch.ring_words - 1))] = value;
+}
+
 fn write_levels(first_word: u32) {
     for (var group = thread; group < 32 * GROUP_MASK_WORDS; group += THREADS) {
         if ((atomicLoad(&coded_groups[group / 32]) >> (group % 32)) & 1) == 1 {
             let start = first_word + 8 * coded_groups_before(group);
             /* unroll */ for (var word = 0u; word < 8; word++) {
-                memory[start + word] = memory[level_words(group) + word];
+                output(start + word, memory[level_words(group) + word]);
             }
         }
     }
 }
 
-fn write_unit(word: u32, unit: vec4u, extra: u32) {
-    memory[word] = unit.x;
-    memory[word + 1] = unit.y;
-    memory[word + 2] = unit.z | extra;
-}
-
 fn write_decisions() {
     let row = origin.y / 64;
-    let written = memory[picture.row_lengths + u32(row)];
-    let start = picture.output + u32(row * ((launch.width + 63) / 64)) * CTU_OUTPUT_WORDS + written;
+    let start = written_words(picture.counters + 2 * u32(row));
     find_units();
     let starts = vec2(atomicLoad(&unit_starts[0]), atomicLoad(&unit_starts[1]));
     let header_words = GROUP_MASK_WORDS + 3 * (countOneBits(starts.x) + countOneBits(starts.y));
     write_levels(start + header_words);
     if thread < GROUP_MASK_WORDS {
-        memory[start + thread] = atomicLoad(&coded_groups[thread]);
+        output(start + thread, atomicLoad(&coded_groups[thread]));
     }
     let block = thread % 64;
     let place = block_place(block);
@@ -107,15 +105,21 @@ fn write_decisions() {
     if thread < 64 && is_in_picture(block_corner(block)) {
         if has_bit(starts, block) {
             let earlier = countOneBits(starts & select(vec2((1u << (block % 32)) - 1, 0), vec2(0xffffffffu, (1u << (block % 32)) - 1), block >= 32));
-            write_unit(start + GROUP_MASK_WORDS + 3 * (earlier.x + earlier.y), unit, u32(qp_of(block, unit_log2(unit))) << QP_SHIFT);
+            let word = start + GROUP_MASK_WORDS + 3 * (earlier.x + earlier.y);
+            output(word, unit.x);
+            output(word + 1, unit.y);
+            output(word + 2, unit.z | (u32(qp_of(block, unit_log2(unit))) << QP_SHIFT));
         }
         // Deblocking goes by the QP that a decoder derives, which need not be the one that the unit was given.
         let extra = (u32(derived.x) << QP_SHIFT) | select(0, LUMA_CODED, has_coded_groups(0, block, min(unit_log2(unit), 5u)));
-        write_unit(block_word(place), unit, extra);
+        let word = block_word(place);
+        memory[word] = unit.x;
+        memory[word + 1] = unit.y;
+        memory[word + 2] = unit.z | extra;
         near[near_index(place)] = vec4(unit.xy, unit.z | extra, 0);
     }
     if thread == 0 {
-        memory[picture.row_lengths + u32(row)] = written + header_words + 8 * coded_groups_before(32 * GROUP_MASK_WORDS);
+        output_words = header_words + 8 * coded_groups_before(32 * GROUP_MASK_WORDS);
         memory[row_state(row) + CONTEXTS] = u32(derived.y);
     }
     workgroupBarrier();

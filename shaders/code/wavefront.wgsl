@@ -7,6 +7,8 @@
 
 const FINISHED = 0u;
 const CLAIMED = 1u;
+// Above so many bits, the first counter has the words that the finished CTUs have written.
+const COLUMN_BITS = 9u;
 const NO_ROW = 0xffffffffu;
 
 // For the rows that the threads have looked at: a bit for each that is ready, and the column of its next CTU.
@@ -41,22 +43,35 @@ fn counters_of(listed_row: u32) -> u32 {
     return pictures[picture_of(listed_row)].counters + 2 * u32(row_of(listed_row));
 }
 
+fn finished_ctus(counters: u32) -> i32 {
+    return i32(atomicLoad(&progress[counters + FINISHED]) % (1u << COLUMN_BITS));
+}
+
+fn written_words(counters: u32) -> u32 {
+    return atomicLoad(&progress[counters + FINISHED]) >> COLUMN_BITS;
+}
+
+fn claimed_ctus(counters: u32) -> i32 {
+    return i32(atomicLoad(&progress[counters + CLAIMED]));
+}
+
 // Whether a CTU is finished, or else the last of its row if it lies beyond. Then so is every CTU that is not below it,
 // and is no further to its right than above it.
 fn is_finished(counters: u32, ctu: vec2i) -> bool {
-    return i32(atomicLoad(&progress[counters + 2 * u32(ctu.y) + FINISHED])) > min(ctu.x, ctu_counts().x - 1);
+    return finished_ctus(counters + 2 * u32(ctu.y)) > min(ctu.x, ctu_counts().x - 1);
 }
 
-// The column of a row's next CTU, if that is free and has its neighbours and all that it may read of its references. Else -1.
+// The column of a row's next CTU, if that is free and has its neighbours, all that it may read of its references, and
+// room for its output. Else -1.
 fn ready_column(listed_row: u32) -> i32 {
     let number = picture_of(listed_row);
     let counters = counters_of(listed_row);
-    let ctu = vec2(i32(atomicLoad(&progress[counters + FINISHED])), row_of(listed_row));
-    let is_free = i32(atomicLoad(&progress[counters + CLAIMED])) == ctu.x && ctu.x < ctu_counts().x;
+    let ctu = vec2(finished_ctus(counters), row_of(listed_row));
+    let is_free = claimed_ctus(counters) == ctu.x && ctu.x < ctu_counts().x;
     if !is_free || (ctu.y > 0 && !is_finished(pictures[number].counters, ctu + vec2(1, -1))) {
         return -1;
     }
-    var is_ready = true;
+    var is_ready = written_words(counters) <= memory[launch.list + launch.listed + listed_row];
     for (var entry = 0u; entry < pictures[number].list_lengths[0] + pictures[number].list_lengths[1]; entry++) {
         let furthest = ctu + as_vector(pictures[number].reaches[entry]);
         let beyond = max(furthest.y + 1 - ctu_counts().y, 0);
@@ -115,7 +130,7 @@ fn find_row(workgroup: u32) -> u32 {
     var found = NO_ROW;
     if launch.looks == 0 {
         let counters = counters_of(workgroup);
-        found = select(NO_ROW, workgroup, atomicLoad(&progress[counters + CLAIMED]) > atomicLoad(&progress[counters + FINISHED]));
+        found = select(NO_ROW, workgroup, claimed_ctus(counters) > finished_ctus(counters));
     }
     for (var look = 0u; look < launch.looks && found == NO_ROW; look++) {
         pause(20000 * min(look, 1u));
@@ -130,7 +145,7 @@ fn code_ctus(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_
     let listed_row = find_row(workgroup.y * u32(ctu_counts().y) + workgroup.x);
     if listed_row != NO_ROW {
         device_fence();
-        origin = 64 * vec2(i32(atomicLoad(&progress[counters_of(listed_row) + FINISHED])), row_of(listed_row));
+        origin = 64 * vec2(finished_ctus(counters_of(listed_row)), row_of(listed_row));
         if thread == 0 {
             picture = pictures[picture_of(listed_row)];
         }
@@ -139,7 +154,7 @@ fn code_ctus(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_
         share_samples();
         if thread == 0 {
             device_fence();
-            atomicAdd(&progress[picture.counters + 2 * u32(origin.y / 64) + FINISHED], 1);
+            atomicAdd(&progress[picture.counters + 2 * u32(origin.y / 64) + FINISHED], 1 + (output_words << COLUMN_BITS));
         }
     }
 }

@@ -1,14 +1,15 @@
 //! Gives a picture its room in the coder's memory, and takes up what the device lacks.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use hevc_me_dsp::Sample;
 
 use super::layout::Layout;
+use super::output::Output;
 use super::store::{Owner, Store};
 use super::tables::Tables;
 use super::upload::{Uploader, write};
-use super::wire::{self, MOST_NEIGHBOURS, MOST_PICTURES, Places};
+use super::wire::{self, MOST_NEIGHBOURS, MOST_PICTURES, Places, RowCounters};
 use super::{Filters, Given, Reference, Wanted};
 use crate::runtime::{Buffer, Lane, Recording};
 use crate::{Error, Gpu, Result};
@@ -31,6 +32,7 @@ const RESTING_SLOTS: usize = 20;
 /// What a picture holds of the memory while it is on the device.
 pub(super) struct Lease {
     pub bench: usize,
+    pub output: Mutex<Output>,
     source: usize,
     slots: Vec<usize>,
 }
@@ -90,7 +92,7 @@ impl Memory {
         };
         let mut recording = lane.record();
         write(&mut recording, &buffers.tables, 0, &[Tables::new()]);
-        write(&mut recording, &buffers.progress, 0, &vec![[layout.grid.columns() as u32; 2]; layout.rows()]);
+        write(&mut recording, &buffers.progress, 0, &vec![RowCounters::after(layout.grid.columns()); layout.rows()]);
         lane.submit(recording)?.wait()?;
         Ok(Self {
             buffers,
@@ -150,10 +152,10 @@ impl Memory {
         }
         self.uploader(recording).fill_bench(&places, wanted);
         let Buffers { pictures, progress, .. } = &self.buffers;
-        write(recording, progress, places.counters as usize, &vec![[0_u32; 2]; layout.rows()]);
+        write(recording, progress, places.counters as usize, &vec![RowCounters::after(0); layout.rows()]);
         let picture = wire::Picture { places, slice: *wanted.slice };
         write(recording, pictures, bench * size_of_val(&picture) / 4, &[picture]);
-        (places, Lease { bench, source, slots })
+        (places, Lease { bench, output: Mutex::new(Output::new(layout, places.output)), source, slots })
     }
 
     fn place_results<S>(&mut self, wanted: &Wanted<S>, places: &mut Places, slots: &mut Vec<usize>) {
@@ -181,7 +183,7 @@ impl Memory {
     pub fn reclaim(&mut self) {
         for lease in std::mem::take(&mut self.returned) {
             match Arc::try_unwrap(lease) {
-                Ok(Lease { bench, source, slots }) => {
+                Ok(Lease { bench, source, slots, .. }) => {
                     self.free_benches.push(bench);
                     self.store.expect_no_more_use(source);
                     self.release(slots);

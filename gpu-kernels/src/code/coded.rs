@@ -5,77 +5,65 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hevc_me_dsp::{Plane, Sample, View};
+use hevc_me_jobs::lock;
 
 use super::engine::Resident;
 use super::layout::Layout;
+use super::output::Output;
 use super::wire::{PADDING, SPOT_ROWS};
 use super::{Job, PackedOffsets};
+use crate::Result;
 use crate::runtime::{Buffer, Finished, Lane};
-use crate::{Error, Result};
 
-/// What is read of each picture before its decisions, in this order.
-const ROW_LENGTHS: usize = 0;
-const OFFSETS: usize = 1;
-const SPOT: usize = 2;
-const SAMPLES: usize = 3;
-const PARTS: usize = 4;
+/// What is read of each picture, in this order, before the rest of its decisions.
+const OFFSETS: usize = 0;
+const SPOT: usize = 1;
+const SAMPLES: usize = 2;
+const PARTS: usize = 3;
 
 /// The results of one picture. They hold on to pinned memory, so copy them soon.
 pub struct Coded {
     layout: Layout,
-    /// Its place among the pictures that were fetched together.
-    index: usize,
-    parts: Arc<Finished>,
-    rows: Arc<Finished>,
+    /// Those of all the pictures that were fetched together, and the number of its first.
+    reads: Arc<Finished>,
+    first_read: usize,
+    output: Output,
     /// Its share of the time of the launches that it was in.
     pub device_time: Duration,
 }
 
-/// Takes two trips for any number of pictures, since on wgpu each waits for the launches that are queued.
+/// Takes one trip for any number of pictures, since on wgpu each waits for the launches that are queued.
 pub(super) fn fetch<J: Job>(
     lane: &mut Lane,
     memory: &Buffer,
     layout: Layout,
     pictures: &[Resident<J>],
 ) -> Result<Vec<Coded>> {
-    let mut read = |pieces: Vec<(usize, usize)>| {
-        let mut recording = lane.record();
-        for (start, words) in pieces {
-            recording.read(memory, 4 * start..4 * (start + words));
-        }
-        lane.submit(recording)?.wait().map(Arc::new)
-    };
-    let parts_of = |Resident { job, places, .. }: &Resident<J>| -> [_; PARTS] {
-        [
-            (places.row_lengths as usize, layout.rows()),
+    let (mut recording, mut pending) = (lane.record(), Vec::new());
+    let mut read = |words: Range<usize>| recording.read(memory, 4 * words.start..4 * words.end);
+    for Resident { job, places, lease, follower } in pictures {
+        let parts: [_; PARTS] = [
             (places.offsets as usize, if places.offsets == 0 { 0 } else { 3 * layout.grid.ctus() }),
             (places.spot as usize, layout.spot_start(3)),
             (places.filtered as usize, if job.wanted().is_fetched { layout.plane_start(3) } else { 0 }),
-        ]
-    };
-    let parts = read(pictures.iter().flat_map(parts_of).collect())?;
-    let mut rows = Vec::new();
-    for (index, Resident { places, .. }) in pictures.iter().enumerate() {
-        let lengths: &[u32] = bytemuck::cast_slice(parts.read(PARTS * index + ROW_LENGTHS));
-        let starts = (places.output as usize..).step_by(layout.row_output());
-        rows.extend(starts.zip(lengths.iter().map(|&length| length as usize)));
+        ];
+        let [first_read, ..] = parts.map(|(start, words)| read(start..start + words));
+        let output = std::mem::take(&mut *lock(&lease.output));
+        let rest = Vec::from_iter(output.rest().into_iter().map(|piece| (read(piece.words.clone()), piece)));
+        pending.push((first_read, output, rest, follower.kept.progress().device_time));
     }
-    if rows.iter().any(|(_, length)| !(1..=layout.row_output()).contains(length)) {
-        return Err(Error::Wrong("a row of an impossible length".into()));
-    }
-    let rows = read(rows)?;
-    let coded = |(index, picture): (usize, &Resident<J>)| {
-        let device_time = picture.follower.kept.progress().device_time;
-        Coded { layout, index, parts: Arc::clone(&parts), rows: Arc::clone(&rows), device_time }
-    };
-    Ok(pictures.iter().enumerate().map(coded).collect())
+    let reads = Arc::new(lane.submit(recording)?.wait()?);
+    let coded = pending.into_iter().map(|(first_read, mut output, rest, device_time)| {
+        rest.iter().for_each(|(read, piece)| output.absorb(piece, bytemuck::cast_slice(reads.read(*read))));
+        Coded { layout, reads: Arc::clone(&reads), first_read, output, device_time }
+    });
+    Ok(coded.collect())
 }
 
 impl Coded {
     /// For each row of CTUs, what [`super::CtuHeader`] describes.
     pub fn rows(&self) -> impl Iterator<Item = &[u32]> {
-        let rows = self.layout.rows();
-        (self.index * rows..).take(rows).map(|read| bytemuck::cast_slice(self.rows.read(read)))
+        self.output.rows()
     }
 
     /// The SAO parameters of each plane of each CTU, if the picture has them.
@@ -108,7 +96,7 @@ impl Coded {
     }
 
     fn part(&self, part: usize) -> &[u8] {
-        self.parts.read(PARTS * self.index + part)
+        self.reads.read(self.first_read + part)
     }
 
     fn copy_rows<S: Sample>(&self, bytes: &[u8], plane: usize, rows: Range<usize>, target: &mut Plane<S>) {

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use hevc_me_jobs::lock;
+
 use super::Kept;
 use super::admission::{Buffers, Lease};
 use super::layout::Layout;
+use super::output::Piece;
 use super::upload::write;
-use super::wire::{Launch, THREADS};
+use super::wire::{Launch, RowCounters, THREADS};
 use crate::runtime::{Kernel, Lane, Recording, Submission};
 use crate::{Backend, Error, Gpu, Result};
 
@@ -29,6 +32,8 @@ pub(super) type Listed = (Kept, Arc<Lease>);
 struct Batch {
     submission: Submission,
     pictures: Vec<Listed>,
+    /// What it reads after the counters.
+    pieces: Vec<(Arc<Lease>, Piece)>,
 }
 
 pub(super) struct Launches {
@@ -60,15 +65,24 @@ impl Launches {
         if pictures.is_empty() {
             return Ok(());
         }
-        let (mut recording, list) = (self.lanes[lane].0.record(), Layout::list_of(lane));
-        let benches: Vec<_> = pictures.iter().map(|(_, lease)| lease.bench as u32).collect();
-        write(&mut recording, &self.buffers.memory, list as usize, &benches);
+        let (mut recording, list) = (self.lanes[lane].0.record(), self.layout.list_of(lane));
+        let (mut words, mut pieces) =
+            (Vec::from_iter(pictures.iter().map(|(_, lease)| lease.bench as u32)), Vec::new());
+        for (_, lease) in &pictures {
+            let output = lock(&lease.output);
+            words.extend(output.allowances());
+            pieces.extend(output.pressing().into_iter().map(|piece| (Arc::clone(lease), piece)));
+        }
+        write(&mut recording, &self.buffers.memory, list as usize, &words);
         recording.mark();
-        self.dispatch(&mut recording, Launch { list, listed: benches.len() as u32, ..self.layout.launch() });
+        self.dispatch(&mut recording, Launch { list, listed: pictures.len() as u32, ..self.layout.launch() });
         recording.mark();
         recording.read(&self.buffers.progress, 0..self.buffers.progress.bytes());
+        for (_, Piece { words, .. }) in &pieces {
+            recording.read(&self.buffers.memory, 4 * words.start..4 * words.end);
+        }
         let (lane, batch) = &mut self.lanes[lane];
-        *batch = Some(Batch { submission: lane.submit(recording)?, pictures });
+        *batch = Some(Batch { submission: lane.submit(recording)?, pictures, pieces });
         Ok(())
     }
 
@@ -102,18 +116,22 @@ impl Launches {
         Ok(())
     }
 
-    fn credit(&mut self, Batch { submission, pictures }: Batch) -> Result<()> {
+    fn credit(&mut self, Batch { submission, pictures, pieces }: Batch) -> Result<()> {
         let finished = submission.wait()?;
+        for (read, (lease, piece)) in (1..).zip(pieces) {
+            lock(&lease.output).absorb(&piece, bytemuck::cast_slice(finished.read(read)));
+        }
         // Launches overlap, and that time is counted once.
         let since_last = std::mem::replace(&mut self.last_end, Instant::now()).elapsed();
         let time = finished.time(0).unwrap_or_default().min(since_last) / pictures.len() as u32;
         let counters: &[u32] = bytemuck::cast_slice(finished.read(0));
         self.fruitless_batches += 1;
-        for (kept, _) in pictures {
+        for (kept, lease) in pictures {
             let progress = &mut *kept.progress();
             let first = self.layout.counters_of(progress.slot.expect("it is on the device")) as usize;
-            let rows = counters[first..].iter().step_by(2).take(self.layout.rows());
-            let ctus = rows.map(|&finished| self.layout.grid.columns().min(finished as usize)).sum();
+            let rows: &[RowCounters] = bytemuck::cast_slice(&counters[first..][..2 * self.layout.rows()]);
+            lock(&lease.output).record(rows.iter().map(|row| row.written()))?;
+            let ctus = rows.iter().map(|row| self.layout.grid.columns().min(row.ctus())).sum();
             if ctus > progress.ctus {
                 (progress.ctus, self.fruitless_batches) = (ctus, 0);
             }

@@ -12,6 +12,10 @@ use crate::partition::{CTU_SIDE, Grid};
 
 /// Each part of a picture starts on a cache line.
 const ALIGNMENT: usize = 32;
+/// What a row's ring of output has for each CTU. A CTU of a B picture seldom writes more.
+const RING_WORDS_PER_CTU: usize = 400;
+/// What the fullest CTUs write while their row's ring is read.
+const LEAST_RING_WORDS: usize = 5 * CTU_OUTPUT_WORDS;
 
 /// The sizes of a picture's parts, in words.
 #[derive(Clone, Copy)]
@@ -27,11 +31,13 @@ impl Layout {
 
     /// The arguments that all launches share.
     pub fn launch(self) -> Launch {
-        Launch { width: self.grid.width as u32, height: self.grid.height as u32, ..Launch::default() }
+        let [width, height, ring_words] = [self.grid.width, self.grid.height, self.ring_words()].map(|it| it as u32);
+        Launch { width, height, ring_words, ..Launch::default() }
     }
 
-    pub fn list_of(lane: usize) -> u32 {
-        (lane * MOST_PICTURES) as u32
+    /// A list has the bench of each picture, and then the allowance of each row's output.
+    pub fn list_of(self, lane: usize) -> u32 {
+        (lane * MOST_PICTURES * (1 + self.rows())) as u32
     }
 
     /// Where a slot's rows have their counters in the buffer of progress. Those at zero say that all CTUs are finished.
@@ -58,12 +64,15 @@ impl Layout {
         self.grid.width.div_ceil(side) * self.grid.height.div_ceil(side)
     }
 
-    pub fn row_output(self) -> usize {
-        self.grid.columns() * CTU_OUTPUT_WORDS
+    /// The size of each row's ring of [`super::output`].
+    pub fn ring_words(self) -> usize {
+        let columns = self.grid.columns();
+        LEAST_RING_WORDS.clamp(columns * RING_WORDS_PER_CTU, columns * CTU_OUTPUT_WORDS).next_power_of_two()
     }
 
     pub fn slot_start(self, slot: usize) -> usize {
-        MOST_LANES * MOST_PICTURES + slot * (self.motion_words() + self.plane_start(3).next_multiple_of(ALIGNMENT))
+        let slot_words = self.motion_words() + self.plane_start(3).next_multiple_of(ALIGNMENT);
+        self.list_of(MOST_LANES) as usize + slot * slot_words
     }
 
     pub fn motion_of(self, slot: usize) -> u32 {
@@ -92,9 +101,8 @@ impl Layout {
             seeds: take(2 * self.blocks(16)),
             wanted_qps: take(self.blocks(32)),
             blocks: take(3 * self.blocks(8)),
-            row_lengths: take(self.rows()),
             row_states: take(self.rows() * ROW_STATE_WORDS),
-            output: take(self.rows() * self.row_output()),
+            output: take(self.rows() * self.ring_words()),
             offsets: take(3 * self.grid.ctus()),
             spot: take(self.spot_start(3)),
             ..Places::default()

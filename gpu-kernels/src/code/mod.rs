@@ -10,6 +10,7 @@ mod engine;
 mod job;
 mod launches;
 mod layout;
+mod output;
 mod reach;
 mod schedule;
 mod store;

@@ -40,7 +40,6 @@ impl Uploader<'_> {
         }
         self.write(places.seeds, wanted.seeds);
         self.write(places.wanted_qps, wanted.qps);
-        self.write(places.row_lengths, &vec![0_u32; layout.rows()]);
         // A row starts from the second CTU of the row above, if that has two (9.3.1).
         for row in 0..if layout.grid.columns() > 1 { 1 } else { layout.rows() } {
             self.write(places.row_states + (row * ROW_STATE_WORDS) as u32, wanted.probabilities);

@@ -34,6 +34,32 @@ pub(super) struct Launch {
     pub list: u32,
     pub listed: u32,
     pub looks: u32,
+    pub ring_words: u32,
+}
+
+/// What the buffer of progress has for a row of CTUs.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct RowCounters {
+    /// The finished CTUs, and above them the words that those wrote. In one word, the two always agree.
+    finished: u32,
+    claimed: u32,
+}
+
+impl RowCounters {
+    const COLUMN_BITS: u32 = 9;
+
+    pub fn after(ctus: usize) -> Self {
+        Self { finished: ctus as u32, claimed: ctus as u32 }
+    }
+
+    pub fn ctus(self) -> usize {
+        self.finished as usize % (1 << Self::COLUMN_BITS)
+    }
+
+    pub fn written(self) -> usize {
+        self.finished as usize >> Self::COLUMN_BITS
+    }
 }
 
 /// How hard the coder tries. Costs are in 256ths of a bit, shares in 256ths, and arrays go by depth in the quadtree.
@@ -137,7 +163,6 @@ pub(super) struct Places {
     pub blocks: u32,
     pub motion: u32,
     pub collocated: u32,
-    pub row_lengths: u32,
     pub row_states: u32,
     pub output: u32,
     pub offsets: u32,
@@ -261,13 +286,13 @@ mod tests {
                 assert_eq!(layout(stringify!($name)), (offsets, size_of::<$name>()));
             };
         }
-        check!(Launch: width, height, picture, list, listed, looks);
+        check!(Launch: width, height, picture, list, listed, looks, ring_words);
         check!(Tables: matrices, scans, groups, filters, bin_prices, angles, by_qp, chroma_qps, powers);
         check!(Effort: split_from, mix_from, nudge_from, intra_from, quartered_from, whole_share, coded_split_share, skipped_split_share,
             quarter_share, motion_share, intra_share, vector_cost, nudges, luma_weight, chroma_weight,
             screened_depths, finalist_share, knee, trial_rounding, wave_budget);
         check!(Picture: places.source, places.noisy, places.neighbours, places.denoising, places.samples, places.filtered, places.hints, places.seeds,
-            places.wanted_qps, places.blocks, places.motion, places.collocated, places.row_lengths, places.row_states,
+            places.wanted_qps, places.blocks, places.motion, places.collocated, places.row_states,
             places.output, places.offsets, places.spot, places.references, places.counters, places.awaited, slice.distances, slice.reaches, slice.weights,
             slice.list_lengths, slice.merge_candidates, slice.slice_qp, slice.excess_qp, slice.chroma_qp_offset,
             slice.sign_hiding, slice.texture_weight, slice.texture_lean, slice.spot_top, slice.effort);

@@ -47,6 +47,12 @@ fn hard_content_decodes_exactly_at_any_quality(backend: Backend) {
     }
 }
 
+/// A row writes several times what the device has room for, so it waits for the host.
+fn a_wide_row_of_noise_decodes_exactly(backend: Backend) {
+    let clip = Clip::new(Content::Noise, 1024, 64, 2);
+    assert_decodes_exactly(&clip, on_gpu(&clip, backend).rate_control(RateControl::Qp(12)).preset(Preset::Ultrafast));
+}
+
 fn cuts_keyframes_and_many_references_decode_exactly(backend: Backend) {
     let clip = Clip::new(Content::Cuts(11), 88, 72, 30);
     assert_decodes_exactly(&clip, on_gpu(&clip, backend));
@@ -117,6 +123,7 @@ macro_rules! on_each_backend {
 on_each_backend!(
     odd_sizes_decode_exactly,
     hard_content_decodes_exactly_at_any_quality,
+    a_wide_row_of_noise_decodes_exactly,
     cuts_keyframes_and_many_references_decode_exactly,
     fades_and_pictures_that_only_look_back_decode_exactly,
     ten_bits_decode_exactly,
