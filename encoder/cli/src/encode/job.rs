@@ -29,7 +29,8 @@ pub struct Source {
 impl Source {
     pub fn open(path: &Path, flags: &EncodeFlags, front_end: &'static dyn FrontEnd) -> Result<Self> {
         let started = Instant::now();
-        let options = InputOptions { video_only: flags.video_only, front_end, ..flags.reading.options() };
+        let (video_only, no_asm) = (flags.video_only, flags.coding.no_asm);
+        let options = InputOptions { video_only, no_asm, front_end, ..flags.reading.options() };
         let mut input = Input::open(path, &options, flags.coding.depth()?)?;
         input.set_tags(flags.colour.overrule(input.video().tags));
         Ok(Self { input, started, front_end })

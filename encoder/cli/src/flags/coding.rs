@@ -155,7 +155,7 @@ pub struct CodingFlags {
 
     /// Use no vector instructions; the stream is the same
     #[arg(long, help_heading = PROCESSOR)]
-    no_asm: bool,
+    pub no_asm: bool,
 }
 
 pub const DEFAULT_KEYINT: i32 = 250;

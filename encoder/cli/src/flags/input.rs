@@ -46,7 +46,7 @@ impl InputFlags {
     /// For reading the pictures alone.
     pub fn options(&self) -> InputOptions {
         let Self { input_res, fps, input_depth, input_csp, y4m, seek, frames, odd_size } = *self;
-        let (video_only, front_end) = (true, &Stderr);
-        InputOptions { input_res, fps, input_depth, input_csp, y4m, seek, frames, odd_size, video_only, front_end }
+        let others = InputOptions { video_only: true, front_end: &Stderr, ..InputOptions::default() };
+        InputOptions { input_res, fps, input_depth, input_csp, y4m, seek, frames, odd_size, ..others }
     }
 }

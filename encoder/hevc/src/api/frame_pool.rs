@@ -22,13 +22,19 @@ use crate::model::planes::SourcePlanes;
 pub struct FramePool {
     size: [u32; 2],
     home: Recycler,
+    simd: Simd,
 }
 
 impl FramePool {
     /// Refuses a size that no frame can have.
     pub fn new(width: u32, height: u32) -> Result<Self> {
         area(width, height)?;
-        Ok(Self { size: [width, height], home: Recycler::default() })
+        Ok(Self { size: [width, height], home: Recycler::default(), simd: Simd::Best })
+    }
+
+    /// As [`crate::SettingsBuilder::simd`]. A frame's smaller copies for the search are made while it is filled.
+    pub fn simd(self, simd: bool) -> Self {
+        Self { simd: if simd { Simd::Best } else { Simd::Plain }, ..self }
     }
 
     /// An 8-bit frame. `write` is given some whole rows at a time, with no gaps, and must set them all: those of Y, then
@@ -43,7 +49,7 @@ impl FramePool {
     }
 
     fn filled<S: Sample, E>(&self, write: impl FnMut(&mut [S]) -> Result<(), E>) -> Result<Frame, E> {
-        let planes = SourcePlanes::filled(Simd::Best, &self.home, self.size.map(|side| side as usize), write)?;
+        let planes = SourcePlanes::filled(self.simd, &self.home, self.size.map(|side| side as usize), write)?;
         Ok(Frame::from_padded(self.size, planes))
     }
 }

@@ -59,7 +59,7 @@ impl Converter {
         if !is_420 || from.depth > depth || size != from.size {
             front_end.info(format!("converting {from} to {}", Format { size, layout: Layout::I420, depth }));
         }
-        let pool = FramePool::new(size.width, size.height)?;
+        let pool = FramePool::new(size.width, size.height)?.simd(!options.no_asm);
         Ok(Self { from, size, depth, full_range, has_clamped: Arc::default(), pool, front_end })
     }
 

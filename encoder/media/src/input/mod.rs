@@ -62,6 +62,8 @@ pub struct InputOptions {
     pub odd_size: Option<OddSize>,
     /// Leaves out a film's other tracks, chapters and tags without a warning, and spares the passes that look for them.
     pub video_only: bool,
+    /// Rules out the vector code, as the encoder's settings can.
+    pub no_asm: bool,
     /// Is told what was inferred, converted or found damaged.
     pub front_end: &'static dyn FrontEnd,
 }
