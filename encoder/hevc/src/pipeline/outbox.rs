@@ -5,6 +5,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use hevc_me_jobs::lock;
 
+use crate::Coder;
 use crate::api::error::{Error, Result};
 use crate::api::packet::Packet;
 use crate::api::settings::MeasuredFrame;
@@ -16,8 +17,8 @@ struct State {
     ready: VecDeque<Packet>,
     /// How many have become ready.
     completed: u64,
-    /// The sizes of ready packets that the planner has not asked for.
-    sizes: VecDeque<MeasuredFrame>,
+    /// The sizes and coders of ready packets that the planner has not asked for.
+    sizes: VecDeque<(MeasuredFrame, Coder)>,
     failure: Option<Error>,
 }
 
@@ -32,7 +33,7 @@ impl Outbox {
         let state = &mut *lock(&self.state);
         state.early.insert(coding_index, packet);
         while let Some(packet) = state.early.remove(&state.completed) {
-            state.sizes.push_back(packet.measured());
+            state.sizes.push_back((packet.measured(), packet.coder()));
             state.ready.push_back(packet);
             state.completed += 1;
         }
@@ -54,10 +55,14 @@ impl Outbox {
         waiting.unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits for the oldest picture whose size has not been taken.
-    pub fn next_size(&self) -> Result<MeasuredFrame> {
-        let mut state = self.wait_until(|state| !state.sizes.is_empty());
-        state.failure.clone().map_or_else(|| Ok(state.sizes.pop_front().expect("the wait has ended")), Err)
+    /// Sleeps until so many pictures are complete.
+    pub fn await_pictures(&self, count: u64) -> Result<()> {
+        self.wait_until(|state| state.completed >= count).failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// That of the oldest picture whose size has not been taken, which must be complete.
+    pub fn next_size(&self) -> (MeasuredFrame, Coder) {
+        lock(&self.state).sizes.pop_front().expect("it has been waited for")
     }
 
     /// The next packet, waiting for it while fewer than `expected` are complete. Packets go out before a failure does.

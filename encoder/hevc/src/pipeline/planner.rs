@@ -11,6 +11,7 @@ use super::awaited::Awaited;
 use super::denoising::Noisy;
 use super::planned::Planned;
 use super::{Shared, mini_gop};
+use crate::Coder;
 use crate::api::error::Result;
 use crate::decide::{Picture, Searched, Seeds};
 use crate::lookahead::{Analysed, Lookahead, Survey};
@@ -44,6 +45,8 @@ pub(super) struct Planner<S: Sample> {
     /// The pictures so far, and those whose sizes rate control has not been told.
     released: u64,
     unreported: u64,
+    /// Whether it has been told the size of a picture that the GPU coded.
+    has_reported_gpu: bool,
     /// The B pictures of this mini-GOP so far, while the GPU may yet take them. It takes all or none.
     gathered: Option<Vec<Planned<S>>>,
 }
@@ -52,21 +55,47 @@ impl<S: Sample> Planner<S> {
     pub fn new(shared: Arc<Shared<S>>) -> Self {
         let (references, rate) =
             (ReferencePlanner::new(shared.sequence.structure), RateController::new(&shared.sequence));
-        Self { shared, references, rate, stored: BTreeMap::new(), released: 0, unreported: 0, gathered: None }
+        Self {
+            shared,
+            references,
+            rate,
+            stored: BTreeMap::new(),
+            released: 0,
+            unreported: 0,
+            has_reported_gpu: false,
+            gathered: None,
+        }
     }
 
-    /// How many pictures are coded at once. One picture's wavefront fills about eight cores, and only for a while.
-    /// So many `encodes` share what the GPU needs.
+    /// How many pictures are coded at once, if the GPU's coder will get some. So many `encodes` share what it needs.
     fn in_flight(&self, encodes: usize) -> u64 {
-        let sequence = &self.shared.sequence;
-        let luma_bytes = sequence.size.width * sequence.size.height * size_of::<S>();
-        if self.rate.feedback_delay().is_none() && self.shared.coders.has_gpu() {
-            return in_flight_with_gpu(BUDGET_WITH_GPU / luma_bytes, encodes) as u64;
+        match self.shared.coders.has_gpu() {
+            true => self.most_with_gpu(encodes).min(self.rate.feedback_delay(Coder::Gpu).unwrap_or(u64::MAX)),
+            false => self.most_without_gpu(),
         }
-        let wanted = self.rate.feedback_delay().unwrap_or((3 * sequence.settings.threads as u64 + 2).min(96));
+    }
+
+    fn most_with_gpu(&self, encodes: usize) -> u64 {
+        in_flight_with_gpu(BUDGET_WITH_GPU / self.luma_bytes(), encodes) as u64
+    }
+
+    /// One picture's wavefront fills about eight cores, and only for a while.
+    fn most_without_gpu(&self) -> u64 {
+        let by_threads = (3 * self.shared.sequence.settings.threads as u64 + 2).min(96);
+        let wanted = self.rate.feedback_delay(Coder::Cpu).unwrap_or(by_threads);
         // At ten bits the lookahead alone holds most of a gigabyte of 1080p.
         let wanted = if S::DEPTH > 8 { (wanted / 2).max(wanted.min(FEWEST_DEEP)) } else { wanted };
-        wanted.min((IN_FLIGHT_BUDGET / luma_bytes).max(2) as u64)
+        wanted.min((IN_FLIGHT_BUDGET / self.luma_bytes()).max(2) as u64)
+    }
+
+    fn luma_bytes(&self) -> usize {
+        self.shared.sequence.size.width * self.shared.sequence.size.height * size_of::<S>()
+    }
+
+    /// If rate control needs sizes: how late it gets them. That shapes the stream, so it goes only by what a split log has.
+    fn feedback_delay(&self) -> Option<u64> {
+        let with_gpu = self.rate.feedback_delay(Coder::Gpu)?.min(self.most_with_gpu(1));
+        Some(if self.has_reported_gpu { with_gpu } else { self.most_without_gpu() })
     }
 
     pub fn run(mut self, mut lookahead: Lookahead<S>) -> Result<()> {
@@ -123,17 +152,25 @@ impl<S: Sample> Planner<S> {
         self.gathered.take().into_iter().flatten().for_each(|planned| planned.code_on_cpu(&self.shared));
     }
 
-    /// Waits for the oldest pictures, and reports their sizes, until one more may be in flight.
+    /// Waits for the oldest pictures until one more may be in flight, and reports the sizes that are due.
     fn make_room(&mut self) -> Result<()> {
-        while self.unreported >= self.in_flight(self.shared.coders.encodes()) {
-            // Rate control may need the size of a picture before the rest of its mini-GOP can be planned.
-            if self.gathered.as_ref().is_some_and(|gathered| gathered.len() as u64 >= self.unreported) {
-                self.stop_gathering();
-            }
-            self.rate.record(self.shared.outbox.next_size()?);
+        while self.unreported >= self.feedback_delay().unwrap_or(self.in_flight(self.shared.coders.encodes())) {
+            self.await_all_but(self.unreported - 1)?;
+            let (size, coder) = self.shared.outbox.next_size();
+            self.rate.record(size);
+            self.has_reported_gpu |= coder == Coder::Gpu;
             self.unreported -= 1;
         }
-        Ok(())
+        self.await_all_but(self.in_flight(self.shared.coders.encodes()) - 1)
+    }
+
+    /// Sleeps until only the `latest` pictures may still be in flight.
+    fn await_all_but(&mut self, latest: u64) -> Result<()> {
+        // Rate control may need the size of a picture before the rest of its mini-GOP can be planned.
+        if self.gathered.as_ref().is_some_and(|gathered| gathered.len() as u64 > latest) {
+            self.stop_gathering();
+        }
+        self.shared.outbox.await_pictures(self.released.saturating_sub(latest))
     }
 
     /// Gives a picture its QPs and its references.

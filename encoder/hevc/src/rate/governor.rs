@@ -1,6 +1,6 @@
 //! Steers the base QP by the sizes of coded pictures, to meet a bit rate or to keep to a buffer or a level.
 //!
-//! Sizes come back at a delay that depends on the settings and the picture's place alone, so timing changes nothing.
+//! Sizes come back at a delay that depends on the settings, the picture's place and who coded earlier ones, not on timing.
 //! Each picture also gets a size limit, and is coded again if it passes it. The limits of all pictures
 //! in flight fit a buffer together, so a wrong prediction costs time and never an underflow.
 
@@ -12,6 +12,7 @@ use super::average::Average;
 use super::buffer::{Buffer, Inflow};
 use super::model::{Forecast, Model};
 use super::pace::Pace;
+use crate::Coder;
 use crate::api::settings::{MeasuredFrame, RateControl, Tune};
 use crate::model::cue::Cue;
 use crate::model::sequence::Sequence;
@@ -20,6 +21,10 @@ use crate::model::sequence::Sequence;
 const LONGEST_DELAY: u64 = 40;
 const OPENING_DELAY: u64 = 6;
 const CLOSING_DELAY: u64 = 2;
+/// The GPU's coder needs hundreds. A bit rate bears one for so many frames to the nearer end of the clip.
+const FRAMES_PER_DELAY: u64 = 6;
+/// Sizes that come so late are of other scenes. For each picture of extra delay, the model remembers longer by this share.
+const MEMORY_PER_DELAY: f64 = 0.2;
 /// A picture's limit is at least this many times its expected size.
 const MARGIN: f64 = 1.4;
 /// The share of the buffer that the pictures in flight divide among them as a further margin.
@@ -91,10 +96,15 @@ impl Governor {
     }
 
     /// How many pictures may be in flight once the next is. A bit rate needs sizes back sooner at both ends of a clip.
-    pub fn delay(&self) -> u64 {
-        let Some(average) = &self.average else { return self.longest_delay };
-        let closing = average.frames_after(self.planned).map_or(u64::MAX, |left| CLOSING_DELAY + left / 3);
-        self.longest_delay.min(if self.planned < 2 { 1 } else { OPENING_DELAY + self.planned / 3 }).min(closing)
+    pub fn delay(&self, coder: Coder) -> u64 {
+        let may_stretch = coder == Coder::Gpu && self.buffer.is_none() && self.longest_delay > 1;
+        let Some(average) = &self.average else { return if may_stretch { u64::MAX } else { self.longest_delay } };
+        let left = average.frames_after(self.planned);
+        let opening = if self.planned < 2 { 1 } else { OPENING_DELAY + self.planned / 3 };
+        let usual = self.longest_delay.min(opening).min(left.map_or(u64::MAX, |left| CLOSING_DELAY + left / 3));
+        // A clip of unknown length may end at any time, and a second pass loses quality by late sizes.
+        let left = left.filter(|_| may_stretch && self.model.first_pass.frames.is_empty());
+        usual.max(left.map_or(0, |left| left.min(self.planned) / FRAMES_PER_DELAY))
     }
 
     /// Takes the frames of the next mini-GOP in display order, each with the time whose bits it earns.
@@ -117,7 +127,7 @@ impl Governor {
         self.model.first_pass.pass(self.upcoming.len());
         let in_flight = self.owed_in_flight();
         let was_inter = self.in_flight.back().is_some_and(|picture| !picture.forecast.is_intra());
-        if was_inter && self.upcoming.len() == 1 && self.upcoming[0].is_intra() {
+        if was_inter && self.upcoming.len() == 1 && self.upcoming[0].is_intra() && self.extra_delay() == 0.0 {
             self.model.doubt();
         }
         Some(self.average.as_mut()?.choose(&self.model, &self.upcoming, in_flight))
@@ -149,11 +159,16 @@ impl Governor {
     /// The oldest picture in flight came back, with the base QP of its last attempt.
     pub fn record(&mut self, MeasuredFrame { bytes, base_qp }: MeasuredFrame) {
         let picture = self.in_flight.pop_front().expect("the picture was planned");
-        self.model.learn(picture.forecast, base_qp, bytes);
+        self.model.learn(picture.forecast, base_qp, bytes, 1.0 + MEMORY_PER_DELAY * self.extra_delay());
         self.buffer = self.buffer.map(|buffer| buffer.after((self.inflows.remove(0), 8.0 * bytes as f64)));
         if let Some(average) = &mut self.average {
             average.record(picture.weight * 8.0 * bytes as f64);
         }
+    }
+
+    /// The pictures that are in flight only for the GPU's sake.
+    fn extra_delay(&self) -> f64 {
+        self.in_flight.len().saturating_sub(LONGEST_DELAY as usize) as f64
     }
 
     fn expected_in_flight(&self) -> impl Iterator<Item = f64> {
@@ -197,4 +212,28 @@ pub(super) fn lowest_qp(fits: impl Fn(f32) -> bool) -> f32 {
         if fits(middle) { high = middle } else { low = middle }
     }
     high
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Settings, SettingsBuilder};
+
+    /// For the CPU's coder and the GPU's.
+    fn delays(settings: SettingsBuilder, planned: u64) -> [u64; 2] {
+        let governor = Governor::new(&Sequence::new(settings.build().unwrap()).unwrap()).unwrap();
+        let governor = Governor { planned, ..governor };
+        [Coder::Cpu, Coder::Gpu].map(|coder| governor.delay(coder))
+    }
+
+    #[test]
+    fn the_gpu_gets_a_long_delay_only_in_one_pass_far_from_both_ends_and_without_a_buffer() {
+        let open = || Settings::builder(64, 64).rate_control(RateControl::Bitrate(100));
+        let known = || open().frame_count(6000);
+        assert_eq!([30, 1200, 5400, 5997].map(|at| delays(known(), at)), [[16, 16], [40, 200], [40, 100], [3, 3]]);
+        let first_pass = vec![MeasuredFrame { bytes: 500, base_qp: 30.0 }; 6000];
+        let others = [open(), known().vbv(100, 10_000), known().first_pass(first_pass)];
+        assert_eq!(others.map(|settings| delays(settings, 3000)), [[40, 40]; 3]);
+        assert_eq!(delays(known().tune(Tune::ZeroLatency), 3000), [1, 1]);
+    }
 }

@@ -15,6 +15,7 @@ pub(crate) use self::allowance::Allowance;
 use self::constant::QpScale;
 use self::governor::Governor;
 use self::pace::Pace;
+use crate::Coder;
 use crate::api::settings::{MeasuredFrame, RateControl};
 use crate::lookahead::Analysed;
 use crate::model::cue::Cue;
@@ -67,10 +68,10 @@ impl RateController {
         }
     }
 
-    /// If sizes are fed back: how many pictures may be in flight. Picture n is then planned with the sizes of the
-    /// pictures up to n less this delay.
-    pub fn feedback_delay(&self) -> Option<u64> {
-        self.governor.as_ref().map(Governor::delay)
+    /// If sizes are fed back: how many pictures may be in flight with this coder. Picture n is then planned with the
+    /// sizes of the pictures up to n less this delay.
+    pub fn feedback_delay(&self, coder: Coder) -> Option<u64> {
+        self.governor.as_ref().map(|governor| governor.delay(coder))
     }
 
     /// The QP of a block that nothing is predicted from. Importance lowers the QP of other blocks from here.

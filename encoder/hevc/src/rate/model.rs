@@ -156,13 +156,13 @@ impl Model {
         (payload / (self.samples * SATURATED_BITS)).min(50.0).exp_m1()
     }
 
-    /// Takes the size that a picture had at a base QP.
-    pub fn learn(&mut self, forecast: Forecast, qp: f32, bytes: usize) {
+    /// Takes the size that a picture had at a base QP. What it teaches lasts `stretch` times as long as usual.
+    pub fn learn(&mut self, forecast: Forecast, qp: f32, bytes: usize, stretch: f64) {
         let (actual, expected) = (self.payload(bytes as f64), self.bits(forecast, qp) - self.overhead);
         let load = self.load(forecast, qp);
         match forecast.basis {
             _ if forecast.is_blank => {}
-            Basis::Lookahead(class) => self.move_gain(class, expected, self.load_of(actual) / load - 1.0),
+            Basis::Lookahead(class) => self.move_gain(class, expected, self.load_of(actual) / load - 1.0, stretch),
             Basis::Measured(at) => {
                 let leverage = fineness(qp - at).ln() * load / ((1.0 + load) * load.ln_1p());
                 self.correction.learn(expected.max(1.0), actual, leverage);
@@ -171,11 +171,12 @@ impl Model {
     }
 
     /// Moves a gain towards the one that would have predicted a picture, by that picture's share of the evidence.
-    fn move_gain(&mut self, class: Class, expected: f64, error: f64) {
+    fn move_gain(&mut self, class: Class, expected: f64, error: f64, stretch: f64) {
         let gain = &mut self.gains[class as usize];
-        gain.evidence = gain.evidence * gain.memory + expected;
+        let memory = gain.memory.powf(stretch.recip());
+        gain.evidence = gain.evidence * memory + expected;
         // The floor lets a gain come down again after a scene of far larger pictures.
-        let floor = if error < 0.0 { (1.0 - gain.memory) / 4.0 } else { 0.0 };
+        let floor = if error < 0.0 { (1.0 - memory) / 4.0 } else { 0.0 };
         let share = (expected / (gain.evidence + gain.inertia)).max(floor);
         gain.value *= 1.0 + (share * error).min(STEEPEST_RISE);
         // Classes differ far less than clips do, so one that has no evidence yet follows the others.

@@ -5,7 +5,7 @@ use hevc_me::{
 };
 
 use crate::content::{Clip, Content};
-use crate::harness::{assert_stream_decodes, encode, encode_checked, search, settings, stream};
+use crate::harness::{assert_stream_decodes, encode, encode_checked, psnr, search, settings, stream};
 use crate::headers::parse;
 
 fn on_gpu(clip: &Clip, backend: Backend) -> SettingsBuilder {
@@ -163,4 +163,22 @@ fn wgpu_codes_under_auto_only_what_a_split_log_says() {
     let mixed = encode_checked(&clip, auto(Split::Replay(text.parse().unwrap())));
     assert!(text.starts_with("hevc-me split log 2\n") && gpu_pictures(&mixed) > 0);
     assert_eq!(log_of(&mixed).to_string(), text);
+}
+
+/// One picture from the GPU is enough to lengthen the delay, and spares Mesa the rest.
+#[test]
+fn a_bit_rate_is_met_at_the_delay_that_the_wgpu_coder_needs_whatever_the_threads() {
+    let clip = Clip::new(Content::Cuts(170), 48, 32, 900);
+    let replay = |by_gpu: usize, threads| {
+        let line = |index| if index == by_gpu { (Some(0.5), Coder::Gpu) } else { (Some(0.0), Coder::Cpu) };
+        let split = Split::Replay((0..900).map(line).collect());
+        let settings =
+            settings(&clip).frame_count(900).search(search(Backend::Wgpu, SearchMethod::Hybrid).with_split(split));
+        encode(&clip, settings.preset(Preset::Ultrafast).rate_control(RateControl::Bitrate(40)).threads(threads))
+    };
+    let (long, short) = (replay(0, 1), replay(899, 1));
+    let kilobits = 8e-3 * stream(&long).len() as f64;
+    assert!((kilobits / (40.0 * 900.0 / 25.0) - 1.0).abs() < 0.02, "{kilobits}");
+    assert!(stream(&replay(0, 5)) == stream(&long));
+    assert!(psnr(&clip, &long) > psnr(&clip, &short) - 0.3);
 }
