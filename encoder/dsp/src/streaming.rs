@@ -22,14 +22,25 @@ impl<'a> PastCache<'a> {
         if self.0.len() >= LEAST_BYTES {
             let target = &mut self.0[place];
             let (head, registers, tail) = bytemuck::pod_align_to_mut::<u8, std::arch::x86_64::__m128i>(target);
-            head.copy_from_slice(&source[..head.len()]);
+            stream_words(head, &source[..head.len()]);
             for (register, bytes) in registers.iter_mut().zip(source[head.len()..].as_chunks::<16>().0) {
                 // SAFETY: x86-64 has SSE2, a reference is aligned, and nothing reads the memory before the fence.
                 unsafe { std::arch::x86_64::_mm_stream_si128(register, bytemuck::cast(*bytes)) };
             }
-            return tail.copy_from_slice(&source[source.len() - tail.len()..]);
+            return stream_words(tail, &source[source.len() - tail.len()..]);
         }
         self.0[place].copy_from_slice(source);
+    }
+}
+
+/// For the ends of a copy. An ordinary store there would fetch a line that is being streamed, and so flush it half full.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+fn stream_words(target: &mut [u8], source: &[u8]) {
+    let Ok(words) = bytemuck::try_cast_slice_mut::<u8, i32>(target) else { return target.copy_from_slice(source) };
+    for (word, bytes) in words.iter_mut().zip(source.as_chunks().0) {
+        // SAFETY: as for the registers in `put`.
+        unsafe { std::arch::x86_64::_mm_stream_si32(word, i32::from_ne_bytes(*bytes)) };
     }
 }
 
@@ -48,7 +59,7 @@ mod tests {
     #[test]
     fn every_byte_is_written_at_any_alignment_and_no_other() {
         let source: [u8; 250] = std::array::from_fn(|at| at as u8);
-        let pieces = [(0, 192), (3, 200), (9, 7), (1, 0)];
+        let pieces = [(0, 192), (3, 200), (4, 200), (9, 7), (1, 0)];
         for (size, (start, length)) in [256, 1 << 17].into_iter().flat_map(|size| pieces.map(|piece| (size, piece))) {
             let (mut memory, end) = (vec![255; size], start + length);
             PastCache::new(&mut memory).put(start, &source[..length]);
