@@ -12,10 +12,10 @@ use crate::partition::{CTU_SIDE, Grid};
 
 /// Each part of a picture starts on a cache line.
 const ALIGNMENT: usize = 32;
-/// What a row's ring of output has for each CTU. A CTU of a B picture seldom writes more.
-const RING_WORDS_PER_CTU: usize = 400;
+/// What a row's ring of output has for each CTU. At usual qualities few CTUs write as much.
+const RING_WORDS_PER_CTU: usize = 800;
 /// What the fullest CTUs write while their row's ring is read.
-const LEAST_RING_WORDS: usize = 5 * CTU_OUTPUT_WORDS;
+const LEAST_RING_WORDS: usize = 10 * CTU_OUTPUT_WORDS;
 
 /// The sizes of a picture's parts, in words.
 #[derive(Clone, Copy)]
