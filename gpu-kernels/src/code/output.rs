@@ -1,6 +1,6 @@
 //! Brings a picture's decisions to the host.
 //!
-//! Room for the most that a picture could write would be over a third of its memory, and few need a tenth of that. So
+//! Room for the most that a picture could write would be over a third of its memory, and few come near that. So
 //! each row of CTUs writes to a ring, which is read once it starts to fill. A row waits while a CTU might not fit.
 
 use std::ops::Range;

@@ -49,7 +49,7 @@ fn hard_content_decodes_exactly_at_any_quality(backend: Backend) {
 
 /// A row writes over twice what the device has room for, so it waits for the host.
 fn a_wide_row_of_noise_decodes_exactly(backend: Backend) {
-    let clip = Clip::new(Content::Noise, 1536, 64, 2);
+    let clip = Clip::new(Content::Noise, 1536, 192, 1);
     assert_decodes_exactly(&clip, on_gpu(&clip, backend).rate_control(RateControl::Qp(12)).preset(Preset::Ultrafast));
 }
 
