@@ -112,7 +112,7 @@ impl Pairs {
             height: grid.height,
             frames: None,
             saving: 0.0,
-            saving_on_wgpu: None,
+            repays_wgpu: true,
             lockstep_workers: None,
         };
         Searcher::start(settings, workload, Arc::clone(&self.jobs))

@@ -107,8 +107,8 @@ pub(super) fn unless_wgpu_would_not_repay<Open: Fn(gpu::Backend, &gpu::Options) 
     workers: usize,
     open: Open,
 ) -> impl Fn(gpu::Backend, &gpu::Options) -> gpu::Result<Box<dyn Device>> + use<Open> {
-    let refusal =
-        workload.saving_on_wgpu.and_then(|saving| without_device(settings, Workload { saving, ..workload }, workers));
+    let unpaid = (!workload.repays_wgpu).then_some(Workload { saving: 0.0, ..workload });
+    let refusal = unpaid.and_then(|workload| without_device(settings, workload, workers));
     move |backend, options| match &refusal {
         Some(refusal) if backend == gpu::Backend::Wgpu => Err(gpu::Error::Unavailable(refusal.reason.clone())),
         _ => open(backend, options),

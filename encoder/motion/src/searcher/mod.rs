@@ -38,8 +38,8 @@ pub struct Workload {
     pub frames: Option<u64>,
     /// The seconds by which a GPU is expected to shorten the whole task, for each luma sample.
     pub saving: f64,
-    /// The same through wgpu, if that is less.
-    pub saving_on_wgpu: Option<f64>,
+    /// Whether that is to be had through wgpu too, which takes longer to start.
+    pub repays_wgpu: bool,
     /// If each picture is finished before the next one comes: how many workers one picture keeps busy.
     pub lockstep_workers: Option<usize>,
 }

@@ -63,11 +63,11 @@ fn no_gpu_is_opened_where_it_would_not_pay() {
 
 #[test]
 fn wgpu_stays_closed_where_only_cuda_would_pay() {
-    let short = Workload { frames: Some(1000), saving_on_wgpu: Some(25e-9), ..WORKLOAD };
+    let short = Workload { frames: Some(1000), repays_wgpu: false, ..WORKLOAD };
     let (base, without_cuda) = (SearchSettings::default, Machine::NvidiaWithoutCuda);
     assert!(choose(base(), short, Machine::Cuda).contains("on cuda"));
     assert!(choose(base(), short, without_cuda).ends_with("wgpu: the input is too small to repay opening a GPU)"));
-    assert!(choose(base(), Workload { frames: Some(3000), ..short }, without_cuda).contains("on wgpu"));
+    assert!(choose(base(), Workload { repays_wgpu: true, ..short }, without_cuda).contains("on wgpu"));
     assert!(choose(base().with_backend(Backend::Wgpu), short, without_cuda).contains("on wgpu"));
 }
 

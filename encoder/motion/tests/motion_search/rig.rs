@@ -11,7 +11,7 @@ use crate::fake_device::FakeDevice;
 use crate::scene::shifted;
 
 pub const WORKLOAD: Workload =
-    Workload { width: 136, height: 72, frames: None, saving: 100e-9, saving_on_wgpu: None, lockstep_workers: None };
+    Workload { width: 136, height: 72, frames: None, saving: 100e-9, repays_wgpu: true, lockstep_workers: None };
 
 pub fn pool(threads: usize) -> Arc<Jobs> {
     Jobs::start(threads, drop).unwrap()

@@ -99,7 +99,7 @@ impl MotionEstimatorBuilder {
         let [width, height] = [self.width, self.height].map(|side| side.next_multiple_of(8) as usize);
         let saving = SECONDS_PER_SAMPLE / jobs.workers() as f64;
         let frames = self.frame_count.filter(|_| !devices.has_gpu());
-        let workload = Workload { width, height, frames, saving, saving_on_wgpu: None, lockstep_workers: None };
+        let workload = Workload { width, height, frames, saving, repays_wgpu: true, lockstep_workers: None };
         let refinement = match (self.flow, self.quarter_pel) {
             (true, _) => Refinement::Flow,
             (false, true) => Refinement::QuarterPel,

@@ -27,10 +27,6 @@ use crate::decide::gpu::Job;
 use crate::model::sequence::Sequence;
 use crate::{Backend, Coder, Error, Result, SearchMethod, Split, SplitLog};
 
-/// The luma samples for each thread that take the CPU's coder about two seconds. A driver may need longer than that to
-/// compile the kernel for wgpu, and the process cannot end while it does.
-const LEAST_SAMPLES_FOR_WGPU: u64 = 70_000_000;
-
 /// The most pictures that an encode is taken to have ready for the CPU while another waits for the GPU.
 const MOST_BACKLOG: u64 = 48;
 
@@ -145,7 +141,7 @@ impl<S: Sample> Coders<S> {
             frames,
             saving: saving::saving(sequence, !matches!(self.rule, Rule::Never)),
             // A pool's device stays open for the encodes that follow.
-            saving_on_wgpu: (self.pool.is_none() && !self.repays_compiling()).then(|| saving::saving(sequence, false)),
+            repays_wgpu: self.pool.is_some() || saving::repays_wgpu(sequence, self.frames_to_repay),
             lockstep_workers: sequence.is_lockstep().then_some(lone_workers.min(sequence.settings.threads)),
         }
     }
@@ -176,14 +172,8 @@ impl<S: Sample> Coders<S> {
 
     fn may_gain_from(&self, device: &gpu::DeviceInfo) -> bool {
         // A software device would take the cores that the CPU's coder uses better.
-        !device.software && (device.backend == gpu::Backend::Cuda || self.repays_compiling())
-    }
-
-    fn repays_compiling(&self) -> bool {
-        let (size, settings) = (self.sequence.size, &self.sequence.settings);
-        let samples =
-            self.frames_to_repay.map_or(u64::MAX, |frames| frames.saturating_mul((size.width * size.height) as u64));
-        samples / settings.threads as u64 >= LEAST_SAMPLES_FOR_WGPU
+        !device.software
+            && (device.backend == gpu::Backend::Cuda || saving::repays_wgpu(&self.sequence, self.frames_to_repay))
     }
 
     /// If the encode needs a GPU, sleeps until one is open, and fails if there is none.

@@ -7,6 +7,9 @@ const CORES_OF_A_GPU: f64 = 25.0;
 const MOST_FILLED_CORES: usize = 16;
 /// The share of the CPU coder's time that the search's hints save.
 const SAVED_BY_HINTS: f64 = 0.25;
+/// wgpu starts later and codes more slowly than CUDA, and only draws level with a CPU that needs this long. A driver may also
+/// have to compile the coder for it, and the process cannot end while it does.
+const LEAST_SECONDS_FOR_WGPU: f64 = 2.3;
 
 /// In seconds for each luma sample. `may_code` is whether the settings let the GPU code pictures.
 pub(super) fn saving(sequence: &Sequence, may_code: bool) -> f64 {
@@ -18,10 +21,27 @@ pub(super) fn saving(sequence: &Sequence, may_code: bool) -> f64 {
     }
 }
 
+/// Whether so many frames, or an unknown number, keep the CPU busy for long enough.
+pub(super) fn repays_wgpu(Sequence { size, settings, tools, .. }: &Sequence, frames: Option<u64>) -> bool {
+    let frame_seconds = (size.width * size.height) as f64 * tools.cpu_seconds / settings.threads as f64;
+    frames.is_none_or(|frames| frames as f64 * frame_seconds >= LEAST_SECONDS_FOR_WGPU)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Settings, Tune};
+    use crate::{Preset, Settings, Tune};
+
+    #[test]
+    fn wgpu_needs_a_longer_clip_at_a_faster_preset() {
+        let repays = |(preset, frames)| {
+            let settings = Settings::builder(3840, 2160).threads(4).preset(preset).build().unwrap();
+            repays_wgpu(&Sequence::new(settings).unwrap(), frames)
+        };
+        let [ultrafast, medium] = [Preset::Ultrafast, Preset::Medium];
+        let cases = [(ultrafast, Some(40)), (medium, Some(40)), (ultrafast, Some(70)), (ultrafast, None)];
+        assert_eq!(cases.map(repays), [false, true, true, true]);
+    }
 
     #[test]
     fn a_gpu_that_will_only_search_needs_a_longer_clip() {
