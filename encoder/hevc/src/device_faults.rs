@@ -165,3 +165,17 @@ fn on_a_small_wgpu_device_the_coder_makes_do_with_what_the_search_does_not_need(
         assert!(packets.iter().map(Packet::data).eq(expected.iter().map(Packet::data)), "{mebibytes} MiB");
     }
 }
+
+#[test]
+fn the_gpu_coder_looks_for_every_backend_however_short_the_clip() {
+    let settings = Settings::builder(64, 48).frame_count(1).coder(Coder::Gpu).build().unwrap();
+    let open = |backend, _: &_| Err(gpu::Error::Unavailable(format!("there is no {backend} device")));
+    let encode = || {
+        let mut encoder = Encoder::with_devices(settings, Box::new(open))?;
+        encoder.send(frame(0)?)?;
+        encoder.finish();
+        encoder.receive().map(drop)
+    };
+    let error = encode().unwrap_err().to_string();
+    assert!(error.contains("there is no cuda device") && error.contains("there is no wgpu device"), "{error}");
+}

@@ -141,7 +141,7 @@ impl<S: Sample> Coders<S> {
             frames,
             saving: saving::saving(sequence, !matches!(self.rule, Rule::Never)),
             // A pool's device stays open for the encodes that follow.
-            repays_wgpu: self.pool.is_some() || saving::repays_wgpu(sequence, self.frames_to_repay),
+            repays_wgpu: self.pool.is_some() || saving::repays_wgpu(sequence, frames),
             lockstep_workers: sequence.is_lockstep().then_some(lone_workers.min(sequence.settings.threads)),
         }
     }
