@@ -18,6 +18,11 @@ pub enum Simd {
 }
 
 impl Simd {
+    /// For a setting that allows vector code or rules it out.
+    pub fn best_if(is_allowed: bool) -> Self {
+        if is_allowed { Self::Best } else { Self::Plain }
+    }
+
     /// Whether anything in this process has run with [`Simd::Best`], which no result can show.
     pub fn best_was_used() -> bool {
         BEST_WAS_USED.load(Ordering::Relaxed)

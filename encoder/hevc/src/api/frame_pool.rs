@@ -34,7 +34,7 @@ impl FramePool {
 
     /// As [`crate::SettingsBuilder::simd`]. A frame's smaller copies for the search are made while it is filled.
     pub fn simd(self, simd: bool) -> Self {
-        Self { simd: if simd { Simd::Best } else { Simd::Plain }, ..self }
+        Self { simd: Simd::best_if(simd), ..self }
     }
 
     /// An 8-bit frame. `write` is given some whole rows at a time, with no gaps, and must set them all: those of Y, then

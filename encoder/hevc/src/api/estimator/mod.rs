@@ -74,7 +74,7 @@ impl MotionEstimatorBuilder {
 
     /// Whether the CPU uses its vector instructions, as it does by default. The vectors found are the same.
     pub fn simd(self, simd: bool) -> Self {
-        Self { simd: if simd { Simd::Best } else { Simd::Plain }, ..self }
+        Self { simd: Simd::best_if(simd), ..self }
     }
 
     /// How many frames to expect, so that no GPU is opened for a few small ones. More or fewer may be sent.

@@ -215,7 +215,7 @@ impl SettingsBuilder {
 
     /// Whether to use the processor's vector instructions, as by default. The stream is the same either way.
     pub fn simd(mut self, simd: bool) -> Self {
-        self.asked.simd = if simd { Simd::Best } else { Simd::Plain };
+        self.asked.simd = Simd::best_if(simd);
         self
     }
 
