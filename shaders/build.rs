@@ -18,10 +18,11 @@ use naga::{Expression, Literal};
 const ARCHITECTURES: [u32; 5] = [75, 80, 90, 100, 120];
 
 /// Each generated family, the folder of its sources, and the one more file that makes it a variant.
-const FAMILIES: [(&str, &str, Option<&str>); 4] = [
+const FAMILIES: [(&str, &str, Option<&str>); 5] = [
     ("code8", "code", Some("code/depth/8.wgsl")),
     ("code10", "code", Some("code/depth/10.wgsl")),
     ("costs", "costs", None),
+    ("importance", "importance", None),
     ("sample", "sample", None),
 ];
 

@@ -1,8 +1,10 @@
 //! Internal to hevc-me: a [`runtime`] that runs recorded work on a GPU, and its clients: the motion
-//! [`search`], the kernels that [`code`] pictures, and the one that can [`convert`] another library's tensors.
+//! [`search`], the lookahead's [`importance`], the kernels that [`code`] pictures, and the one that can [`convert`] another
+//! library's tensors.
 
 pub mod code;
 pub mod convert;
+pub mod importance;
 pub mod runtime;
 pub mod search;
 

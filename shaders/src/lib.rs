@@ -14,6 +14,9 @@ pub static CODE_10: Family = include!(concat!(env!("OUT_DIR"), "/code10.rs"));
 /// The lookahead's kernel, which follows the scout.
 pub static COSTS: Family = include!(concat!(env!("OUT_DIR"), "/costs.rs"));
 
+/// The lookahead's kernel that passes importance on.
+pub static IMPORTANCE: Family = include!(concat!(env!("OUT_DIR"), "/importance.rs"));
+
 /// Kernels that use all that the CUDA generator translates, for its tests.
 pub static SAMPLE: Family = include!(concat!(env!("OUT_DIR"), "/sample.rs"));
 

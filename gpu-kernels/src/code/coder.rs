@@ -11,8 +11,9 @@ use super::admission::Lease;
 use super::engine::{Engine, Resident};
 use super::layout::Layout;
 use super::{Job, coded};
+use crate::importance::Lineage;
 use crate::partition::Grid;
-use crate::runtime::{Buffer, Lane};
+use crate::runtime::{Buffer, Lane, Submission};
 use crate::{Error, Gpu, Result};
 
 /// How often the lanes are looked at. No driver can wait for the first of several, and each has work for longer.
@@ -24,6 +25,8 @@ enum Event<J> {
     Arrived(J),
     /// The results of this picture have been read.
     Read(Arc<Lease>),
+    /// Importance is to be passed on. The sender waits for that itself.
+    Lineage(Arc<Lineage>, Sender<Result<Submission>>),
     Closed,
 }
 
@@ -72,6 +75,14 @@ impl<J: Job> Coder<J> {
     pub fn submit(&self, job: J) {
         // The thread listens until this handle is dropped.
         drop(self.events.send(Event::Arrived(job)));
+    }
+
+    /// Has the device do what [`Lineage::pass_on`] does, ahead of the coding, and sleeps until it has.
+    pub fn pass_on(&self, lineage: &mut Arc<Lineage>) -> Result<()> {
+        let (reply, started) = mpsc::channel();
+        drop(self.events.send(Event::Lineage(Arc::clone(lineage), reply)));
+        let submission = started.recv().map_err(|_| Error::Unavailable("the GPU's coder has failed".into()))??;
+        unless_lost(|| lineage.take_results(submission))
     }
 }
 
@@ -125,6 +136,7 @@ impl<J: Job> Feeder<J> {
                 self.unread -= 1;
                 engine.memory.give_back(lease);
             }
+            Event::Lineage(lineage, reply) => drop(reply.send(engine.pass_on(&lineage))),
             Event::Closed => self.is_closed = true,
         }
     }

@@ -11,6 +11,7 @@ use super::layout::Layout;
 use super::schedule::Follower;
 use super::wire::{Launch, Places};
 use super::{Job, Reference};
+use crate::importance::{Lineage, Propagator};
 use crate::runtime::{Kernel, Lane, Recording, Submission};
 use crate::{Gpu, Result};
 
@@ -46,6 +47,7 @@ pub(super) struct Engine<J> {
     pub memory: Memory,
     layout: Layout,
     denoiser: Kernel,
+    propagator: Propagator,
     waiting: Vec<Waiting<J>>,
     intake: Lane,
     arrivals: VecDeque<Arrival<J>>,
@@ -65,7 +67,17 @@ impl<J: Job> Engine<J> {
         let memory = Memory::new(gpu, &mut intake, layout, pictures)?;
         let launches = Launches::new(gpu, layout, memory.buffers.clone(), coder, claimer)?;
         let (waiting, arrivals, residents) = Default::default();
-        Ok(Self { memory, layout, denoiser, waiting, intake, arrivals, residents, launches })
+        Ok(Self {
+            memory,
+            layout,
+            denoiser,
+            propagator: Propagator::new(gpu)?,
+            waiting,
+            intake,
+            arrivals,
+            residents,
+            launches,
+        })
     }
 
     pub fn add(&mut self, job: J) {
@@ -79,6 +91,11 @@ impl<J: Job> Engine<J> {
             references: wanted.references.iter().filter_map(on_device).collect(),
         };
         self.waiting.push(Waiting { job, follower });
+    }
+
+    /// Starts passing importance on. It shares the lane of arrivals, since CUDA has no queue to spare.
+    pub fn pass_on(&mut self, lineage: &Lineage) -> Result<Submission> {
+        self.propagator.submit(&mut self.intake, lineage)
     }
 
     /// Whether pictures wait for room, and none is on its way that could free any.

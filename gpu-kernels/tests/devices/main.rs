@@ -3,6 +3,7 @@
 
 mod cases;
 mod generated;
+mod importance;
 mod runtime;
 mod scene;
 mod shaders;
@@ -27,6 +28,7 @@ macro_rules! every_case {
             errors_name_the_buffer_and_do_no_harm
         );
         on_backend!($backend, generated => the_sample_equals_its_generated_code_on_the_host);
+        on_backend!($backend, importance => importance_equals_its_twin);
         on_backend!($backend, cases =>
             search_equals_its_twin_for_every_split_and_subsampling,
             search_equals_its_twin_for_awkward_windows_and_sizes,

@@ -13,7 +13,7 @@ use super::perception::Perception;
 use super::{SCOUT_LEVEL, Source};
 use crate::model::geometry::{CodedSize, Square, in_plane};
 use crate::model::planes::{Planes, SourcePlanes, clamped_window};
-use crate::model::qp::QpMap;
+use crate::model::qp::{QpMap, quantiser_step};
 use crate::model::sequence::Sequence;
 
 const BLOCK_LOG2: u32 = 4;
@@ -98,7 +98,7 @@ impl<S: Sample> Denoiser<S> {
     }
 
     fn strength_at(&self, qp: f32, factor: f32) -> Strength {
-        let step = factor * ((qp + 0.4 * (self.nominal_qp - qp) - 4.0) / 6.0 + (S::DEPTH - 8) as f32).exp2();
+        let step = factor * quantiser_step(qp + 0.4 * (self.nominal_qp - qp)) * (1 << (S::DEPTH - 8)) as f32;
         // A block that little is predicted from has a high QP. It is smoothed less, to stay like its source.
         let reliance = 1.0 - ((qp - self.nominal_qp) / 6.0).exp2().min(1.0);
         Strength { step, reliance: if reliance > 0.05 { reliance } else { 0.0 } }

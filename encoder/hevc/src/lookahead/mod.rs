@@ -26,7 +26,7 @@ use hevc_me_motion::{ScoutOffer, Searcher};
 
 use self::costs::Scene;
 pub(crate) use self::costs::{Costs, Forecast};
-use self::importance::Inherited;
+use self::importance::{Importance, PassOn};
 use self::survey::Grid;
 pub(crate) use self::survey::{SCOUT_LEVEL, Source, Survey};
 use self::window::{Measure, Member, MiniGop, Window};
@@ -86,6 +86,7 @@ pub(crate) struct Lookahead<S> {
     last_key: u64,
     windows: VecDeque<Window>,
     groups: VecDeque<MiniGop>,
+    importance: Importance,
 }
 
 /// The latest frame for the next keyframe, and whether that may be an open one.
@@ -106,6 +107,7 @@ impl<S: Sample> Lookahead<S> {
     ) -> Self {
         Self {
             grid: Grid::of(&sequence),
+            importance: Importance::new(Grid::of(&sequence)),
             sequence,
             jobs,
             searcher,
@@ -127,7 +129,7 @@ impl<S: Sample> Lookahead<S> {
     }
 
     /// The next mini-GOP in coding order; empty at the end of the input.
-    pub fn next_group(&mut self, nominal_qp: f32) -> Result<Vec<Analysed<S>>> {
+    pub fn next_group(&mut self, nominal_qp: f32, pass_on: impl PassOn) -> Result<Vec<Analysed<S>>> {
         let depth = self.sequence.tools.lookahead;
         while self.groups.iter().skip(1).map(|group| group.members.len() as u64).sum::<u64>() < depth
             || self.groups.is_empty()
@@ -142,18 +144,15 @@ impl<S: Sample> Lookahead<S> {
             };
             let window_start = window.span.start;
             let groups = window.finish(&self.sequence, |number| self.survey(number), self.measurer(window_start))?;
-            let grid = self.grid;
-            self.groups
-                .extend(groups.into_iter().map(|group| self.clocks.scout.time(|| group.pass_down(grid, nominal_qp))));
+            self.groups.extend(groups);
+        }
+        match self.groups.back_mut().map(|newest| &mut newest.members[0]).filter(|base| base.inherited.is_empty()) {
+            Some(only) if depth == 0 => only.inherited = importance::assumed(only),
+            Some(_) => self.importance.update(&mut self.groups, nominal_qp, pass_on),
+            None => {}
         }
         let activity = self.activity(nominal_qp);
-        let Some(mut group) = self.groups.pop_front() else { return Ok(Vec::new()) };
-        let Member { survey, number, role, .. } = &group.members[0];
-        let from_future = match depth {
-            0 => Inherited::assumed(survey, *number, *role),
-            _ => self.clocks.scout.time(|| self.inherited_from_future(nominal_qp)),
-        };
-        group.members[0].inherited = from_future.plus(&group.members[0].inherited);
+        let Some(group) = self.groups.pop_front() else { return Ok(Vec::new()) };
         let base = group.members[0].number;
         // B pictures were allowed and lost to a chain, so what is new in each frame lasts, and is no noise.
         let is_chained =
@@ -307,15 +306,6 @@ impl<S: Sample> Lookahead<S> {
         task
     }
 
-    /// The importance that the waiting mini-GOPs pass, along their base pictures, to the base picture before them.
-    fn inherited_from_future(&self, nominal_qp: f32) -> Inherited {
-        self.groups.iter().rev().fold(Inherited::nothing(self.grid), |later, group| {
-            let (base, mut previous) = (&group.members[0], group.to_previous.clone());
-            previous.inherit(self.grid, &later.plus(&base.inherited).bequest(base, nominal_qp), &base.costs, 0);
-            previous
-        })
-    }
-
     /// See [`Scene::activity`].
     fn activity(&self, nominal_qp: f32) -> f32 {
         let members = self.groups.iter().flat_map(|group| &group.members);
@@ -339,7 +329,7 @@ impl<S: Sample> Lookahead<S> {
             role,
             source: self.frame(number).clone(),
             cue: self.cue(number).clone(),
-            qp_offsets: inherited.qp_offsets(self.grid, &self.sequence, &survey),
+            qp_offsets: importance::qp_offsets(&inherited, self.grid, &self.sequence, &survey),
             forecast: Forecast { grid: self.grid, blocks: satds.collect(), scene },
             costs,
             neighbours: neighbours.collect(),

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use hevc_me_dsp::{Rect, Recycler, Sample};
 use hevc_me_motion::{Satds, SearchPicture};
 
+use super::importance::own_importance;
 use super::likeness::Thumbnail;
 use super::perception::Perception;
 use crate::api::frame::Frame;
@@ -47,6 +48,8 @@ pub(crate) struct Survey {
     pub(super) intra_costs: OnceLock<Vec<u16>>,
     /// Each block's QP offset from its texture, which hides error.
     pub(super) perceptual_offsets: Vec<f32>,
+    /// What those offsets make of each block's importance.
+    pub(super) own_importances: Vec<u16>,
 }
 
 impl Survey {
@@ -70,10 +73,12 @@ impl<S: Sample> Source<S> {
     pub fn new(sequence: &Sequence, frame: &Frame, home: &Recycler) -> Self {
         let (planes, search) = frame.source_planes(sequence.settings.simd, home);
         let (grid, kernels) = (Grid::of(sequence), u8::kernels(sequence.settings.simd));
+        let perceptual_offsets = Perception::of(sequence.settings.tune).texture_offsets(kernels, search.level(0), grid);
         let survey = Survey {
             thumbnail: Thumbnail::new(&search, &planes, home),
             intra_costs: OnceLock::new(),
-            perceptual_offsets: Perception::of(sequence.settings.tune).texture_offsets(kernels, search.level(0), grid),
+            own_importances: perceptual_offsets.iter().copied().map(own_importance).collect(),
+            perceptual_offsets,
             search: Arc::new(search),
         };
         Self { planes, survey: Arc::new(survey) }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use hevc_me_gpu::importance::Inherited;
 use hevc_me_jobs::Task;
 
 use super::costs::Costs;
 use super::division::{Alternatives, SHORT, steps};
-use super::importance::Inherited;
-use super::survey::{Grid, Survey};
+use super::survey::Survey;
 use crate::api::error::Result;
 use crate::model::sequence::Sequence;
 use crate::model::structure::{Role, Span};
@@ -41,15 +41,13 @@ pub(super) struct Member {
     pub role: Role,
     pub survey: Arc<Survey>,
     pub costs: Costs,
-    /// Its importance from later pictures. A base picture has only what its own mini-GOP passes to it, so far.
-    pub inherited: Inherited,
+    /// Each block's importance from the later pictures that are known. Empty until it has been worked out.
+    pub inherited: Vec<Inherited>,
 }
 
 pub(super) struct MiniGop {
     /// In coding order, so the base picture is first.
     pub members: Vec<Member>,
-    /// The importance that its B pictures pass to the base picture before it.
-    pub to_previous: Inherited,
 }
 
 impl Window {
@@ -73,7 +71,7 @@ impl Window {
         }
     }
 
-    /// Waits for the costs, and returns the mini-GOPs in order. Importance has yet to be passed down their pyramids.
+    /// Waits for the costs, and returns the mini-GOPs in order. Their importance has yet to be worked out.
     pub fn finish(
         self,
         sequence: &Sequence,
@@ -89,7 +87,6 @@ impl Window {
         guess_the_rest(self.span, &mut alternatives.between, &survey, measure)?;
         let spans = if self.span.length() > 1 { alternatives.divide(self.span) } else { vec![self.span] };
         let Alternatives { mut anchors, mut between, .. } = alternatives;
-        let grid = Grid::of(sequence);
         let member = |number, role, costs: Option<Costs>| {
             let survey = survey(number);
             Member {
@@ -97,7 +94,7 @@ impl Window {
                 role,
                 costs: costs.unwrap_or_else(|| Costs::intra(sequence, &survey)),
                 survey,
-                inherited: Inherited::nothing(grid),
+                inherited: Vec::new(),
             }
         };
         let groups = spans.into_iter().map(|span| {
@@ -106,7 +103,7 @@ impl Window {
             members.extend(
                 span.pyramid().into_iter().map(|(inner, role)| member(inner.middle(), role, between.remove(&inner))),
             );
-            MiniGop { members, to_previous: Inherited::nothing(grid) }
+            MiniGop { members }
         });
         Ok(groups.collect())
     }
@@ -160,23 +157,4 @@ fn guess_the_rest(
         }
     }
     fading.into_iter().try_for_each(|(span, task)| Ok(task.wait().map(|[_, both]| drop(between.insert(span, both)))?))
-}
-
-impl MiniGop {
-    /// Passes importance down the pyramid, to the base pictures on both sides.
-    pub fn pass_down(mut self, grid: Grid, nominal_qp: f32) -> Self {
-        for index in (1..self.members.len()).rev() {
-            let (earlier, [member, ..]) = self.members.split_at_mut(index) else {
-                unreachable!("the index is in range")
-            };
-            let bequest = member.inherited.bequest(member, nominal_qp);
-            for list in 0..2 {
-                let side = earlier.iter_mut().filter(|other| (other.number > member.number) == (list == 1));
-                let nearest = side.min_by_key(|other| other.number.abs_diff(member.number));
-                let reference = nearest.map_or(&mut self.to_previous, |other| &mut other.inherited);
-                reference.inherit(grid, &bequest, &member.costs, list);
-            }
-        }
-        self
-    }
 }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use hevc_me_dsp::Sample;
+use hevc_me_gpu::importance::Lineage;
 use hevc_me_motion::{SearchJob, SearchReference};
 
 use super::awaited::Awaited;
@@ -101,7 +102,7 @@ impl<S: Sample> Planner<S> {
     pub fn run(mut self, mut lookahead: Lookahead<S>) -> Result<()> {
         self.shared.coders.insist_on_gpu(&self.shared.searcher)?;
         loop {
-            let group = lookahead.next_group(self.rate.nominal_qp())?;
+            let group = lookahead.next_group(self.rate.nominal_qp(), |lineage| self.pass_on(lineage))?;
             if group.is_empty() {
                 self.shared.coders.leave(&self.shared.searcher);
                 return Ok(());
@@ -135,6 +136,13 @@ impl<S: Sample> Planner<S> {
             if let Some(pictures) = self.gathered.take().filter(|pictures| !pictures.is_empty()) {
                 mini_gop::start(Arc::clone(&self.shared), pictures, self.in_flight(1));
             }
+        }
+    }
+
+    /// The GPU and the CPU pass importance on alike, so the CPU does it whenever the GPU has not.
+    fn pass_on(&self, lineage: &mut Arc<Lineage>) {
+        if !self.shared.coders.pass_on(lineage) {
+            self.shared.clocks.scout.time(|| Arc::make_mut(lineage).pass_on());
         }
     }
 

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use hevc_me_dsp::Sample;
 use hevc_me_gpu::code::{self, Job as _};
+use hevc_me_gpu::importance::Lineage;
 use hevc_me_gpu::partition::Grid;
 use hevc_me_gpu::{self as gpu, Gpu};
 use hevc_me_jobs::lock;
@@ -237,6 +238,15 @@ impl<S: Sample> Coders<S> {
         }
         drop(state);
         job.finish(Err(gpu::Error::Unavailable("the GPU's coder has closed".to_owned())));
+    }
+
+    /// Whether the coder's device is ready, and has passed importance on. A fault is left for its pictures to report.
+    pub fn pass_on(&self, lineage: &mut Arc<Lineage>) -> bool {
+        let coder = match &lock(&self.state).device {
+            Device::Open(coder) if coder.opening().is_some() => Arc::clone(coder),
+            _ => return false,
+        };
+        coder.pass_on(lineage).is_ok()
     }
 
     pub fn has_failed(&self) -> bool {
