@@ -1,6 +1,6 @@
 // The ways of predicting a square that are tried. They come in waves of up to eight, each built on the best so far.
 
-// The merge candidates, and the hints.
+// The merge candidates, and the hints. A half has those of its quarters, and the whole square's best motion.
 const FIRST_WAVE = 0u;
 // Stillness, the scout's motion, and each list of the leading motion alone and with the other list's hint.
 const MIXING_WAVE = 1u;
@@ -9,6 +9,10 @@ const NUDGING_WAVE = 2u;
 // The best merged and the best written motion of a square whose earlier waves were only screened.
 const FINAL_WAVE = 3u;
 const INTRA_WAVE = 4u;
+// The two ways of halving the square, with the largest transform.
+const HALVED_WAVE = 5u;
+// Those, and the best merged and the best written motion of the whole square, with four transform blocks.
+const SPLIT_WAVE = 6u;
 const WAVE_WIDTH = 8u;
 
 // Four steps for each list. If the leader has one list, the other four go diagonally.
@@ -58,6 +62,8 @@ fn inter_candidate(square: Square, wave: u32, leader: vec4u, index: u32) -> vec4
     } else {
         if wave == NUDGING_WAVE {
             unit = nudged_motion(leader, index);
+        } else if wave == FIRST_WAVE && sought_half() != WHOLE {
+            unit = select(quarter_hint(square, sought_half(), index & 1), motion_of(leader_of(whole_standing).unit), index == 7);
         } else {
             unit = mixed_motion(square, wave, leader, index);
         }
@@ -68,6 +74,18 @@ fn inter_candidate(square: Square, wave: u32, leader: vec4u, index: u32) -> vec4
         is_tried |= other < earlier_merges && all(merges[other] == motion_of(unit));
     }
     return select(vec4(0u), unit, !is_tried && is_within_reach(square, unit, 0) && is_within_reach(square, unit, 1));
+}
+
+// A candidate of the last two waves.
+fn reshaped_candidate(square: Square, wave: u32, index: u32) -> vec4u {
+    var unit = vec4(0u);
+    if index < 2 && is_worth_halving(square) {
+        unit = halved_candidate(square, index);
+    } else if index / 2 == 1 && wave == SPLIT_WAVE && is_worth_splitting_transform(square) {
+        unit = finalist(whole_standing, index % 2);
+    }
+    let split = select(0, SPLIT_TRANSFORM, wave == SPLIT_WAVE);
+    return select(vec4(unit.xy, (unit.z & ~HAS_LEVELS) | split, unit.w), vec4(0u), is_intra(unit));
 }
 
 // The search's three modes, the three probable ones, planar and DC. A 32x32 square has only the likelier half.

@@ -27,6 +27,8 @@ struct Effort {
     mix_from: array<i32, 4>,
     nudge_from: array<i32, 4>,
     intra_from: array<i32, 4>,
+    halve_from: array<i32, 4>,
+    transform_split_from: array<i32, 4>,
     quartered_from: i32,
     whole_share: i32,
     coded_split_share: i32,
@@ -85,6 +87,8 @@ struct Picture {
     excess_qp: i32,
     chroma_qp_offset: i32,
     sign_hiding: u32,
+    // max_transform_hierarchy_depth_inter.
+    inter_tree_depth: u32,
     // In 256ths, what a unit of lost roughness counts for against one of root squared error; and in 128ths of a step, what
     // is added to the coefficients of a block that has lost it all.
     texture_weight: u32,

@@ -20,14 +20,15 @@ fn are_alike(p: vec4u, p_list: u32, q: vec4u, q_list: u32) -> bool {
 
 // bS of the edge between two blocks (8.7.2.4). `across` is the edge's luma coordinate.
 fn boundary_strength(p: vec4u, q: vec4u, across: i32) -> i32 {
-    if p.z == 0 || q.z == 0 || (across & ((1 << min(unit_log2(q), 5u)) - 1)) != 0 {
+    let is_transform_edge = (across & ((1 << transform_log2(q)) - 1)) == 0;
+    if p.z == 0 || q.z == 0 || !(is_transform_edge || is_halved(q)) {
         return 0;
     }
     if is_intra(p) || is_intra(q) {
         return 2;
     }
     let move_together = (are_alike(p, 0, q, 0) && are_alike(p, 1, q, 1)) || (are_alike(p, 0, q, 1) && are_alike(p, 1, q, 0));
-    return i32(((p.z | q.z) & LUMA_CODED) != 0 || !move_together);
+    return i32((is_transform_edge && ((p.z | q.z) & LUMA_CODED) != 0) || !move_together);
 }
 
 fn strong_side(side: Tile, other: Tile, tc: i32) -> Tile {
@@ -109,6 +110,8 @@ fn filter_cross(plane: u32, place: vec2i) {
         let offset = block_place(tile) - 1;
         tiles[tile] = load_tile(picture.samples, plane, in_plane(corner, plane) + 4 * offset);
         units[tile] = select(vec4(0u), unit_at(place + offset), is_in_picture(corner + 8 * offset));
+        // Only the quarter at the cross counts.
+        units[tile].z &= ~LUMA_CODED | (8u << (CODED_SHIFT - tile));
     }
     // The cross is transposed before each direction, so the vertical edge comes first and both lie across.
     for (var direction = 0u; direction < 2; direction++) {

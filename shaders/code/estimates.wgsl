@@ -31,6 +31,11 @@ fn tile_position(role: Role, block: u32) -> vec2i {
     return in_plane(block_corner(block), role.plane) + 4 * (vec2i(role.tile) + block_place(role.quarter));
 }
 
+// The place of the block that holds it.
+fn tile_block(role: Role, block: u32) -> vec2i {
+    return block_place(block) + vec2i(role.tile >> vec2(u32(role.plane == 0)));
+}
+
 fn predict_tile(role: Role, unit: vec4u, block: u32) -> Rows {
     if is_intra(unit) {
         return predict_intra(intra_mode(unit, role.quarter), role.plane, role.log2, 4 * vec2i(role.tile));
@@ -56,12 +61,14 @@ fn screened_cost(quantiser: Quantiser, residual: Tile) -> i32 {
     return weighed(u32(dot(squares, vec4(1))), quantiser.weight);
 }
 
+// Screens every candidate, on the square or on its sought half.
 fn screen_candidates(square: Square) {
     let list = list_candidates();
-    let side_log2 = square_log2(square) - 2;
-    for (var item = thread; item < list.y << (2 * side_log2); item += THREADS) {
-        let number = (list.x >> (3 * (item >> (2 * side_log2)))) & 7;
-        let tile = vec2i(vec2(item, item >> side_log2) & vec2((1u << side_log2) - 1));
+    let extent = sought_extent(square);
+    let tiles_log2 = firstTrailingBit(vec2u(2 * extent.sides));
+    for (var item = thread; item < list.y << (tiles_log2.x + tiles_log2.y); item += THREADS) {
+        let number = (list.x >> (3 * (item >> (tiles_log2.x + tiles_log2.y)))) & 7;
+        let tile = 2 * extent.offset + (vec2i(vec2(item, item >> tiles_log2.x)) & (2 * extent.sides - 1));
         let at = block_corner(square.first_block) + 4 * tile;
         let prediction = predict_inter(candidates[number], 0, at, true);
         let residual = residual_of(load_tile(picture.source, 0, at), prediction);
@@ -129,21 +136,22 @@ fn estimate_tile(role: Role, block: u32, quantiser: Quantiser, steps: Tile) -> i
     return weighed(squares, quantiser.weight);
 }
 
-// Tries every candidate, in as many rounds as that takes. A 64x64 unit takes a slot for each of its four transform units.
-fn try_candidates(square: Square) {
+// Tries every candidate, in as many rounds as that takes. Each takes a slot for each of its transform units.
+fn try_candidates(square: Square, is_split: bool) {
     let list = list_candidates();
-    let log2 = min(square_log2(square), 5u);
-    let role = role_in_round(log2);
-    let parts_log2 = select(0u, 2u, square.depth == 0);
+    let kind = vec4(0, 0, (square_log2(square) << LOG2_SHIFT) | select(0, SPLIT_TRANSFORM, is_split), 0);
+    let log2 = transform_log2(kind);
+    let role = role_in_unit(role_in_round(log2), kind);
+    let parts_log2 = 2 * (square_log2(square) - log2);
     for (var first = 0u; first < list.y << parts_log2; first += slots_for(log2)) {
         let slot = first + role.slot;
         let takes_part = slot < list.y << parts_log2;
         let number = (list.x >> (3 * ((slot >> parts_log2) % WAVE_WIDTH))) & 7;
         let part = slot & ((1u << parts_log2) - 1);
-        let block = square.first_block + 16 * part;
+        let block = square.first_block + blocks_in(log2) * part;
         var tile = Tile();
         if takes_part {
-            let prediction = predict_tile(role, candidates[number], block);
+            let prediction = predict_tile(role, unit_over(square, candidates[number], tile_block(role, block)), block);
             tile = residual_of(load_tile(picture.source, role.plane, tile_position(role, block)), prediction);
             add_texture(4 * number + part, role.plane, prediction, tile);
         }
@@ -151,7 +159,7 @@ fn try_candidates(square: Square) {
         if takes_part {
             let quantiser = with_texture(quantiser_for(block, square_log2(square), role.plane), role.plane, summed_texture(4 * number + part));
             let steps = in_steps(quantiser, role.log2, tile);
-            atomicAdd(&uncoded_costs[number], estimate_tile(role, 12 * number + 3 * part + role.plane, quantiser, steps));
+            atomicAdd(&uncoded_costs[number], estimate_tile(role, 12 * number + 3 * (part + role.quarter) + role.plane, quantiser, steps));
         }
     }
 }
@@ -165,10 +173,13 @@ fn block_change(block: u32, context: u32) -> vec2i {
 
 // The same for all the blocks of a candidate.
 fn coded_change(square: Square, number: u32) -> vec2i {
+    let unit = candidates[number];
+    let parts = select(1u, 4u, transform_log2(unit) < square_log2(square));
     var change = vec2(0);
-    for (var part = 0u; part < select(1u, 4u, square.depth == 0); part++) {
+    for (var part = 0u; part < select(parts, 4u, has_smallest_transform(unit)); part++) {
         /* unroll */ for (var plane = 0u; plane < 3; plane++) {
-            change += block_change(12 * number + 3 * part + plane, coded_block_context(plane, candidates[number]));
+            let own = block_change(12 * number + 3 * part + plane, coded_block_context(plane, unit));
+            change += select(vec2(0), own, plane == 0 || part < parts);
         }
     }
     return change;

@@ -5,8 +5,6 @@
 const EDGE_LENGTH = 129u;
 const EDGE_CORNER = 64;
 const SMOOTHED = 3u;
-// In place of the number of a quarter.
-const WHOLE = 4u;
 var<workgroup> edges: array<i32, 4 * EDGE_LENGTH>;
 
 // The neighbour that is `offset` along a line from the corner: below it if negative, and else to its right.

@@ -5,10 +5,11 @@
 const ROUNDING = 56;
 const NEVER = 0x7fffffff;
 
-// For each transform block of the round: the groups with a coefficient worth a level, by scan order, in two words.
-var<workgroup> live_groups: array<atomic<u32>, 192>;
-// For each block: half of the most that it can gain, above six bits for the group that it must end in.
-var<workgroup> endings: array<atomic<u32>, 96>;
+// For each transform block of the round, at its first thread: the groups with a coefficient worth a level, by scan order.
+// A block of 64 groups takes the next word too.
+var<workgroup> live_groups: array<atomic<u32>, THREADS>;
+// Likewise: half of the most that it can gain, above six bits for the group that it must end in.
+var<workgroup> endings: array<atomic<u32>, THREADS>;
 // What each group gains if the block goes on past it.
 var<workgroup> group_gains: array<i32, THREADS>;
 
@@ -111,31 +112,28 @@ fn gain_before(first_thread: u32, groups: vec2u, number: u32) -> i32 {
 }
 
 // A barrier must come between this and the choice of the block's levels.
-fn forget_groups(role: Role) {
-    if role.index == 0 {
-        atomicStore(&live_groups[2 * (3 * role.slot + role.plane)], 0);
-        atomicStore(&live_groups[2 * (3 * role.slot + role.plane) + 1], 0);
-    }
+fn forget_groups() {
+    atomicStore(&live_groups[thread], 0);
 }
 
 // Chooses the levels of coefficients that are in steps, for all threads. It leaves each tile of those in `work`.
 fn choose_levels(role: Role, takes_part: bool, coding: BlockCoding, steps: Tile) -> Group {
-    let block = 3 * role.slot + role.plane;
+    let first_thread = thread - role.index;
     let table = select(tiles_before(role.log2), 85u, coding.order == HORIZONTAL_SCAN && role.log2 == 3);
     let numbers = unpack4xU8(tables[0].groups[table + role.index]);
     var group = Group(numbers.x, 0, 0, 0, false, 0);
     var live = 0u;
     if takes_part {
         live = live_positions(steps, coding.order);
-        atomicOr(&live_groups[2 * block + group.number / 32], u32(live != 0) << (group.number % 32));
+        atomicOr(&live_groups[first_thread + group.number / 32], u32(live != 0) << (group.number % 32));
     }
     if role.index == 0 {
-        atomicStore(&endings[block], 0);
+        atomicStore(&endings[first_thread], 0);
     }
     workgroupBarrier();
 
-    let groups = vec2(atomicLoad(&live_groups[2 * block]), atomicLoad(&live_groups[2 * block + 1]));
-    let first_thread = thread - role.index;
+    let has_second_word = u32(role.log2 == 5);
+    let groups = vec2(atomicLoad(&live_groups[first_thread]), has_second_word * atomicLoad(&live_groups[first_thread + has_second_word]));
     group.pattern = u32(has_bit(groups, numbers.y)) + 2 * u32(has_bit(groups, numbers.z));
     var trial = GroupTrial();
     var inner_gain = 0;
@@ -154,12 +152,12 @@ fn choose_levels(role: Role, takes_part: bool, coding: BlockCoding, steps: Tile)
         let empty_flags = bins(coded_group_context(role, 0), false, max(group.number, 1u) - 1);
         let gain = gain_before(first_thread, groups, group.number) - empty_flags - trial.ending_cost;
         if gain > max(bin(coding.flag_context, true) - bin(coding.flag_context, false), 1) {
-            atomicMax(&endings[block], (u32(gain / 2) << 6) | group.number);
+            atomicMax(&endings[first_thread], (u32(gain / 2) << 6) | group.number);
         }
     }
     workgroupBarrier();
 
-    let ending = atomicLoad(&endings[block]);
+    let ending = atomicLoad(&endings[first_thread]);
     group.is_block_coded = ending != 0;
     group.last_group = ending & 63;
     group.lowered = trial.lowered;

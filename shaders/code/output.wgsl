@@ -1,12 +1,12 @@
 // What a CTU leaves behind: its decisions for the host, and its blocks for its neighbours.
 //
 // Each row of CTUs appends to a ring of its own, which the host empties. A CTU writes the mask of its coded groups, then
-// three words for each unit in z-order, then eight words for each coded group.
+// three words for each unit or half of one in z-order, then eight words for each coded group.
 
 // How many words the CTU has added to its row's output.
 var<workgroup> output_words: u32;
 
-// A bit for each block that starts a unit, and the first unit with levels in each quantisation group.
+// A bit for each block that starts a unit or a half, and the first unit with levels in each quantisation group.
 var<workgroup> unit_starts: array<atomic<u32>, 2>;
 var<workgroup> first_coded: array<atomic<u32>, 4>;
 
@@ -21,6 +21,12 @@ fn has_coded_groups(plane: u32, block: u32, log2: u32) -> bool {
     return ((bits >> (first % 32)) << (32 - min(count, 32u))) != 0;
 }
 
+// A bit for each quarter of a unit's block, if the luma transform block over it has levels.
+fn coded_quarters(unit: vec4u, block: u32) -> u32 {
+    let own = (atomicLoad(&coded_groups[block / 8]) >> (block % 8 * 4)) & 15;
+    return select(15 * u32(has_coded_groups(0, block, transform_log2(unit))), own, has_smallest_transform(unit));
+}
+
 fn find_units() {
     if thread < 4 {
         atomicStore(&unit_starts[thread % 2], 0);
@@ -28,8 +34,11 @@ fn find_units() {
     }
     workgroupBarrier();
     if thread < 64 && starts_unit(thread) {
+        let unit = unit_at(block_place(thread));
+        let second = thread + blocks_before_second_half(unit);
         atomicOr(&unit_starts[thread / 32], 1u << (thread % 32));
-        let log2 = unit_log2(unit_at(block_place(thread)));
+        atomicOr(&unit_starts[second / 32], 1u << (second % 32));
+        let log2 = unit_log2(unit);
         if has_coded_groups(0, thread, log2) || has_coded_groups(1, thread, log2) || has_coded_groups(2, thread, log2) {
             atomicMin(&first_coded[thread / 16], thread);
         }
@@ -111,7 +120,7 @@ fn write_decisions() {
             output(word + 2, unit.z | (u32(qp_of(block, unit_log2(unit))) << QP_SHIFT));
         }
         // Deblocking goes by the QP that a decoder derives, which need not be the one that the unit was given.
-        let extra = (u32(derived.x) << QP_SHIFT) | select(0, LUMA_CODED, has_coded_groups(0, block, min(unit_log2(unit), 5u)));
+        let extra = (u32(derived.x) << QP_SHIFT) | (coded_quarters(unit, block) << CODED_SHIFT);
         let word = block_word(place);
         memory[word] = unit.x;
         memory[word + 1] = unit.y;

@@ -17,6 +17,7 @@ const MVD_GREATER0 = 22u;
 const MVD_GREATER1 = 23u;
 const REF_INDEX = 24u;
 const ROOT_CBF = 27u;
+const SPLIT_TRANSFORM_FLAG = 28u;
 const CBF_LUMA = 31u;
 const CBF_CHROMA = 33u;
 const LAST_X = 39u;

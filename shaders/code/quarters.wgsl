@@ -12,6 +12,7 @@ fn role_in_quarter(quarter: u32) -> Role {
     role.index = 0;
     role.tile = vec2(0u);
     role.quarter = select(0, quarter, role.plane == 0);
+    role.has_dst = role.plane == 0;
     return role;
 }
 
@@ -84,7 +85,7 @@ fn quartered_unit(square: Square) -> Choice {
     }
     // The reconstruction takes as many rounds again, and is counted then.
     waves_taken += 3;
-    cost += i32(atomicLoad(&quarter_costs[4])) + header_price(square, unit) - modes_price(unit.w, 4);
+    cost += i32(atomicLoad(&quarter_costs[4])) + header_price(square, unit, vec4(0u)) - modes_price(unit.w, 4);
     workgroupBarrier();
     return Choice(unit, cost);
 }

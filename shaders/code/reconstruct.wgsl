@@ -132,8 +132,9 @@ fn scaled_levels(role: Role, quantiser: Quantiser, levels: Tile) -> Tile {
 }
 
 // One round, in which the thread has a tile of the transform unit at `block` if it takes part.
-fn reconstruct_round(role: Role, takes_part: bool, block: u32) {
-    let unit = unit_at(block_place(block));
+fn reconstruct_round(given: Role, takes_part: bool, block: u32) {
+    let unit = unit_at(tile_block(given, block));
+    let role = role_in_unit(given, unit);
     let at = tile_position(role, block);
     let has_levels = takes_part && (unit.z & HAS_LEVELS) != 0;
     var prediction: Rows;
@@ -143,7 +144,7 @@ fn reconstruct_round(role: Role, takes_part: bool, block: u32) {
         residual = residual_of(load_tile(picture.source, role.plane, at), prediction);
         add_texture(RECONSTRUCTED_TEXTURES + role.slot, role.plane, prediction, residual);
     }
-    forget_groups(role);
+    forget_groups();
     let transformed = forward_transform(role, has_levels, residual);
     let texture = summed_texture(RECONSTRUCTED_TEXTURES + role.slot);
     let quantiser = with_texture(quantiser_for(block, unit_log2(unit), role.plane), role.plane, texture);
@@ -187,7 +188,7 @@ fn list_waiting_units(end: u32) {
     workgroupBarrier();
     if thread >= reconstructed && thread < end && is_in_picture(block_corner(thread)) {
         let unit = unit_at(block_place(thread));
-        let size = min(unit_log2(unit), 5u) - 3;
+        let size = transform_log2(unit) - 3;
         if thread % blocks_in(size + 3) == 0 {
             if is_intra(unit) {
                 atomicOr(&waiting_intra[thread / 32], 1u << (thread % 32));

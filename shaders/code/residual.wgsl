@@ -62,8 +62,8 @@ fn coded_group_context(role: Role, pattern: u32) -> u32 {
 }
 
 fn coded_block_context(plane: u32, unit: vec4u) -> u32 {
-    let depth = u32(unit_log2(unit) == 6);
-    return select(CBF_CHROMA + depth, CBF_LUMA + 1 - depth - u32(is_quartered(unit)), plane == 0);
+    let depth = unit_log2(unit) - transform_log2(unit);
+    return select(CBF_CHROMA + depth, CBF_LUMA + 1 - depth - u32(is_quartered(unit) || has_smallest_transform(unit)), plane == 0);
 }
 
 fn first_level_state(role: Role, group: u32) -> LevelState {

@@ -73,8 +73,27 @@ fn explicit_motion_price(square: Square, unit: vec4u) -> i32 {
     return price;
 }
 
-// All of a unit but its transform tree.
-fn header_price(square: Square, unit: vec4u) -> i32 {
+// prediction_unit(), for a whole unit or one of its halves.
+fn motion_price(square: Square, unit: vec4u) -> i32 {
+    let is_merged = (unit.z & MERGED) != 0;
+    var price = BIT * i32(unit.w >> 8) + bins(MERGE_FLAG, is_merged, u32(!is_skipped(unit)));
+    if is_merged {
+        return price + bins(MERGE_INDEX, (unit.w & 255) > 0, u32(picture.merge_candidates > 1));
+    }
+    return price + explicit_motion_price(square, unit);
+}
+
+// What an inter unit that is not skipped says of its shape and of its transform's.
+fn shape_price(square: Square, unit: vec4u) -> i32 {
+    let has_levels = (unit.z & HAS_LEVELS) != 0;
+    let may_split = has_levels && square.depth > 0 && picture.inter_tree_depth > 0;
+    return bin(PART_MODE, !is_halved(unit)) + bins(PART_MODE + 1, (unit.z & STACKED) != 0, u32(is_halved(unit)))
+        + bins(ROOT_CBF, has_levels, u32((unit.z & (MERGED | HALVED)) != MERGED))
+        + bins(SPLIT_TRANSFORM_FLAG + square.depth - 1, (unit.z & SPLIT_TRANSFORM) != 0, u32(may_split));
+}
+
+// All of a unit but its transform blocks. `second` is its second half, or zero.
+fn header_price(square: Square, unit: vec4u, second: vec4u) -> i32 {
     let place = block_place(square.first_block);
     let skipped = u32(is_skipped(unit_at(place - vec2(1, 0)))) + u32(is_skipped(unit_at(place - vec2(0, 1))));
     var price = bins(SKIP + skipped, is_skipped(unit), u32(!is_intra_picture()));
@@ -82,15 +101,11 @@ fn header_price(square: Square, unit: vec4u) -> i32 {
         price += bins(PRED_MODE, true, u32(!is_intra_picture())) + bins(PART_MODE, !is_quartered(unit), u32(square.depth == 3));
         return price + modes_price(unit.w, select(1u, 4u, is_quartered(unit))) + bin(INTRA_CHROMA, false);
     }
-    let is_merged = (unit.z & MERGED) != 0;
-    price += BIT * i32(unit.w >> 8) + bins(MERGE_INDEX, (unit.w & 255) > 0, u32(is_merged && picture.merge_candidates > 1));
-    if is_skipped(unit) {
-        return price;
+    if !is_skipped(unit) {
+        price += bin(PRED_MODE, false) + shape_price(square, unit);
     }
-    price += bin(PRED_MODE, false) + bin(PART_MODE, true);
-    price += bin(MERGE_FLAG, is_merged);
-    if !is_merged {
-        price += explicit_motion_price(square, unit) + bin(ROOT_CBF, (unit.z & HAS_LEVELS) != 0);
+    for (var part = 0u; part <= u32(second.z != 0); part++) {
+        price += motion_price(square, select(unit, second, part == 1));
     }
     return price;
 }
@@ -99,9 +114,10 @@ fn header_price(square: Square, unit: vec4u) -> i32 {
 fn count_headers() {
     if thread < 64 && starts_unit(thread) {
         let unit = unit_at(block_place(thread));
+        let second = unit_at(block_place(thread + blocks_before_second_half(unit)));
         let depth = 6 - unit_log2(unit);
         counts_bins = true;
-        header_price(Square(thread, depth), unit);
+        header_price(Square(thread, depth), unit, select(vec4(0u), second, is_halved(unit)));
         for (var above = 0u; above <= depth; above++) {
             if thread % blocks_in(6 - above) == 0 {
                 split_price(Square(thread, above), above < depth);

@@ -19,6 +19,8 @@ struct Role {
     tile: vec2u,
     // Which quarter of its unit a 4x4 luma block is.
     quarter: u32,
+    // Intra 4x4 luma blocks take the DST.
+    has_dst: bool,
 }
 
 fn slots_for(log2: u32) -> u32 {
@@ -32,7 +34,15 @@ fn role_in_round(luma_log2: u32) -> Role {
     let block = (thread % LUMA_THREADS) >> (2 * log2 - 4);
     let index = thread & ((1u << (2 * log2 - 4)) - 1);
     let tile = vec2(index & ((1u << (log2 - 2)) - 1), index >> (log2 - 2));
-    return Role(select(block >> 1, block, is_luma), select(1 + (block & 1), 0, is_luma), log2, index, tile, 0);
+    return Role(select(block >> 1, block, is_luma), select(1 + (block & 1), 0, is_luma), log2, index, tile, 0, false);
+}
+
+// The role as it is in this unit. If that has 4x4 luma blocks, each luma tile is a block of its own.
+fn role_in_unit(role: Role, unit: vec4u) -> Role {
+    if role.plane == 0 && has_smallest_transform(unit) {
+        return Role(role.slot, 0, 2, 0, vec2(0u), role.index, false);
+    }
+    return role;
 }
 
 // How many tiles all smaller blocks have together, which is where a size starts in a table.
@@ -97,17 +107,12 @@ fn transform(role: Role, takes_part: bool, input: Tile, start: vec2u, matrices: 
     return tile;
 }
 
-// 4x4 luma blocks are intra, and so take the DST.
-fn has_dst(role: Role) -> bool {
-    return role.plane == 0 && role.log2 == 2;
-}
-
 fn forward_transform(role: Role, takes_part: bool, residual: Tile) -> Tile {
-    return transform(role, takes_part, residual, role.tile, select(0u, 170u, has_dst(role)), vec2(role.log2 - 1 + EXTRA_BITS, role.log2 + 6));
+    return transform(role, takes_part, residual, role.tile, select(0u, 170u, role.has_dst), vec2(role.log2 - 1 + EXTRA_BITS, role.log2 + 6));
 }
 
 // The standard takes the columns first.
 fn inverse_transform(role: Role, takes_part: bool, coefficients: Tile) -> Tile {
-    let matrices = select(85u, 171u, has_dst(role));
+    let matrices = select(85u, 171u, role.has_dst);
     return transposed(transform(role, takes_part, transposed(coefficients), role.tile.yx, matrices, vec2(7u, 20 - DEPTH)));
 }

@@ -8,7 +8,8 @@ var<workgroup> wholes: array<vec4u, 3>;
 // Makes a unit the decision for its square, in place of any smaller ones.
 fn enter(square: Square, unit: vec4u) {
     if thread < blocks_in(square_log2(square)) {
-        near[near_index(block_place(square.first_block + thread))] = unit;
+        let place = block_place(square.first_block + thread);
+        near[near_index(place)] = unit_over(square, unit, place);
     }
     reconstructed = min(reconstructed, square.first_block);
     if needs_qp(square) {
@@ -22,7 +23,8 @@ fn is_worth_trying_whole(square: Square) -> bool {
         return square.depth == 3;
     }
     let advised = advice_for(square);
-    return advised.split_gain < share_of(advised.cost, picture.effort.whole_share) + 16 * picture.effort.vector_cost;
+    return advised.split_gain < share_of(advised.cost, picture.effort.whole_share) + 16 * picture.effort.vector_cost
+        || (picture.effort.halve_from[square.depth] != NEVER && !is_intra_picture() && has_steady_halves(square));
 }
 
 fn is_worth_splitting(square: Square, whole: Choice) -> bool {
@@ -32,8 +34,7 @@ fn is_worth_splitting(square: Square, whole: Choice) -> bool {
     if square.depth == 2 && is_behind(square) {
         return false;
     }
-    let share = select(picture.effort.coded_split_share, picture.effort.skipped_split_share, is_skipped(whole.unit));
-    return advice_for(square).split_gain + share_of(whole.cost, share) > picture.effort.split_from[square.depth];
+    return split_prospect(square, whole) > picture.effort.split_from[square.depth];
 }
 
 fn decide_tree() {
@@ -47,7 +48,11 @@ fn decide_tree() {
         if is_in_picture(block_corner(square.first_block)) {
             var whole = Choice(vec4(0u), NEVER);
             if is_worth_trying_whole(square) {
-                whole = best_unit(square);
+                // A loop of its own over the stages would take more registers.
+                whole = take_stage(square);
+                if stage != WHOLE_STAGE {
+                    continue;
+                }
                 whole.cost += split_price(square, false);
             }
             if is_worth_splitting(square, whole) {
@@ -94,6 +99,9 @@ fn code_ctu() {
     load_prices();
     choose_qps();
     forget_levels();
+    if thread == 0 {
+        stage = WHOLE_STAGE;
+    }
     workgroupBarrier();
     tabulate_last_prices();
     tabulate_quantisers();

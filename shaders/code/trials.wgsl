@@ -1,4 +1,4 @@
-// The best way to code a square as one unit: waves of candidates, each judged against the best so far.
+// Waves of candidates for a square, each judged against the best so far.
 
 // Each candidate of the wave without levels, and then with them.
 var<workgroup> outcomes: array<vec4u, 2 * WAVE_WIDTH>;
@@ -23,8 +23,14 @@ struct Standing {
     written: Choice,
 }
 
+const NO_STANDING = Standing(Choice(vec4(0u), HIGHEST_COST), Choice(vec4(0u), HIGHEST_COST));
+
 fn cheaper(first: Choice, second: Choice) -> Choice {
     return Choice(select(first.unit, second.unit, second.cost < first.cost), min(first.cost, second.cost));
+}
+
+fn winner_of(standing: Standing) -> Choice {
+    return cheaper(standing.merged, standing.written);
 }
 
 // The most promising motion to improve on, priced as if it had to be written out.
@@ -36,7 +42,7 @@ fn share_of(cost: i32, share: i32) -> i32 {
     return (cost >> 8) * share;
 }
 
-// One of the two winners of screening, unless it is far behind the other.
+// The best merged unit or the best written one, unless it is far behind the other.
 fn finalist(standing: Standing, index: u32) -> vec4u {
     let costs = vec2(standing.merged.cost, standing.written.cost);
     let own = select(costs, costs.yx, index == 1);
@@ -51,10 +57,12 @@ fn make_candidates(square: Square, wave: u32, standing: Standing) {
             unit = intra_candidate(square, thread);
         } else if wave == FINAL_WAVE {
             unit = finalist(standing, thread);
+        } else if wave > INTRA_WAVE {
+            unit = reshaped_candidate(square, wave, thread);
         } else {
             unit = inter_candidate(square, wave, leader_of(standing).unit, thread);
         }
-        unit.z |= select(0, square_log2(square) << LOG2_SHIFT, any(unit != vec4(0u)));
+        unit.z |= select(0, (square_log2(square) << LOG2_SHIFT) | sought_shape(), any(unit != vec4(0u)));
         candidates[thread] = unit;
         atomicStore(&uncoded_costs[thread], 0);
     }
@@ -84,7 +92,8 @@ fn outcome_of(square: Square, number: u32, has_levels: bool, is_screened: bool) 
         cost += change.x + select(0, qp_delta_price(square), change.y > 0 && needs_qp(square));
         unit.z |= HAS_LEVELS;
     }
-    return Choice(unit, select(HIGHEST_COST, clamp(cost + header_price(square, unit), 0, HIGHEST_COST - 1), is_possible));
+    cost += header_price(square, unit, second_half(square, unit));
+    return Choice(unit, select(HIGHEST_COST, clamp(cost, 0, HIGHEST_COST - 1), is_possible));
 }
 
 fn lowest_outcome(kind: u32) -> Choice {
@@ -120,19 +129,22 @@ fn is_worth_a_wave(square: Square, wave: u32, standing: Standing) -> bool {
             let is_near = (advice_for(square).intra >> 24) != 0;
             return is_intra_picture() || (square.depth > 0 && is_near && best > picture.effort.intra_from[square.depth]);
         }
+        // Without a transform tree, the transform of a halved unit is split (7.4.9.8).
+        case HALVED_WAVE: { return is_worth_halving(square) && (square.depth == 0 || picture.inter_tree_depth > 0); }
+        case SPLIT_WAVE: { return square.depth > 0; }
         default: { return true; }
     }
 }
 
-fn best_unit(square: Square) -> Choice {
-    if !is_intra_picture() {
+// Improves on a standing with those of the waves from `waves.x` to `waves.y` that are worth it.
+fn take_waves(square: Square, waves: vec2u, before: Standing) -> Standing {
+    var standing = before;
+    var nudges = 0u;
+    var wave = waves.x;
+    if wave == FIRST_WAVE {
         predict_vectors(square);
     }
-    let none = Standing(Choice(vec4(0u), HIGHEST_COST), Choice(vec4(0u), HIGHEST_COST));
-    var standing = none;
-    var nudges = 0u;
-    var wave = select(FIRST_WAVE, INTRA_WAVE, is_intra_picture());
-    while wave <= INTRA_WAVE {
+    while wave <= waves.y {
         let leading_cost = leader_of(standing).cost;
         if is_worth_a_wave(square, wave, standing) {
             if wave == INTRA_WAVE {
@@ -140,15 +152,15 @@ fn best_unit(square: Square) -> Choice {
                 gather_edges(square, WHOLE);
             }
             make_candidates(square, wave, standing);
-            let is_screened = wave < FINAL_WAVE && square.depth < picture.effort.screened_depths;
+            let is_screened = wave < FINAL_WAVE && (square.depth < picture.effort.screened_depths || sought_half() != WHOLE);
             if is_screened {
                 screen_candidates(square);
             } else {
-                try_candidates(square);
+                try_candidates(square, wave == SPLIT_WAVE);
             }
             if wave == FINAL_WAVE {
                 // Screened costs do not compare with those of a trial.
-                standing = none;
+                standing = NO_STANDING;
             }
             standing = judge_candidates(square, standing, is_screened);
             waves_taken++;
@@ -156,9 +168,5 @@ fn best_unit(square: Square) -> Choice {
         nudges += u32(wave == NUDGING_WAVE);
         wave += u32(wave != NUDGING_WAVE || leader_of(standing).cost == leading_cost || nudges >= picture.effort.nudges);
     }
-    let best = cheaper(standing.merged, standing.written);
-    if square.depth == 3 && is_intra(best.unit) && best.cost > picture.effort.quartered_from && !is_behind(square) {
-        return cheaper(best, quartered_unit(square));
-    }
-    return best;
+    return standing;
 }

@@ -9,11 +9,21 @@ const REFERENCES = 0xffu;
 const LOG2_SHIFT = 8u;
 const MERGED = 0x800u;
 const HAS_LEVELS = 0x1000u;
-// Set only in the map: the luma transform block over this block has levels.
-const LUMA_CODED = 0x2000u;
 // PART_NxN.
 const QUARTERED = 0x4000u;
+// An inter unit has four transform blocks, though one would fit.
+const SPLIT_TRANSFORM = 0x8000u;
+// PART_2NxN and PART_Nx2N.
+const STACKED = 0x10000u;
+const SIDE_BY_SIDE = 0x20000u;
+const HALVED = STACKED | SIDE_BY_SIDE;
+// Set only in the map, for each quarter of the block: the luma transform block over it has levels.
+const CODED_SHIFT = 20u;
+const LUMA_CODED = 15u << CODED_SHIFT;
 const QP_SHIFT = 24u;
+
+// In place of the number of a square's quarter or half.
+const WHOLE = 4u;
 
 const PLANAR = 0u;
 const DC = 1u;
@@ -34,15 +44,29 @@ fn is_intra(unit: vec4u) -> bool {
 }
 
 fn is_skipped(unit: vec4u) -> bool {
-    return (unit.z & (MERGED | HAS_LEVELS)) == MERGED;
+    return (unit.z & (MERGED | HAS_LEVELS | HALVED)) == MERGED;
 }
 
 fn is_quartered(unit: vec4u) -> bool {
     return (unit.z & QUARTERED) != 0;
 }
 
+fn is_halved(unit: vec4u) -> bool {
+    return (unit.z & HALVED) != 0;
+}
+
 fn unit_log2(unit: vec4u) -> u32 {
     return (unit.z >> LOG2_SHIFT) & 7;
+}
+
+// Of the squares whose planes are transformed together. Four 4x4 luma blocks share their chroma, and so count as one.
+fn transform_log2(unit: vec4u) -> u32 {
+    return clamp(unit_log2(unit) - u32((unit.z & SPLIT_TRANSFORM) != 0), 3u, 5u);
+}
+
+// Whether it is an inter unit with 4x4 luma transform blocks.
+fn has_smallest_transform(unit: vec4u) -> bool {
+    return unit_log2(unit) == 3 && (unit.z & SPLIT_TRANSFORM) != 0;
 }
 
 // Inter units have DC, as the probable modes of their neighbours need.

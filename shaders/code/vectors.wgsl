@@ -77,21 +77,24 @@ fn motion_if_available(square: Square, place: vec2i) -> vec4u {
     return select(vec4(0u), motion_of(unit_at(place)), is_available(square, place));
 }
 
-fn surroundings_of(square: Square) -> Surroundings {
-    let place = block_place(square.first_block);
-    let side = 8 >> square.depth;
+// Those of the square, or of its sought half. A second half takes its first as a predictor, but may not merge with it.
+fn surroundings_of(square: Square, is_for_merging: bool) -> Surroundings {
+    let extent = sought_extent(square);
+    let place = block_place(square.first_block) + extent.offset;
+    let sides = extent.sides;
+    let first_half = select(motion_of(half_motion(square, sought_half() & 2)), vec4(0u), is_for_merging);
     // 8.5.3.2.8: the block below and to the right, unless it is in the next row of CTUs; else the one at the centre.
-    let beyond = place + side;
-    let centre = (place + side / 2) / 2;
+    let beyond = place + sides;
+    let centre = (place + sides / 2) / 2;
     var collocated = vec4(0u);
     if beyond.y < 8 && is_in_picture(origin + 8 * beyond) {
         collocated = temporal[beyond.y / 2 * 5 + beyond.x / 2];
     }
     return Surroundings(
-        motion_if_available(square, place + vec2(-1, side)),
-        motion_of(unit_at(place + vec2(-1, side - 1))),
-        motion_if_available(square, place + vec2(side, -1)),
-        motion_of(unit_at(place + vec2(side - 1, -1))),
+        motion_if_available(square, place + vec2(-1, sides.y)),
+        select(motion_of(unit_at(place + vec2(-1, sides.y - 1))), first_half, extent.offset.x > 0),
+        motion_if_available(square, place + vec2(sides.x, -1)),
+        select(motion_of(unit_at(place + vec2(sides.x - 1, -1))), first_half, extent.offset.y > 0),
         motion_of(unit_at(place - 1)),
         select(collocated, temporal[centre.y * 5 + centre.x], collocated.z == 0),
     );
@@ -172,7 +175,7 @@ fn derive_predictors(around: Surroundings, reference: i32) {
 fn predict_vectors(square: Square) {
     let reference = thread - 32;
     if thread == 0 || reference < picture.list_lengths[0] + picture.list_lengths[1] {
-        let around = surroundings_of(square);
+        let around = surroundings_of(square, thread == 0);
         if thread == 0 {
             derive_merges(around);
         } else {

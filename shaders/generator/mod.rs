@@ -13,7 +13,7 @@ use std::fmt::Debug;
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 use naga::{AddressSpace, ArraySize, BuiltIn, EntryPoint, GlobalVariable, Handle, Module, Scalar, Type, TypeInner};
 
-/// The coder's kernel fits in these without spilling. Two of its workgroups then leave a multiprocessor room for others.
+/// The coder's inner loops fit in these without spilling. Two of its workgroups then leave a multiprocessor room for others.
 const MOST_REGISTERS: u32 = 144;
 
 /// What the host must know of a translated module.

@@ -5,10 +5,13 @@
 mod fake_device;
 
 use fake_device::{FAULTS, FakeDevice, Fault};
-use hevc_me_gpu::code::SliceParameters;
+use hevc_me_gpu::code::{Effort, SliceParameters};
 use hevc_me_gpu::{self as gpu, Gpu, GpuSearch};
 
-use crate::{Backend, Coder, Encoder, Error, Frame, Packet, Preset, Result, SearchSettings, Settings, Split};
+use crate::{
+    Backend, Coder, Encoder, Error, Frame, Packet, Preset, RateControl, Result, SearchSettings, Settings,
+    SettingsBuilder, Split,
+};
 
 const FRAMES: usize = 12;
 
@@ -55,22 +58,30 @@ pub(crate) enum CoderFault {
     WrongLevels,
     Lost,
     OutOfMemory,
+    /// It leaves out a tool, which harms only its compression.
+    NoHalves,
+    NoTransformSplits,
 }
 
 impl CoderFault {
     pub fn tamper(self, parameters: SliceParameters) -> SliceParameters {
+        let (effort, never) = (parameters.effort, [i32::MAX; 4]);
         match self {
             Self::WrongSamples => SliceParameters { chroma_qp_offset: 0, ..parameters },
             Self::WrongLevels => SliceParameters { sign_hiding: 0, ..parameters },
+            Self::NoHalves => SliceParameters { effort: Effort { halve_from: never, ..effort }, ..parameters },
+            Self::NoTransformSplits => {
+                SliceParameters { effort: Effort { transform_split_from: never, ..effort }, ..parameters }
+            }
             Self::Lost | Self::OutOfMemory => parameters,
         }
     }
 
     pub fn error(self) -> Option<gpu::Error> {
         match self {
-            Self::WrongSamples | Self::WrongLevels => None,
             Self::Lost => Some(gpu::Error::Lost("it was unplugged".into())),
             Self::OutOfMemory => Some(gpu::Error::OutOfMemory("another program took it".into())),
+            _ => None,
         }
     }
 }
@@ -80,33 +91,40 @@ fn open_wgpu() -> Gpu {
 }
 
 /// Each packet, and the notices.
+fn encode_frames(
+    device: &Gpu,
+    builder: SettingsBuilder,
+    fault: Option<CoderFault>,
+    frames: impl Iterator<Item = Result<Frame>>,
+) -> (Vec<Packet>, Vec<String>) {
+    let search = SearchSettings::default().with_backend(Backend::Wgpu).with_range(4).with_split(Split::Pinned(0.5));
+    let builder = builder.threads(2).bframes(3).scenecut(0).search(search);
+    let (settings, device) = (Settings { injected_fault: fault, ..builder.build().unwrap() }, device.clone());
+    let open = move |_, options: &_| Ok(Box::new(GpuSearch::new(device.clone(), options)?) as _);
+    let mut encoder = Encoder::with_devices(settings, Box::new(open)).unwrap();
+    frames.for_each(|frame| encoder.send(frame.unwrap()).unwrap());
+    encoder.finish();
+    let packets = std::iter::from_fn(|| encoder.receive().unwrap()).collect();
+    (packets, encoder.notices())
+}
+
+/// The same for a still ramp, whose noise needs levels in every plane.
 fn encode_on_wgpu(
     device: &Gpu,
     [width, height, depth]: [u32; 3],
     coder: Coder,
     fault: Option<CoderFault>,
 ) -> (Vec<Packet>, Vec<String>) {
-    let search = SearchSettings::default().with_backend(Backend::Wgpu).with_range(4).with_split(Split::Pinned(0.5));
-    let builder =
-        Settings::builder(width, height).bit_depth(depth).threads(2).bframes(3).scenecut(0).search(search).coder(coder);
-    let settings =
-        Settings { injected_fault: fault, ..builder.rate_control(crate::RateControl::Crf(12.0)).build().unwrap() };
-    let device = device.clone();
-    let open = move |_, options: &_| Ok(Box::new(GpuSearch::new(device.clone(), options)?) as _);
-    let mut encoder = Encoder::with_devices(settings, Box::new(open)).unwrap();
+    let builder = Settings::builder(width, height).bit_depth(depth).coder(coder).rate_control(RateControl::Crf(12.0));
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..FRAMES {
-        // A still ramp, whose noise needs levels in every plane.
+    let frames = (0..FRAMES).map(|_| {
         let samples = (0..width * height * 3 / 2).map(|index| (index % 64) as u8 * 2 + random.u8(..40));
-        let frame = match depth {
+        match depth {
             8 => Frame::from_i420(width, height, samples.collect()),
             _ => Frame::from_i420_10(width, height, samples.map(|sample| 4 * u16::from(sample)).collect()),
-        };
-        encoder.send(frame.unwrap()).unwrap();
-    }
-    encoder.finish();
-    let packets = std::iter::from_fn(|| encoder.receive().unwrap()).collect();
-    (packets, encoder.notices())
+        }
+    });
+    encode_frames(device, builder, fault, frames)
 }
 
 fn assert_the_cpu_takes_over_with_a_notice(depth: u32) {
@@ -137,6 +155,38 @@ fn after_a_fault_of_the_wgpu_coder_the_stream_is_the_cpu_coders() {
 #[test]
 fn after_a_fault_of_the_wgpu_coder_at_ten_bits_the_stream_is_the_cpu_coders() {
     assert_the_cpu_takes_over_with_a_notice(10);
+}
+
+#[test]
+fn at_slow_the_wgpu_coder_gains_from_halves_and_from_transform_splits() {
+    let device = open_wgpu();
+    let inter_bytes = |luma: fn([usize; 3]) -> u8, fault| {
+        let builder =
+            Settings::builder(64, 64).preset(Preset::Slow).coder(Coder::Gpu).rate_control(RateControl::Qp(22));
+        let frames = (0..5).map(|time| {
+            let samples = (0..64 * 64).map(|index| luma([index % 64, index / 64, time]));
+            Frame::from_i420(64, 64, samples.chain([128; 64 * 32]).collect())
+        });
+        let (packets, notices) = encode_frames(&device, builder, fault, frames);
+        assert!(notices.is_empty(), "{notices:?}");
+        packets[1..].iter().map(|packet| packet.data().len()).sum::<usize>()
+    };
+    fn noise(place: [usize; 3]) -> u8 {
+        fastrand::Rng::with_seed(place.iter().fold(0, |seed, &part| 256 * seed + part as u64)).u8(..128)
+    }
+    // The halves of each 32x32 square slide along each other, or a speck in each 16x16 square flickers.
+    let sliding_rows: fn(_) -> _ = |[x, y, time]: [usize; 3]| noise([(x + y / 16 % 2 * time).min(63), y, 0]);
+    let sliding_columns: fn(_) -> _ = |[x, y, time]: [usize; 3]| noise([x, (y + x / 16 % 2 * time).min(63), 0]);
+    let flickering: fn(_) -> _ =
+        |[x, y, time]: [usize; 3]| noise([x, y, 0]) + u8::from(x & y & 12 == 12) * noise([x, y, time]);
+    for (luma, lack) in [
+        (sliding_rows, CoderFault::NoHalves),
+        (sliding_columns, CoderFault::NoHalves),
+        (flickering, CoderFault::NoTransformSplits),
+    ] {
+        let [with, without] = [None, Some(lack)].map(|fault| inter_bytes(luma, fault));
+        assert!(with < without, "{lack:?}: {with} bytes against {without}");
+    }
 }
 
 #[test]

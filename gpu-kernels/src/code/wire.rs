@@ -74,6 +74,10 @@ pub struct Effort {
     pub nudge_from: [i32; 4],
     /// Intra modes are tried only on a square that costs more.
     pub intra_from: [i32; 4],
+    /// An inter unit over 8x8 is tried in two halves if splitting its square promises this much.
+    pub halve_from: [i32; 4],
+    /// An inter unit under 64x64 is tried with four transform blocks if it costs more, and the stream allows them.
+    pub transform_split_from: [i32; 4],
     /// An 8x8 intra unit is tried as four blocks if it costs more.
     pub quartered_from: i32,
     /// A square is not tried whole if the hints say that splitting saves more than this share of its cost.
@@ -130,6 +134,8 @@ pub struct SliceParameters {
     pub chroma_qp_offset: i32,
     /// sign_data_hiding_enabled_flag.
     pub sign_hiding: u32,
+    /// max_transform_hierarchy_depth_inter.
+    pub inter_tree_depth: u32,
     /// In 256ths, what a unit of lost roughness counts for against a unit of root squared error. At most 1,000.
     pub texture_weight: u32,
     /// In 128ths of a step, what is added to the AC coefficients of a block that has lost all its roughness.
@@ -204,7 +210,7 @@ impl CtuHeader {
     }
 }
 
-/// A coding unit as the kernel writes it.
+/// A coding unit as the kernel writes it. That of a halved unit has the first half's motion, and another follows it.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct PackedUnit {
@@ -212,7 +218,7 @@ pub struct PackedUnit {
     pub mv: [QpelMv; 2],
     references: u8,
     size_and_flags: u8,
-    unused: u8,
+    shape: u8,
     /// The QP that its levels were quantised with.
     pub qp: u8,
 }
@@ -236,6 +242,16 @@ impl PackedUnit {
     /// Whether it is an intra unit of four 4x4 blocks.
     pub fn is_quartered(&self) -> bool {
         self.size_and_flags & 0x40 != 0
+    }
+
+    /// Whether it is an inter unit whose transform blocks, if it has any, are its quarters.
+    pub fn has_split_transform(&self) -> bool {
+        self.size_and_flags & 0x80 != 0
+    }
+
+    /// Whether it has an upper and a lower half, and whether a left and a right one.
+    pub fn halvings(&self) -> [bool; 2] {
+        [1, 2].map(|bit| self.shape & bit != 0)
     }
 
     /// The mode of each quarter of an intra unit. Chroma follows the first.
@@ -288,13 +304,14 @@ mod tests {
         }
         check!(Launch: width, height, picture, list, listed, looks, ring_words);
         check!(Tables: matrices, scans, groups, filters, bin_prices, angles, by_qp, chroma_qps, powers);
-        check!(Effort: split_from, mix_from, nudge_from, intra_from, quartered_from, whole_share, coded_split_share, skipped_split_share,
+        check!(Effort: split_from, mix_from, nudge_from, intra_from, halve_from, transform_split_from,
+            quartered_from, whole_share, coded_split_share, skipped_split_share,
             quarter_share, motion_share, intra_share, vector_cost, nudges, luma_weight, chroma_weight,
             screened_depths, finalist_share, knee, trial_rounding, wave_budget);
         check!(Picture: places.source, places.noisy, places.neighbours, places.denoising, places.samples, places.filtered, places.hints, places.seeds,
             places.wanted_qps, places.blocks, places.motion, places.collocated, places.row_states,
             places.output, places.offsets, places.spot, places.references, places.counters, places.awaited, slice.distances, slice.reaches, slice.weights,
             slice.list_lengths, slice.merge_candidates, slice.slice_qp, slice.excess_qp, slice.chroma_qp_offset,
-            slice.sign_hiding, slice.texture_weight, slice.texture_lean, slice.spot_top, slice.effort);
+            slice.sign_hiding, slice.inter_tree_depth, slice.texture_weight, slice.texture_lean, slice.spot_top, slice.effort);
     }
 }

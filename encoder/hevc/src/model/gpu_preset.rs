@@ -22,7 +22,7 @@ pub(crate) struct GpuTools {
     pub longest_range: u32,
     /// In how many layers the search ranks every intra angle. In the others, where intra is rare, it takes one in four.
     pub all_angles_layers: u32,
-    /// Whether `auto` may use the GPU's coder, which lacks the tools that the slow presets are chosen for.
+    /// Whether `auto` may use the GPU's coder, which it does where that compresses as well as the CPU's.
     pub serves_auto: bool,
 }
 
@@ -35,6 +35,8 @@ const QUICK: Effort = Effort {
     mix_from: [16 * BIT, 16 * BIT, 24 * BIT, NEVER],
     nudge_from: [16 * BIT, 8 * BIT, 24 * BIT, NEVER],
     intra_from: [0, 40 * BIT, 24 * BIT, 16 * BIT],
+    halve_from: [NEVER; 4],
+    transform_split_from: [NEVER; 4],
     quartered_from: NEVER,
     whole_share: 24,
     coded_split_share: 48,
@@ -72,6 +74,28 @@ const THOROUGH: Effort = Effort {
     quarter_share: 8,
     wave_budget: 400,
     ..CAREFUL
+};
+
+/// Halves take many waves, and gain less than the 8x8 units that a tight budget would then leave out.
+const RESHAPING: Effort = Effort {
+    halve_from: [32 * BIT, 32 * BIT, 32 * BIT, NEVER],
+    transform_split_from: [NEVER, 64 * BIT, 64 * BIT, 24 * BIT],
+    wave_budget: 3000,
+    ..THOROUGH
+};
+
+const EXHAUSTIVE: Effort = Effort {
+    split_from: [8 * BIT, 8 * BIT, 8 * BIT, 0],
+    intra_from: [0, 8 * BIT, 8 * BIT, 4 * BIT],
+    halve_from: [16 * BIT, 16 * BIT, 16 * BIT, NEVER],
+    transform_split_from: [NEVER, 32 * BIT, 32 * BIT, 12 * BIT],
+    quartered_from: 16 * BIT,
+    whole_share: 64,
+    coded_split_share: 128,
+    skipped_split_share: 48,
+    quarter_share: 0,
+    intra_share: 512,
+    ..RESHAPING
 };
 
 const INTRA: Effort = Effort { split_from: [0, 8 * BIT, 8 * BIT, 0], ..THOROUGH };
@@ -113,14 +137,21 @@ const MEDIUM: GpuTools = GpuTools {
 };
 
 const SLOW: GpuTools = GpuTools {
-    efforts: [INTRA, THOROUGH, THOROUGH],
+    efforts: [INTRA, RESHAPING, RESHAPING],
     denoise_layers: 2,
     settled_share: 0.0,
+    range_per_frame: 16,
+    all_angles_layers: u32::MAX,
+    ..MEDIUM
+};
+
+const SLOWER: GpuTools = GpuTools {
+    efforts: [Effort { split_from: [0; 4], ..EXHAUSTIVE }, EXHAUSTIVE, EXHAUSTIVE],
+    sao_layers: 5,
     range_per_frame: 32,
     longest_range: u32::MAX,
-    all_angles_layers: u32::MAX,
     serves_auto: false,
-    ..MEDIUM
+    ..SLOW
 };
 
 impl GpuTools {
@@ -132,7 +163,8 @@ impl GpuTools {
             Preset::Faster => FASTER,
             Preset::Fast => FAST,
             Preset::Medium => MEDIUM,
-            Preset::Slow | Preset::Slower | Preset::Veryslow => SLOW,
+            Preset::Slow => SLOW,
+            Preset::Slower | Preset::Veryslow => SLOWER,
         }
     }
 }

@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use hevc_me_dsp::QpelMv;
 use hevc_me_dsp::intra::{DC, HORIZONTAL, PLANAR, VERTICAL};
 use hevc_me_dsp::scan::{Order, Scan};
+use hevc_me_dsp::{QpelMv, Rect};
 
 use crate::model::geometry::{Shape, Square};
 
@@ -127,6 +127,16 @@ impl Unit {
     pub fn is_skipped(&self) -> bool {
         self.leaves.is_empty()
             && matches!(self.prediction, Prediction::Inter { shape: Shape::Whole, merged: [true, _], .. })
+    }
+
+    /// Each prediction block of an inter unit, with its motion.
+    #[inline]
+    pub fn inter_parts(&self) -> impl Iterator<Item = (Rect, Motion)> {
+        let (count, shape, motions) = match self.prediction {
+            Prediction::Intra(_) => (0, Shape::Whole, [Motion::NONE; 2]),
+            Prediction::Inter { shape, motions, .. } => (shape.part_count(), shape, motions),
+        };
+        (0..count).map(move |index| (shape.part(self.square, index), motions[index]))
     }
 }
 

@@ -14,6 +14,8 @@ pub enum Content {
     Panning,
     /// Patches that move against each other, with some noise.
     Patches,
+    /// Bands that slide along each other, with some noise. They halve squares of each size, both ways.
+    Bands,
     Fade,
     /// A new scene every this many frames.
     Cuts(u32),
@@ -67,6 +69,12 @@ impl Clip {
             Content::Patches => {
                 let patch = |seed| 6.0 * hash((x / 40) as i32, (y / 24) as i32, seed) - 3.0;
                 0.97 * texture(across + patch(1) * time, down + patch(2) * time, plane) + 0.03 * noise()
+            }
+            Content::Bands => {
+                let (side, is_upright) = (32 >> (x / 64 % 3), y / 64 % 2 == 1);
+                let shift = 1.25 * time * ([y, x][usize::from(is_upright)] / side % 2) as f32;
+                let (right, lower) = if is_upright { (0.0, shift) } else { (shift, 0.0) };
+                0.95 * texture(across + right, down + lower, plane) + 0.05 * noise()
             }
             Content::Fade => {
                 let black = if plane == 0 { 0.06 } else { 0.5 };

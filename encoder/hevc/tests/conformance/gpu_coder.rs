@@ -47,6 +47,13 @@ fn hard_content_decodes_exactly_at_any_quality(backend: Backend) {
     }
 }
 
+fn halves_and_split_transforms_decode_exactly(backend: Backend) {
+    for (depth, preset, bframes) in [(8, Preset::Slow, 3), (10, Preset::Slower, 0)] {
+        let clip = Clip { depth, ..Clip::new(Content::Bands, 184, 128, 4) };
+        assert_decodes_exactly(&clip, on_gpu(&clip, backend).scenecut(0).preset(preset).bframes(bframes));
+    }
+}
+
 /// A row writes over twice what the device has room for, so it waits for the host.
 fn a_wide_row_of_noise_decodes_exactly(backend: Backend) {
     let clip = Clip::new(Content::Noise, 1536, 192, 1);
@@ -123,6 +130,7 @@ macro_rules! on_each_backend {
 on_each_backend!(
     odd_sizes_decode_exactly,
     hard_content_decodes_exactly_at_any_quality,
+    halves_and_split_transforms_decode_exactly,
     a_wide_row_of_noise_decodes_exactly,
     cuts_keyframes_and_many_references_decode_exactly,
     fades_and_pictures_that_only_look_back_decode_exactly,

@@ -11,7 +11,7 @@ use crate::model::blocks::BlockMap;
 use crate::model::geometry::{CTU_LOG2, CTU_SIZE, Square, in_plane};
 use crate::model::planes::{Planes, Stripe};
 use crate::model::sao::CtuSao;
-use crate::model::unit::{Decisions, Prediction, Unit};
+use crate::model::unit::{Decisions, Unit};
 use crate::standard::deblock::Deblocker;
 use crate::standard::inter::Interpolator;
 use crate::standard::reconstruct::Reconstructor;
@@ -72,9 +72,9 @@ impl Spot {
         let (mut interpolator, mut reconstructor) = (Box::new(Interpolator::new()), Reconstructor::new());
         self.units(decisions).iter().all(|unit| {
             let rect = unit.square.rect();
-            if let Prediction::Inter { motions: [motion, _], .. } = unit.prediction {
+            for (part, motion) in unit.inter_parts() {
                 (0..3).for_each(|plane| {
-                    picture.predict(&mut interpolator, motion, plane, rect, stripe.view_mut(plane, rect))
+                    picture.predict(&mut interpolator, motion, plane, part, stripe.view_mut(plane, part))
                 });
             }
             reconstructor.complete(picture.kernels, &picture.sequence, (unit, &decisions.residuals), &mut stripe);

@@ -101,6 +101,7 @@ fn parameters<S: Sample>(picture: &Picture<S>) -> SliceParameters {
         excess_qp: (16.0 * picture.qps.excess) as i32,
         chroma_qp_offset: sequence.chroma_qp_offset,
         sign_hiding: slice.syntax.sign_hiding.into(),
+        inter_tree_depth: slice.syntax.inter_tree_depth,
         texture_weight: ((256.0 * sequence.texture_weight) as u32).min(MOST_TEXTURE_WEIGHT),
         texture_lean: (128.0 * picture.texture_lean()) as u32,
         spot_top: Spot::of(picture).top(),

@@ -22,7 +22,8 @@ pub(super) fn decisions<'a>(
     slice: &Slice,
     rows: impl IntoIterator<Item = &'a [u32]>,
 ) -> Option<Decisions> {
-    let mut unpacker = Unpacker { size, slice, words: &[], decisions: Decisions::default() };
+    let mut unpacker =
+        Unpacker { size, slice, words: &[], decisions: Decisions::default(), asks_for_split: [false; 64] };
     for (row, words) in rows.into_iter().enumerate() {
         unpacker.words = words;
         (0..size.ctu_columns()).try_for_each(|column| unpacker.read_ctu(Square::ctu(column, row)))?;
@@ -61,14 +62,12 @@ pub(super) fn offsets(size: CodedSize, depth: u32, packed: &[[PackedOffsets; 3]]
 pub(super) fn stored_motion(size: CodedSize, slice: &Slice, decisions: &Decisions) -> Vec<StoredMotion> {
     let columns = size.width.div_ceil(16);
     let mut field = vec![StoredMotion::default(); columns * size.height.div_ceil(16)];
-    for Unit { square, prediction, .. } in
-        decisions.units.iter().filter(|unit| (unit.square.x | unit.square.y) % 16 == 0)
+    for (part, motion) in
+        decisions.units.iter().flat_map(Unit::inter_parts).filter(|(part, _)| (part.x | part.y) % 16 == 0)
     {
-        if let Prediction::Inter { motions, .. } = prediction {
-            let (side, stored) = ((square.size() as usize).div_ceil(16), StoredMotion::new(slice, motions[0]));
-            for row in (square.y as usize / 16..).take(side) {
-                field[row * columns + square.x as usize / 16..][..side].fill(stored);
-            }
+        for row in (part.y as usize / 16..).take(part.height.div_ceil(16)) {
+            field[row * columns + part.x as usize / 16..][..part.width.div_ceil(16)]
+                .fill(StoredMotion::new(slice, motion));
         }
     }
     field
@@ -80,6 +79,8 @@ struct Unpacker<'a> {
     /// The rest of the row.
     words: &'a [u32],
     decisions: Decisions,
+    /// For the unit that starts at each block of the CTU: whether it splits its transform, if it has the choice.
+    asks_for_split: [bool; 64],
 }
 
 impl<'a> Unpacker<'a> {
@@ -108,13 +109,19 @@ impl<'a> Unpacker<'a> {
         if packed.log2() < square.log2 && square.log2 > MIN_CU_LOG2 {
             return square.children().into_iter().try_for_each(|child| self.read_node(child));
         }
-        self.take::<PackedUnit>(1)?;
-        let (prediction, qp) = (self.prediction(&packed)?, i32::from(packed.qp));
+        let shape = match packed.halvings() {
+            [false, false] => Shape::Whole,
+            [true, _] => Shape::Stacked(2),
+            [_, true] => Shape::SideBySide(2),
+        };
+        let parts = self.take::<PackedUnit>(shape.part_count())?;
+        let (prediction, qp) = (self.prediction(shape, [&packed, parts.last()?])?, i32::from(packed.qp));
         self.decisions.units.push(Unit { square, prediction, qp, leaves: 0..0 });
+        self.asks_for_split[square.first_block()] = packed.has_split_transform() && !prediction.is_intra();
         (packed.log2() == square.log2 && self.size.holds(square) && qp <= MAX_QP).then_some(())
     }
 
-    fn prediction(&self, packed: &PackedUnit) -> Option<Prediction> {
+    fn motion(&self, packed: &PackedUnit) -> Option<Motion> {
         let (lengths, mut motion) = (self.slice.syntax.list_lengths, Motion::NONE);
         for list in 0..2 {
             if let Some(number) = packed.reference(list) {
@@ -123,11 +130,19 @@ impl<'a> Unpacker<'a> {
                 motion = motion.with(list, index, Some(packed.mv[list]).filter(is_short)?);
             }
         }
-        if motion != Motion::NONE {
-            return Some(Prediction::Inter {
-                shape: Shape::Whole,
-                motions: [motion; 2],
-                merged: [packed.is_merged(); 2],
+        Some(motion)
+    }
+
+    /// `second` is the unit's second half, or else the unit again.
+    fn prediction(&self, shape: Shape, [packed, second]: [&PackedUnit; 2]) -> Option<Prediction> {
+        let first = self.motion(packed)?;
+        if first != Motion::NONE {
+            let motions = [first, if shape == Shape::Whole { first } else { self.motion(second)? }];
+            let is_legal = motions[1] != Motion::NONE && (shape == Shape::Whole || packed.log2() > MIN_CU_LOG2);
+            return is_legal.then_some(Prediction::Inter {
+                shape,
+                motions,
+                merged: [packed, second].map(PackedUnit::is_merged),
             });
         }
         let (luma, quartered) = (packed.intra_modes(), packed.is_quartered());
@@ -137,12 +152,13 @@ impl<'a> Unpacker<'a> {
         (fits && luma.iter().all(|&mode| usize::from(mode) < MODES)).then_some(Prediction::Intra(modes))
     }
 
-    /// Gives a unit its transform blocks, which are as large as they can be. `levels` are what is left of each plane's.
+    /// Gives a unit its transform blocks. `levels` are what is left of each plane's.
     fn read_leaves(&mut self, index: usize, header: &CtuHeader, levels: &mut [&[[i16; 16]]; 3]) -> Option<()> {
         let Unit { square, prediction, .. } = self.decisions.units[index];
         let start = self.decisions.residuals.leaves.len();
-        let is_quartered = matches!(prediction, Prediction::Intra(modes) if modes.quartered);
-        let squares = if square.log2 > MAX_TU_LOG2 || is_quartered { &square.children()[..] } else { &[square] };
+        let is_asked = self.asks_for_split[square.first_block()];
+        let is_split = self.slice.syntax.implied_transform_split(&prediction, square.log2, 0).unwrap_or(is_asked);
+        let squares = if is_split { &square.children()[..] } else { &[square] };
         for (quarter, &square) in squares.iter().enumerate() {
             let mut leaf = Leaf { square, blocks: [CodedBlock::default(); 3] };
             for (plane, covered) in Leaf::planes(square) {
@@ -182,24 +198,26 @@ impl<'a> Unpacker<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Settings;
     use crate::model::sequence::Sequence;
     use crate::model::structure::{ReferencePlanner, Role};
     use crate::write::access_unit::write_access_unit;
     use crate::write::row::{SliceData, picture_writer};
+    use crate::{Preset, Settings};
 
     #[test]
     fn any_words_are_refused_or_can_be_written() {
-        let sequence = Sequence::new(Settings::builder(16, 16).build().unwrap()).unwrap();
+        let sequence = Sequence::new(Settings::builder(32, 16).preset(Preset::Slow).build().unwrap()).unwrap();
         let mut planner = ReferencePlanner::new(sequence.structure);
         let roles = [(0, Role::ClosedKey), (2, Role::Anchor), (1, Role::Between { layer: 1, is_reference: false })];
         let [.., plan] = roles.map(|(number, role)| planner.plan(number, role));
         let slice = Slice::new(&sequence, plan, 30, [vec![None], vec![None]]);
-        // Four 8x8 units at QP 30, of which the first is intra and has one level, and the rest are bi-predicted.
+        // At QP 30, four 8x8 units, of which the first is intra and has one level, and the rest are bi-predicted. Then a
+        // 16x16 unit of two stacked halves.
         let (header, intra, inter) =
             ([1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], [0x1a1a_1a1a, 0, 0x1e00_0300], [5, 7, 0x1e00_0b21]);
-        let sound = [&header[..], &intra, &inter, &inter, &inter, &[3, 0, 0, 0, 0, 0, 0, 0]].concat();
-        assert_eq!(decisions(sequence.size, &slice, [&sound[..]]).map(|decisions| decisions.units.len()), Some(4));
+        let halves = [5, 7, 0x1e01_8c21, 9, 0, 0x1e01_8401];
+        let sound = [&header[..], &intra, &inter, &inter, &inter, &halves, &[3, 0, 0, 0, 0, 0, 0, 0]].concat();
+        assert_eq!(decisions(sequence.size, &slice, [&sound[..]]).map(|decisions| decisions.units.len()), Some(5));
 
         let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..2000 {
