@@ -17,13 +17,15 @@ use naga::{Expression, Literal};
 /// oldest, once.
 const ARCHITECTURES: [u32; 5] = [75, 80, 90, 100, 120];
 
-/// Each generated family, the folder of its sources, and the one more file that makes it a variant.
-const FAMILIES: [(&str, &str, Option<&str>); 5] = [
-    ("code8", "code", Some("code/depth/8.wgsl")),
-    ("code10", "code", Some("code/depth/10.wgsl")),
-    ("costs", "costs", None),
-    ("importance", "importance", None),
-    ("sample", "sample", None),
+/// Each generated family, the folder of its sources, and the further files there that make it a variant.
+const FAMILIES: [(&str, &str, &[&str]); 7] = [
+    ("code8", "code", &["depth/8.wgsl", "shapes/whole.wgsl"]),
+    ("code10", "code", &["depth/10.wgsl", "shapes/whole.wgsl"]),
+    ("reshaping8", "code", &["depth/8.wgsl", "shapes/all.wgsl"]),
+    ("reshaping10", "code", &["depth/10.wgsl", "shapes/all.wgsl"]),
+    ("costs", "costs", &[]),
+    ("importance", "importance", &[]),
+    ("sample", "sample", &[]),
 ];
 
 fn main() -> ExitCode {
@@ -32,7 +34,7 @@ fn main() -> ExitCode {
     println!("cargo::rerun-if-env-changed=NVCC");
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let folder = folder.as_path();
-    // nvcc takes a minute for each depth of the coder.
+    // nvcc takes a minute for each variant of the coder.
     let built = thread::scope(|scope| {
         let threads = FAMILIES.map(|(family, sources, variant)| {
             scope.spawn(move || generate(sources, variant, family, folder).map_err(|cause| cause.to_string()))
@@ -49,17 +51,17 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-/// The files of a folder in the order of their names, and then the file of a variant.
-fn read(sources: &str, variant: Option<&str>) -> io::Result<String> {
+/// The files of a folder in the order of their names, and then the files of a variant.
+fn read(sources: &str, variant: &[&str]) -> io::Result<String> {
     let mut paths: Vec<_> = fs::read_dir(sources)?.map(|file| Ok(file?.path())).collect::<io::Result<_>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "wgsl"));
     paths.sort();
-    paths.extend(variant.map(PathBuf::from));
+    paths.extend(variant.iter().map(|file| Path::new(sources).join(file)));
     Ok(paths.iter().map(fs::read_to_string).collect::<io::Result<Vec<_>>>()?.join("\n"))
 }
 
 /// Writes a family's WGSL, CUDA and fatbin, and the `Family` that describes them.
-fn generate(sources: &str, variant: Option<&str>, family: &str, folder: &Path) -> Result<(), Box<dyn Error>> {
+fn generate(sources: &str, variant: &[&str], family: &str, folder: &Path) -> Result<(), Box<dyn Error>> {
     let source = &read(sources, variant)?;
     // Mistakes are easier to find before unrolling.
     generator::parse(source)?;

@@ -4,14 +4,18 @@
 const WHOLE_STAGE = 0u;
 const RESHAPING_STAGE = 1 + HALVES;
 
-// It would be the same in every thread, but there all that follows from it would be kept in registers.
-var<workgroup> stage: u32;
+// Were it private, all that follows from it would be kept in registers.
+var<workgroup> shared_stage: u32;
 // What the first stage has found, if others follow.
 var<workgroup> whole_standing: Standing;
 
+fn stage() -> u32 {
+    return select(WHOLE_STAGE, shared_stage, RESHAPES);
+}
+
 // The half whose motion is being sought, or `WHOLE`.
 fn sought_half() -> u32 {
-    return min(stage - 1, WHOLE);
+    return min(stage() - 1, WHOLE);
 }
 
 // What giving the parts of a square their own motions may save.
@@ -36,32 +40,34 @@ fn may_be_reshaped(square: Square, whole: Choice) -> bool {
 
 // Keeps what the stage has found for those that follow, and moves on to the next. After the last comes the first again.
 fn end_stage(square: Square, standing: Standing) {
-    if stage == WHOLE_STAGE && !may_be_reshaped(square, winner_of(standing)) {
+    if stage() == WHOLE_STAGE && !may_be_reshaped(square, winner_of(standing)) {
         return;
     }
     workgroupBarrier();
     if thread == 0 {
-        if stage == WHOLE_STAGE {
+        if stage() == WHOLE_STAGE {
             whole_standing = standing;
-        } else if stage < RESHAPING_STAGE {
+        } else if stage() < RESHAPING_STAGE {
             half_motions[HALVES * square.depth + sought_half()] = winner_of(standing).unit;
         }
-        let unhalved = select(WHOLE_STAGE, RESHAPING_STAGE, stage == WHOLE_STAGE && is_worth_splitting_transform(square));
-        stage = select(unhalved, (stage + 1) % (RESHAPING_STAGE + 1), is_worth_halving(square));
+        let unhalved = select(WHOLE_STAGE, RESHAPING_STAGE, stage() == WHOLE_STAGE && is_worth_splitting_transform(square));
+        shared_stage = select(unhalved, (stage() + 1) % (RESHAPING_STAGE + 1), is_worth_halving(square));
     }
     workgroupBarrier();
 }
 
 // Takes the square through its stage, and moves on to the next. If that is the first again, the result is its best unit.
 fn take_stage(square: Square) -> Choice {
-    var waves = vec2(select(FIRST_WAVE, INTRA_WAVE, is_intra_picture()), select(NUDGING_WAVE, INTRA_WAVE, stage == WHOLE_STAGE));
+    var waves = vec2(select(FIRST_WAVE, INTRA_WAVE, is_intra_picture()), select(NUDGING_WAVE, INTRA_WAVE, stage() == WHOLE_STAGE));
     var standing = NO_STANDING;
-    if stage == RESHAPING_STAGE {
+    if stage() == RESHAPING_STAGE {
         waves = vec2(HALVED_WAVE, SPLIT_WAVE);
         standing = whole_standing;
     }
     standing = take_waves(square, waves, standing);
-    end_stage(square, standing);
+    if RESHAPES {
+        end_stage(square, standing);
+    }
     let best = winner_of(standing);
     if square.depth == 3 && is_intra(best.unit) && best.cost > picture.effort.quartered_from && !is_behind(square) {
         return cheaper(best, quartered_unit(square));

@@ -86,7 +86,7 @@ fn motion_price(square: Square, unit: vec4u) -> i32 {
 // What an inter unit that is not skipped says of its shape and of its transform's.
 fn shape_price(square: Square, unit: vec4u) -> i32 {
     let has_levels = (unit.z & HAS_LEVELS) != 0;
-    let may_split = has_levels && square.depth > 0 && picture.inter_tree_depth > 0;
+    let may_split = RESHAPES && has_levels && square.depth > 0 && picture.inter_tree_depth > 0;
     return bin(PART_MODE, !is_halved(unit)) + bins(PART_MODE + 1, (unit.z & STACKED) != 0, u32(is_halved(unit)))
         + bins(ROOT_CBF, has_levels, u32((unit.z & (MERGED | HALVED)) != MERGED))
         + bins(SPLIT_TRANSFORM_FLAG + square.depth - 1, (unit.z & SPLIT_TRANSFORM) != 0, u32(may_split));

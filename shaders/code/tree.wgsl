@@ -24,7 +24,7 @@ fn is_worth_trying_whole(square: Square) -> bool {
     }
     let advised = advice_for(square);
     return advised.split_gain < share_of(advised.cost, picture.effort.whole_share) + 16 * picture.effort.vector_cost
-        || (picture.effort.halve_from[square.depth] != NEVER && !is_intra_picture() && has_steady_halves(square));
+        || (RESHAPES && picture.effort.halve_from[square.depth] != NEVER && !is_intra_picture() && has_steady_halves(square));
 }
 
 fn is_worth_splitting(square: Square, whole: Choice) -> bool {
@@ -50,8 +50,10 @@ fn decide_tree() {
             if is_worth_trying_whole(square) {
                 // A loop of its own over the stages would take more registers.
                 whole = take_stage(square);
-                if stage != WHOLE_STAGE {
-                    continue;
+                if RESHAPES {
+                    if stage() != WHOLE_STAGE {
+                        continue;
+                    }
                 }
                 whole.cost += split_price(square, false);
             }
@@ -100,7 +102,7 @@ fn code_ctu() {
     choose_qps();
     forget_levels();
     if thread == 0 {
-        stage = WHOLE_STAGE;
+        shared_stage = WHOLE_STAGE;
     }
     workgroupBarrier();
     tabulate_last_prices();

@@ -57,7 +57,7 @@ fn make_candidates(square: Square, wave: u32, standing: Standing) {
             unit = intra_candidate(square, thread);
         } else if wave == FINAL_WAVE {
             unit = finalist(standing, thread);
-        } else if wave > INTRA_WAVE {
+        } else if RESHAPES && wave > INTRA_WAVE {
             unit = reshaped_candidate(square, wave, thread);
         } else {
             unit = inter_candidate(square, wave, leader_of(standing).unit, thread);
@@ -130,7 +130,7 @@ fn is_worth_a_wave(square: Square, wave: u32, standing: Standing) -> bool {
             return is_intra_picture() || (square.depth > 0 && is_near && best > picture.effort.intra_from[square.depth]);
         }
         // Without a transform tree, the transform of a halved unit is split (7.4.9.8).
-        case HALVED_WAVE: { return is_worth_halving(square) && (square.depth == 0 || picture.inter_tree_depth > 0); }
+        case HALVED_WAVE: { return RESHAPES && is_worth_halving(square) && (square.depth == 0 || picture.inter_tree_depth > 0); }
         case SPLIT_WAVE: { return square.depth > 0; }
         default: { return true; }
     }

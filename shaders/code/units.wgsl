@@ -11,11 +11,11 @@ const MERGED = 0x800u;
 const HAS_LEVELS = 0x1000u;
 // PART_NxN.
 const QUARTERED = 0x4000u;
-// An inter unit has four transform blocks, though one would fit.
-const SPLIT_TRANSFORM = 0x8000u;
-// PART_2NxN and PART_Nx2N.
-const STACKED = 0x10000u;
-const SIDE_BY_SIDE = 0x20000u;
+// An inter unit has four transform blocks, though one would fit; PART_2NxN; and PART_Nx2N. In a variant without them they
+// are zero, so the compiler drops all that tests for them.
+const SPLIT_TRANSFORM = u32(RESHAPES) << 15;
+const STACKED = u32(RESHAPES) << 16;
+const SIDE_BY_SIDE = u32(RESHAPES) << 17;
 const HALVED = STACKED | SIDE_BY_SIDE;
 // Set only in the map, for each quarter of the block: the luma transform block over it has levels.
 const CODED_SHIFT = 20u;

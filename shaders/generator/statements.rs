@@ -81,7 +81,11 @@ impl Scope<'_> {
             Statement::If { condition, accept, reject } => {
                 // WGSL requires all threads to agree on the way to a barrier.
                 let leads_to_barrier = |block| self.has_barrier(block) || (next.has_barrier && leaves_iteration(block));
-                let agreed = if leads_to_barrier(accept) || leads_to_barrier(reject) { "agreed" } else { "" };
+                // A vote would hide from nvcc that a constant rules a branch out.
+                let varies =
+                    !matches!(self.function.expressions[*condition], Expression::Constant(_) | Expression::Literal(_));
+                let agreed =
+                    if varies && (leads_to_barrier(accept) || leads_to_barrier(reject)) { "agreed" } else { "" };
                 let [accept, reject] = [accept, reject].map(|block| self.block(block, next, loops));
                 format!("if ({agreed}({})) {{\n{accept}}} else {{\n{reject}}}\n", value(condition))
             }

@@ -5,11 +5,14 @@ mod unroll;
 
 use std::borrow::Cow;
 
-/// The GPU coder's kernels for eight bits: the files of `code/` in the order of their names, and one of `code/depth/`.
-pub static CODE_8: Family = include!(concat!(env!("OUT_DIR"), "/code8.rs"));
+/// The GPU coder's kernels, for eight bits and for ten: the files of `code/` in the order of their names, and one from each
+/// of its folders. They code each unit whole, with its largest transform.
+pub static CODE: [Family; 2] =
+    [include!(concat!(env!("OUT_DIR"), "/code8.rs")), include!(concat!(env!("OUT_DIR"), "/code10.rs"))];
 
-/// The same for ten bits.
-pub static CODE_10: Family = include!(concat!(env!("OUT_DIR"), "/code10.rs"));
+/// The same with halves and transform splits.
+pub static RESHAPING_CODE: [Family; 2] =
+    [include!(concat!(env!("OUT_DIR"), "/reshaping8.rs")), include!(concat!(env!("OUT_DIR"), "/reshaping10.rs"))];
 
 /// The lookahead's kernel, which follows the scout.
 pub static COSTS: Family = include!(concat!(env!("OUT_DIR"), "/costs.rs"));

@@ -37,3 +37,15 @@ fn a_loop_is_unrolled_only_if_that_keeps_its_meaning() {
     }
     assert!(unroll("count", "").unwrap_err().contains("constants"));
 }
+
+#[test]
+fn a_branch_to_a_barrier_is_a_vote_unless_it_is_on_a_constant() {
+    let votes = |condition: &str| {
+        let declarations = "const NEVER = false; var<workgroup> x: u32;";
+        let wgsl = format!(
+            "{declarations} @compute @workgroup_size(1) fn main() {{ if {condition} {{ workgroupBarrier(); }} }}"
+        );
+        generator::translate(&wgsl).unwrap().cuda.contains("if (agreed(")
+    };
+    assert_eq!(["x == 1", "NEVER", "!NEVER"].map(votes), [true, false, false]);
+}

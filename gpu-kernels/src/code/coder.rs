@@ -10,9 +10,8 @@ use hevc_me_jobs::guarded;
 use super::admission::Lease;
 use super::engine::{Engine, Resident};
 use super::layout::Layout;
-use super::{Job, coded};
+use super::{Demands, Job, coded};
 use crate::importance::Lineage;
-use crate::partition::Grid;
 use crate::runtime::{Buffer, Lane, Submission};
 use crate::{Error, Gpu, Result};
 
@@ -40,16 +39,15 @@ pub struct Coder<J> {
 
 impl<J: Job> Coder<J> {
     /// Returns at once, with the thread that gets the kernel ready. A process must not exit before that thread has ended.
-    /// No more than `pictures` will be coded.
-    pub fn start(gpu: Gpu, grid: Grid, pictures: usize) -> std::io::Result<(Self, JoinHandle<()>)> {
+    pub fn start(gpu: Gpu, demands: Demands) -> std::io::Result<(Self, JoinHandle<()>)> {
         let (events, inbox) = mpsc::channel();
         let (opening, returns) = (Arc::<OnceLock<_>>::default(), events.clone());
         let coder = Self { events, opening: Arc::clone(&opening) };
-        let layout = Layout { grid, sample_bytes: size_of::<J::Sample>() };
+        let layout = Layout { grid: demands.grid, sample_bytes: size_of::<J::Sample>() };
         let thread = thread::Builder::new().name("hevc-me coder".to_owned()).spawn(move || {
             let (mut feeder, mut engine) = (Feeder { inbox, unread: 0, is_closed: false }, None);
             let served = unless_lost(|| {
-                let (engine, lane) = (engine.insert(Engine::new(&gpu, layout, pictures)?), gpu.serial_lane(true)?);
+                let (engine, lane) = (engine.insert(Engine::new(&gpu, layout, demands)?), gpu.serial_lane(true)?);
                 opening.get_or_init(|| Ok(()));
                 let ((finished, collected), memory) = (mpsc::channel(), engine.memory.buffers.memory.clone());
                 thread::scope(|scope| {

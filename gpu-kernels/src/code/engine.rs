@@ -10,7 +10,7 @@ use super::launches::Launches;
 use super::layout::Layout;
 use super::schedule::Follower;
 use super::wire::{Launch, Places};
-use super::{Job, Reference};
+use super::{Demands, Job, Reference};
 use crate::importance::{Lineage, Propagator};
 use crate::runtime::{Kernel, Lane, Recording, Submission};
 use crate::{Gpu, Result};
@@ -56,9 +56,9 @@ pub(super) struct Engine<J> {
 }
 
 impl<J: Job> Engine<J> {
-    /// No more than `pictures` will be coded.
-    pub fn new(gpu: &Gpu, layout: Layout, pictures: usize) -> Result<Self> {
-        let family = if J::Sample::DEPTH == 8 { &hevc_me_shaders::CODE_8 } else { &hevc_me_shaders::CODE_10 };
+    pub fn new(gpu: &Gpu, layout: Layout, Demands { pictures, reshapes, .. }: Demands) -> Result<Self> {
+        let families = if reshapes { &hevc_me_shaders::RESHAPING_CODE } else { &hevc_me_shaders::CODE };
+        let family = &families[usize::from(J::Sample::DEPTH > 8)];
         let claimer = (!gpu.abilities().is_coherent).then_some("claim_ready_ctus");
         let entries = ["denoise", "code_ctus"].into_iter().chain(claimer);
         let kernels = gpu.kernels(&Vec::from_iter(entries.map(|entry| family.kernel(entry))))?;

@@ -6,7 +6,19 @@ use std::sync::Arc;
 use hevc_me_dsp::{Plane, QpelMv, Recycled, Sample};
 
 use super::{CONTEXTS, Coded, Kept, SliceParameters};
+use crate::partition::Grid;
 use crate::{CtuHints, Result};
+
+/// What holds for all the pictures of a coder.
+#[derive(Clone, Copy, Debug)]
+pub struct Demands {
+    /// Their size.
+    pub grid: Grid,
+    /// The most that will be coded.
+    pub pictures: usize,
+    /// Whether any has an effort that [reshapes](super::Effort::reshapes). If not, a faster kernel serves.
+    pub reshapes: bool,
+}
 
 /// One picture's way through the coder.
 pub trait Job: Send + 'static {

@@ -20,7 +20,7 @@ mod wire;
 
 pub use coded::Coded;
 pub use coder::Coder;
-pub use job::{Denoising, Filters, Given, Job, Neighbour, Reference, Wanted};
+pub use job::{Demands, Denoising, Filters, Given, Job, Neighbour, Reference, Wanted};
 pub use reach::reach_of;
 pub use schedule::{Kept, Track};
 pub use wire::{

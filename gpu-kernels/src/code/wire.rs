@@ -112,6 +112,13 @@ pub struct Effort {
     pub wave_budget: u32,
 }
 
+impl Effort {
+    /// Whether it ever tries halves or a split transform.
+    pub fn reshapes(&self) -> bool {
+        [self.halve_from, self.transform_split_from] != [[i32::MAX; 4]; 2]
+    }
+}
+
 /// What a picture's slice header and parameter sets say, and how it is to be coded.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -288,7 +295,7 @@ mod tests {
 
     #[test]
     fn wgsl_lays_out_its_structs_as_the_host_does() {
-        let module = wgpu::naga::front::wgsl::parse_str(&hevc_me_shaders::CODE_8.kernel("code_ctus").wgsl).unwrap();
+        let module = wgpu::naga::front::wgsl::parse_str(&hevc_me_shaders::CODE[0].kernel("code_ctus").wgsl).unwrap();
         let layout = |name: &str| {
             let (_, found) = module.types.iter().find(|(_, found)| found.name.as_deref() == Some(name)).unwrap();
             let TypeInner::Struct { members, span } = &found.inner else { panic!("{name} is no struct") };

@@ -39,7 +39,7 @@ fn every_variant_is_valid_and_fits_its_workgroup_memory() {
 
 #[test]
 fn the_coder_fits_the_least_workgroup_memory_that_an_adapter_may_have() {
-    for family in [&hevc_me_shaders::CODE_8, &hevc_me_shaders::CODE_10] {
+    for family in hevc_me_shaders::CODE.iter().chain(&hevc_me_shaders::RESHAPING_CODE) {
         let bytes = validate(&family.kernel("code_ctus").wgsl, Capabilities::all());
         assert!(bytes <= 32 << 10, "{bytes}");
     }

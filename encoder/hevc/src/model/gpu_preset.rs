@@ -22,7 +22,7 @@ pub(crate) struct GpuTools {
     pub longest_range: u32,
     /// In how many layers the search ranks every intra angle. In the others, where intra is rare, it takes one in four.
     pub all_angles_layers: u32,
-    /// Whether `auto` may use the GPU's coder, which it does where that compresses as well as the CPU's.
+    /// Whether `auto` may use the GPU's coder, which must then compress each kind of footage about as well as the CPU's.
     pub serves_auto: bool,
 }
 

@@ -48,7 +48,9 @@ fn hard_content_decodes_exactly_at_any_quality(backend: Backend) {
 }
 
 fn halves_and_split_transforms_decode_exactly(backend: Backend) {
-    for (depth, preset, bframes) in [(8, Preset::Slow, 3), (10, Preset::Slower, 0)] {
+    // Mesa would take another minute to compile the kernel for ten bits.
+    let deepest = if backend == Backend::Cuda { 10 } else { 8 };
+    for (depth, preset, bframes) in [(8, Preset::Slow, 3), (deepest, Preset::Slower, 0)] {
         let clip = Clip { depth, ..Clip::new(Content::Bands, 184, 128, 4) };
         assert_decodes_exactly(&clip, on_gpu(&clip, backend).scenecut(0).preset(preset).bframes(bframes));
     }

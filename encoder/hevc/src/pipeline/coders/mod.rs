@@ -154,10 +154,12 @@ impl<S: Sample> Coders<S> {
             return;
         }
         state.runs_side_by_side = gpu.info().backend == gpu::Backend::Cuda;
-        let Sequence { size, settings, .. } = &*self.sequence;
+        let Sequence { size, settings, gpu_tools, .. } = &*self.sequence;
         let pictures = settings.frame_count.filter(|_| self.pool.is_none()).unwrap_or(u64::MAX) as usize;
         let is_wanted = self.needs_gpu() || self.may_gain_from(gpu.info());
-        let start = || code::Coder::start(gpu, Grid::new(size.width, size.height), pictures).ok();
+        let (grid, reshapes) =
+            (Grid::new(size.width, size.height), gpu_tools.efforts.iter().any(code::Effort::reshapes));
+        let start = || code::Coder::start(gpu, code::Demands { grid, pictures, reshapes }).ok();
         let coder = match &self.pool {
             _ if !is_wanted => None,
             Some(pool) => pool.coder(&self.station, start),

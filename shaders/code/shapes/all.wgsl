@@ -1,0 +1,3 @@
+// The variant that tries halves and transform splits.
+
+const RESHAPES = true;
