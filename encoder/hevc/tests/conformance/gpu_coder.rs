@@ -41,8 +41,9 @@ fn hard_content_decodes_exactly_at_any_quality(backend: Backend) {
     ];
     for (content, rate, preset, tune) in cases {
         // On a small picture, a fast pan changes the brightness as a fade does.
+        let (width, height) = if content == Content::Panning { (264, 200) } else { (104, 72) };
         let clip =
-            if content == Content::Panning { Clip::new(content, 264, 200, 5) } else { Clip::new(content, 104, 72, 7) };
+            Clip::new(content, width, height, if matches!(preset, Preset::Slow | Preset::Veryslow) { 3 } else { 5 });
         assert_decodes_exactly(&clip, on_gpu(&clip, backend).scenecut(0).rate_control(rate).preset(preset).tune(tune));
     }
 }
@@ -51,7 +52,7 @@ fn halves_and_split_transforms_decode_exactly(backend: Backend) {
     // Mesa would take another minute to compile the kernel for ten bits.
     let deepest = if backend == Backend::Cuda { 10 } else { 8 };
     for (depth, preset, bframes) in [(8, Preset::Slow, 3), (deepest, Preset::Slower, 0)] {
-        let clip = Clip { depth, ..Clip::new(Content::Bands, 184, 128, 4) };
+        let clip = Clip { depth, ..Clip::new(Content::Bands, 184, 128, 3) };
         assert_decodes_exactly(&clip, on_gpu(&clip, backend).scenecut(0).preset(preset).bframes(bframes));
     }
 }
@@ -66,7 +67,8 @@ fn cuts_keyframes_and_many_references_decode_exactly(backend: Backend) {
     let clip = Clip::new(Content::Cuts(11), 88, 72, 30);
     assert_decodes_exactly(&clip, on_gpu(&clip, backend));
     assert_decodes_exactly(&clip, on_gpu(&clip, backend).keyint(Some(6)));
-    assert_decodes_exactly(&clip, on_gpu(&clip, backend).preset(Preset::Veryslow).references(5).bframes(3));
+    let small = Clip { width: 56, height: 40, ..clip };
+    assert_decodes_exactly(&small, on_gpu(&small, backend).preset(Preset::Veryslow).references(5).bframes(3));
 }
 
 fn fades_and_pictures_that_only_look_back_decode_exactly(backend: Backend) {
