@@ -31,7 +31,7 @@ pub(super) fn assumed(Member { survey, number, role, .. }: &Member) -> Vec<Inher
     survey.own_importances.iter().map(|&own| [0, halves * u32::from(own) / 2]).collect()
 }
 
-/// Works out the importance of the waiting pictures. It keeps its lists, since fresh memory would cost more than the work.
+/// Works out the importance of the waiting pictures. Its lists take megabytes, so it uses them again.
 pub(super) struct Importance(Arc<Lineage>);
 
 impl Importance {
@@ -47,6 +47,11 @@ impl Importance {
         let lineage = Arc::make_mut(&mut self.0);
         lineage.step = quantiser_step(nominal_qp);
         lineage.pictures = (0..members.len()).map(|index| kinship(members[index], &members[..index])).collect();
+        let count = lineage.size[0] * lineage.size[1];
+        // Intra pictures alone pass nothing on, and each of them is a window of its own.
+        if lineage.pictures.iter().all(|kinship| kinship.heirs == [None; 2]) {
+            return members.iter_mut().for_each(|member| member.inherited.resize(count, [0; 2]));
+        }
         lineage.blocks.clear();
         lineage.inherited.clear();
         for member in &members {
@@ -55,7 +60,7 @@ impl Importance {
             lineage.inherited.resize(lineage.blocks.len(), [0; 2]);
         }
         pass_on(&mut self.0);
-        for (member, inherited) in members.iter_mut().zip(self.0.inherited.chunks(self.0.size[0] * self.0.size[1])) {
+        for (member, inherited) in members.iter_mut().zip(self.0.inherited.chunks(count)) {
             inherited.clone_into(&mut member.inherited);
         }
     }
