@@ -107,9 +107,9 @@ impl BlockMap {
             Prediction::Intra(modes) => {
                 self.update(unit.square.rect(), |block| *block = Block { luma_modes: modes.luma, ..plain });
             }
-            Prediction::Inter { shape, motions, .. } => {
-                for (index, &motion) in motions[..shape.part_count()].iter().enumerate() {
-                    self.update(shape.part(unit.square, index), |block| *block = Block { motion, ..plain });
+            Prediction::Inter { .. } => {
+                for (part, motion) in unit.inter_parts() {
+                    self.update(part, |block| *block = Block { motion, ..plain });
                 }
             }
         }
