@@ -163,7 +163,7 @@ impl Converter {
             self.planes = self.gpu.buffer("converted frames", pitch * target.batch())?;
         }
         let (mut recording, table) = (self.lane.record(), Table { recipe: target.recipe, faults: [0.0; _] });
-        recording.write(&self.table, 0, size_of::<Table>(), |staging| staging.put(0, bytemuck::bytes_of(&table)));
+        recording.write_values(&self.table, 0, &[table]);
         let groups = [(target.size[0] / 2).div_ceil(self.threads), target.size[1] / 2].map(|count| count as u32);
         for (index, &address) in addresses.iter().enumerate() {
             let frame = Frame {

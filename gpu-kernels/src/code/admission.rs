@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::output::Output;
 use super::store::{Owner, Store};
 use super::tables::Tables;
-use super::upload::{Uploader, write};
+use super::upload::Uploader;
 use super::wire::{self, MOST_NEIGHBOURS, MOST_PICTURES, Places, RowCounters};
 use super::{Filters, Given, Reference, Wanted};
 use crate::runtime::{Buffer, Lane, Recording};
@@ -91,8 +91,8 @@ impl Memory {
             progress: gpu.buffer("the coder's progress", 4 * layout.counters_of(slots(pictures)) as usize)?,
         };
         let mut recording = lane.record();
-        write(&mut recording, &buffers.tables, 0, &[Tables::new()]);
-        write(&mut recording, &buffers.progress, 0, &vec![RowCounters::after(layout.grid.columns()); layout.rows()]);
+        recording.write_values(&buffers.tables, 0, &[Tables::new()]);
+        recording.write_values(&buffers.progress, 0, &vec![RowCounters::after(layout.grid.columns()); layout.rows()]);
         lane.submit(recording)?.wait()?;
         Ok(Self {
             buffers,
@@ -152,9 +152,9 @@ impl Memory {
         }
         self.uploader(recording).fill_bench(&places, wanted);
         let Buffers { pictures, progress, .. } = &self.buffers;
-        write(recording, progress, places.counters as usize, &vec![RowCounters::after(0); layout.rows()]);
+        recording.write_values(progress, 4 * places.counters as usize, &vec![RowCounters::after(0); layout.rows()]);
         let picture = wire::Picture { places, slice: *wanted.slice };
-        write(recording, pictures, bench * size_of_val(&picture) / 4, &[picture]);
+        recording.write_values(pictures, bench * size_of_val(&picture), &[picture]);
         (places, Lease { bench, output: Mutex::new(Output::new(layout, places.output)), source, slots })
     }
 

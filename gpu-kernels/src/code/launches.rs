@@ -9,7 +9,6 @@ use super::Kept;
 use super::admission::{Buffers, Lease};
 use super::layout::Layout;
 use super::output::Piece;
-use super::upload::write;
 use super::wire::{Launch, RowCounters, THREADS};
 use crate::runtime::{Kernel, Lane, Recording, Submission};
 use crate::{Backend, Error, Gpu, Result};
@@ -73,7 +72,7 @@ impl Launches {
             words.extend(output.allowances());
             pieces.extend(output.pressing().into_iter().map(|piece| (Arc::clone(lease), piece)));
         }
-        write(&mut recording, &self.buffers.memory, list as usize, &words);
+        recording.write_values(&self.buffers.memory, 4 * list as usize, &words);
         recording.mark();
         self.dispatch(&mut recording, Launch { list, listed: pictures.len() as u32, ..self.layout.launch() });
         recording.mark();

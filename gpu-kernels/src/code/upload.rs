@@ -62,11 +62,6 @@ impl Uploader<'_> {
     }
 
     fn write<T: Pod>(&mut self, first_word: u32, values: &[T]) {
-        write(self.recording, self.memory, first_word as usize, values);
+        self.recording.write_values(self.memory, 4 * first_word as usize, values);
     }
-}
-
-pub(super) fn write<T: Pod>(recording: &mut Recording, buffer: &Buffer, first_word: usize, values: &[T]) {
-    recording
-        .write(buffer, 4 * first_word, size_of_val(values), |staging| staging.put(0, bytemuck::cast_slice(values)));
 }

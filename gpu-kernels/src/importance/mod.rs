@@ -119,7 +119,7 @@ impl Propagator {
         let inputs: [&[u8]; 2] = [bytemuck::cast_slice(&lineage.blocks), bytemuck::cast_slice(&lineage.inherited)];
         let (buffers, mut recording) = (self.buffers_for(inputs.map(<[u8]>::len))?, lane.record());
         for (buffer, input) in buffers.iter().zip(inputs) {
-            recording.write(buffer, 0, input.len(), |staging| staging.put(0, input));
+            recording.write_values(buffer, 0, input);
         }
         let ([columns, rows], first_block) = (lineage.size, |picture| lineage.blocks_of(picture).start as u32);
         for (picture, Kinship { heirs, is_base }) in lineage.bequeathers() {

@@ -109,6 +109,11 @@ impl Recording {
         });
     }
 
+    /// The same for values that are at hand.
+    pub fn write_values<T: Pod>(&mut self, buffer: &Buffer, offset: usize, values: &[T]) {
+        self.write(buffer, offset, size_of_val(values), |staging| staging.put(0, bytemuck::cast_slice(values)));
+    }
+
     /// Writes a block of a plane, with its rows `stride` bytes apart. The device may read them where they are, so the plane
     /// must be kept until the recording is done.
     pub fn write_block<S: Sample>(

@@ -245,7 +245,7 @@ impl GpuSearch {
     fn record(&mut self, batch: &Batch, buffers: &[Buffer]) -> Recording {
         let (mut recording, mut work) = (self.lane.record(), 0);
         let bound: Vec<_> = [&self.store].into_iter().chain(buffers).collect();
-        recording.write(&buffers[0], 0, batch.input.len(), |staging| staging.put(0, &batch.input));
+        recording.write_values(&buffers[0], 0, &batch.input);
         // The coder would take the device between its kernels. Without the coder, the balancer needs times that do not overlap.
         if self.is_beside_coder {
             recording.make_independent();

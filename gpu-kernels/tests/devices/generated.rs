@@ -34,7 +34,7 @@ fn on_device(backend: Backend, contents: &[Vec<u32>; 4]) -> Vec<u32> {
     let mut recording = lane.record();
     let buffers = contents.each_ref().map(|words| {
         let buffer = gpu.buffer("a sample", 4 * words.len()).unwrap();
-        recording.write(&buffer, 0, buffer.bytes(), |staging| staging.put(0, bytemuck::cast_slice(words)));
+        recording.write_values(&buffer, 0, words);
         buffer
     });
     for entry in ["compute_alone", "compute_together"] {

@@ -69,7 +69,7 @@ pub fn errors_name_the_buffer_and_do_no_harm(backend: Backend) {
     let (mut lane, buffer) = (gpu.lane(false).unwrap(), gpu.buffer("the cup", 16).unwrap());
     let mut round_trip = |offset, bytes| {
         let mut recording = lane.record();
-        recording.write(&buffer, offset, 8, |staging| staging.put(0, &[7; 8]));
+        recording.write_values(&buffer, offset, &[7_u8; 8]);
         recording.read(&buffer, bytes);
         lane.submit(recording)?.wait()
     };

@@ -148,7 +148,7 @@ mod tests {
         let (mut lane, buffer) = (gpu.lane(false).unwrap(), gpu.buffer("a word", 4).unwrap());
         let mut round_trip = || {
             let mut recording = lane.record();
-            recording.write(&buffer, 0, 4, |staging| staging.put(0, &[1; 4]));
+            recording.write_values(&buffer, 0, &[1_u8; 4]);
             recording.read(&buffer, 0..4);
             lane.submit(recording)
         };
