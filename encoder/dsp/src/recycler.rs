@@ -29,6 +29,12 @@ struct Stock {
     uncut: BytesMut,
 }
 
+impl Stock {
+    fn slab_around(&self, bytes: &[u8]) -> Option<&Arc<Slab>> {
+        self.slabs.iter().find(|slab| slab.addresses().contains(&bytes.as_ptr().addr()))
+    }
+}
+
 impl Recycler {
     fn stock(&self) -> MutexGuard<'_, Stock> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -54,12 +60,15 @@ impl Recycler {
     }
 
     pub(crate) fn give_back(&self, buffer: BytesMut) {
-        self.stock().spares.push(buffer);
+        let mut stock = self.stock();
+        // Those in slabs are taken first, since a GPU can reach them in place.
+        let is_second_choice = !stock.slabs.is_empty() && stock.slab_around(&buffer).is_none();
+        if is_second_choice { stock.spares.insert(0, buffer) } else { stock.spares.push(buffer) }
     }
 
     /// The slab that holds these bytes, if they are of a buffer that was cut from one.
     pub fn slab_around(&self, bytes: &[u8]) -> Option<Arc<Slab>> {
-        self.stock().slabs.iter().find(|slab| slab.addresses().contains(&bytes.as_ptr().addr())).cloned()
+        self.stock().slab_around(bytes).cloned()
     }
 }
 
@@ -167,6 +176,14 @@ mod tests {
         assert!(buffers.iter().all(|buffer| buffer.as_ptr().addr() % ALIGNMENT == 0 && buffer[0] == 0));
         buffers.sort_by_key(|buffer| buffer.as_ptr());
         assert!(buffers.windows(2).all(|pair| pair[0].as_ptr_range().end <= pair[1].as_ptr()));
+    }
+
+    #[test]
+    fn a_spare_in_a_slab_is_taken_before_one_that_came_back_later() {
+        let recycler = Recycler::default();
+        let [own, cut] = [(); 2].map(|()| recycler.take(SLAB / 2));
+        [cut, own].into_iter().for_each(|buffer| recycler.give_back(buffer));
+        assert_eq!([(); 2].map(|()| recycler.slab_around(&recycler.take(SLAB / 2)).is_some()), [true, false]);
     }
 
     #[test]

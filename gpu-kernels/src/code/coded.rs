@@ -4,22 +4,21 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hevc_me_dsp::{Plane, Sample, View};
+use hevc_me_dsp::{Plane, Sample};
 use hevc_me_jobs::lock;
 
 use super::engine::Resident;
 use super::layout::Layout;
 use super::output::Output;
-use super::wire::{PADDING, SPOT_ROWS};
+use super::wire::{PADDING, Places, SPOT_ROWS};
 use super::{Job, PackedOffsets};
 use crate::Result;
-use crate::runtime::{Buffer, Finished, Lane};
+use crate::runtime::{Buffer, Finished, Lane, Recording};
 
 /// What is read of each picture, in this order, before the rest of its decisions.
 const OFFSETS: usize = 0;
 const SPOT: usize = 1;
-const SAMPLES: usize = 2;
-const PARTS: usize = 3;
+const PARTS: usize = 2;
 
 /// The results of one picture. They hold on to pinned memory, so copy them soon.
 pub struct Coded {
@@ -27,6 +26,8 @@ pub struct Coded {
     /// Those of all the pictures that were fetched together, and the number of its first.
     reads: Arc<Finished>,
     first_read: usize,
+    /// The numbers of its planes among those, if it has any.
+    planes: Option<[usize; 3]>,
     output: Output,
     /// Its share of the time of the launches that it was in.
     pub device_time: Duration,
@@ -40,24 +41,37 @@ pub(super) fn fetch<J: Job>(
     pictures: &[Resident<J>],
 ) -> Result<Vec<Coded>> {
     let (mut recording, mut pending) = (lane.record(), Vec::new());
-    let mut read = |words: Range<usize>| recording.read(memory, 4 * words.start..4 * words.end);
     for Resident { job, places, lease, follower } in pictures {
+        let planes = job.room_for_samples().map(|room| read_planes(&mut recording, memory, layout, places, room));
+        let mut read = |words: Range<usize>| recording.read(memory, 4 * words.start..4 * words.end);
         let parts: [_; PARTS] = [
             (places.offsets as usize, if places.offsets == 0 { 0 } else { 3 * layout.grid.ctus() }),
             (places.spot as usize, layout.spot_start(3)),
-            (places.filtered as usize, if job.wanted().is_fetched { layout.plane_start(3) } else { 0 }),
         ];
         let [first_read, ..] = parts.map(|(start, words)| read(start..start + words));
         let output = std::mem::take(&mut *lock(&lease.output));
         let rest = Vec::from_iter(output.rest().into_iter().map(|piece| (read(piece.words.clone()), piece)));
-        pending.push((first_read, output, rest, follower.kept.progress().device_time));
+        pending.push((first_read, planes, output, rest, follower.kept.progress().device_time));
     }
     let reads = Arc::new(lane.submit(recording)?.wait()?);
-    let coded = pending.into_iter().map(|(first_read, mut output, rest, device_time)| {
+    let coded = pending.into_iter().map(|(first_read, planes, mut output, rest, device_time)| {
         rest.iter().for_each(|(read, piece)| output.absorb(piece, bytemuck::cast_slice(reads.read(*read))));
-        Coded { layout, reads: Arc::clone(&reads), first_read, output, device_time }
+        Coded { layout, reads: Arc::clone(&reads), first_read, planes, output, device_time }
     });
     Ok(coded.collect())
+}
+
+fn read_planes<S: Sample>(
+    recording: &mut Recording,
+    memory: &Buffer,
+    layout: Layout,
+    places: &Places,
+    [y, cb, cr]: [Plane<S>; 3],
+) -> [usize; 3] {
+    [(0, y), (1, cb), (2, cr)].map(|(plane, target)| {
+        let (start, stride) = (4 * (places.filtered as usize + layout.plane_start(plane)), 4 * layout.stride(plane));
+        recording.read_plane(memory, [start + PADDING * (stride + size_of::<S>()), stride], target)
+    })
 }
 
 impl Coded {
@@ -81,18 +95,9 @@ impl Coded {
         }
     }
 
-    /// Copies and pads the filtered picture, which the job must have asked for.
-    pub fn copy_samples<S: Sample>(&self, planes: [&mut Plane<S>; 3]) {
-        for (plane, target) in planes.into_iter().enumerate() {
-            let start = self.layout.plane_start(plane) + PADDING * self.layout.stride(plane);
-            let samples: &[S] = bytemuck::cast_slice(&self.part(SAMPLES)[4 * start..]);
-            target.copy_and_pad(View::new(
-                &samples[PADDING..],
-                target.width() + 2 * PADDING,
-                target.width(),
-                target.height(),
-            ));
-        }
+    /// The filtered and padded picture, if the job gave room for it. It can be taken once.
+    pub fn take_samples<S: Sample>(&self) -> Option<[Plane<S>; 3]> {
+        self.planes.map(|numbers| numbers.map(|number| self.reads.take_plane(number)))
     }
 
     fn part(&self, part: usize) -> &[u8] {

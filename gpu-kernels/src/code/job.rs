@@ -28,6 +28,9 @@ pub trait Job: Send + 'static {
     /// What is to be coded.
     fn wanted(&self) -> Wanted<'_, Self::Sample>;
 
+    /// Planes for its filtered samples, if those are to come back. It is asked only once the picture is coded.
+    fn room_for_samples(&self) -> Option<[Plane<Self::Sample>; 3]>;
+
     /// Called once, on a thread of the coder's, with the results or with why there are none. Keep it short.
     fn finish(self, results: Result<Coded>);
 }
@@ -101,8 +104,6 @@ pub struct Wanted<'a, S> {
     pub kept: &'a Kept,
     /// What follows its reconstruction.
     pub filters: Filters,
-    /// Whether its filtered samples come back.
-    pub is_fetched: bool,
     /// How it is coded.
     pub slice: &'a SliceParameters,
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytemuck::Pod;
-use hevc_me_dsp::Recycled;
+use hevc_me_dsp::{Plane, Recycled, Sample, View};
 
 use super::gpu::{Held, lock};
 use super::recording::Pool;
@@ -122,10 +122,27 @@ impl Finished {
 
     /// Gives back the list with this number, filled. Each can be taken once.
     pub fn take_list<T: Pod>(&self, number: usize) -> Recycled<T> {
-        let (list, read) = &self.flight.recording.lists[number];
-        let mut list = lock(list).take().expect("it has not been taken");
-        read.inspect(|&read| list.copy_from_slice(self.read(read)));
+        let (mut list, bytes) = self.take::<Recycled<u8>>(number);
+        bytes.inspect(|bytes| list.copy_from_slice(bytes));
         list.cast()
+    }
+
+    /// The same for a plane, whose edges then repeat into its padding.
+    pub fn take_plane<S: Sample>(&self, number: usize) -> Plane<S> {
+        let (mut plane, bytes) = self.take::<Plane<S>>(number);
+        let (width, height) = (plane.width(), plane.height());
+        match bytes.map(bytemuck::cast_slice::<u8, S>) {
+            Some(samples) => plane.copy_and_pad(View::new(samples, samples.len() / height, width, height)),
+            None => plane.pad(),
+        }
+        plane
+    }
+
+    /// Also gives the bytes that it has yet to be filled with, unless the device has done that.
+    fn take<T: 'static>(&self, number: usize) -> (T, Option<&[u8]>) {
+        let (target, read) = &self.flight.recording.filled[number];
+        let target = lock(target).take().and_then(|target| target.downcast().ok());
+        (*target.expect("it is taken once, as what it is"), read.map(|read| self.read(read)))
     }
 
     /// The device's time from the mark with this number, from 0, to the next. `None` if it has no timestamps.

@@ -1,5 +1,6 @@
 //! Work as data, which either backend only has to run, and the pool of pinned memory that its transfers go through.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -46,8 +47,8 @@ pub(super) struct InPlace {
     _slab: Arc<Slab>,
 }
 
-/// A list that a recording fills, and the number of the read that it is copied from unless it is filled in place.
-pub(super) type Filled = (Mutex<Option<Recycled<u8>>>, Option<usize>);
+/// A list or a plane that a recording fills, and the number of the read that it is copied from unless it is filled in place.
+pub(super) type Filled = (Mutex<Option<Box<dyn Any + Send>>>, Option<usize>);
 
 pub(super) struct Dispatch {
     pub kernel: Kernel,
@@ -68,7 +69,7 @@ pub struct Recording {
     pub(super) stages: Vec<Vec<Dispatch>>,
     pub(super) reads: Vec<Transfer>,
     pub(super) in_place: Vec<InPlace>,
-    pub(super) lists: Vec<Filled>,
+    pub(super) filled: Vec<Filled>,
     pub(super) chunks: Vec<Chunk>,
     pub(super) fault: Result<()>,
     pub(super) is_independent: bool,
@@ -78,7 +79,7 @@ pub struct Recording {
 
 impl Recording {
     pub(super) fn new(pool: Pool) -> Self {
-        let (writes, pageable_writes, copies, reads, in_place, lists, chunks) = Default::default();
+        let (writes, pageable_writes, copies, reads, in_place, filled, chunks) = Default::default();
         let stages = vec![Vec::new()];
         Self {
             writes,
@@ -87,7 +88,7 @@ impl Recording {
             stages,
             reads,
             in_place,
-            lists,
+            filled,
             chunks,
             fault: Ok(()),
             is_independent: false,
@@ -123,14 +124,12 @@ impl Recording {
         plane: &Plane<S>,
         block: Rect,
     ) {
-        let (view, home) = (plane.view(block), plane.home());
-        let (bytes, size) = (bytemuck::cast_slice(view.samples()), [size_of::<S>() * block.width, block.height]);
-        self.write_rows(buffer, [offset, stride], Rows { bytes, stride: size_of::<S>() * view.stride(), size, home });
+        self.write_rows(buffer, [offset, stride], Rows::of_block(plane, block));
     }
 
     /// The same for a list of whole words.
     pub fn write_list<T: Pod>(&mut self, buffer: &Buffer, offset: usize, list: &Recycled<T>) {
-        self.write_rows(buffer, [offset, size_of_val(&list[..])], Rows::of(list));
+        self.write_rows(buffer, [offset, size_of_val(&list[..])], Rows::of_list(list));
     }
 
     fn write_rows(&mut self, buffer: &Buffer, [offset, stride]: [usize; 2], rows: Rows) {
@@ -212,13 +211,29 @@ impl Recording {
         number
     }
 
-    /// Fills a list of whole words from an offset. Returns the list's number, from 0, for [`super::Finished::take_list`].
+    /// Fills a list of whole words from an offset. Returns a number for [`super::Finished::take_list`]. Lists and planes
+    /// are counted together, from 0.
     pub fn read_list<T: Pod>(&mut self, buffer: &Buffer, offset: usize, list: Recycled<T>) -> usize {
         let list = list.cast::<u8>();
-        let is_in_place = self.copy_in_place(Direction::Down, buffer, [offset, list.len()], Rows::of(&list));
-        let read = (!is_in_place).then(|| self.read(buffer, offset..offset + list.len()));
-        self.lists.push((Mutex::new(Some(list)), read));
-        self.lists.len() - 1
+        let read = self.read_rows(buffer, [offset, list.len()], Rows::of_list(&list));
+        self.keep_filled(Box::new(list), read)
+    }
+
+    /// Fills a plane from rows that are `stride` bytes apart. Returns a number for [`super::Finished::take_plane`].
+    pub fn read_plane<S: Sample>(&mut self, buffer: &Buffer, [offset, stride]: [usize; 2], plane: Plane<S>) -> usize {
+        let read = self.read_rows(buffer, [offset, stride], Rows::of_block(&plane, plane.bounds()));
+        self.keep_filled(Box::new(plane), read)
+    }
+
+    /// If the device cannot reach the rows: the number of the read that they must be copied from.
+    fn read_rows(&mut self, buffer: &Buffer, [offset, stride]: [usize; 2], rows: Rows) -> Option<usize> {
+        let is_in_place = self.copy_in_place(Direction::Down, buffer, [offset, stride], rows);
+        (!is_in_place).then(|| self.read(buffer, offset..offset + stride * rows.size[1]))
+    }
+
+    fn keep_filled(&mut self, target: Box<dyn Any + Send>, read: Option<usize>) -> usize {
+        self.filled.push((Mutex::new(Some(target)), read));
+        self.filled.len() - 1
     }
 
     /// Whether it has more than transfers.
@@ -269,9 +284,15 @@ struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    fn of<T: Pod>(list: &'a Recycled<T>) -> Self {
+    fn of_list<T: Pod>(list: &'a Recycled<T>) -> Self {
         let bytes = bytemuck::cast_slice(list);
         Self { bytes, stride: bytes.len(), size: [bytes.len(), 1], home: list.home() }
+    }
+
+    fn of_block<S: Sample>(plane: &'a Plane<S>, block: Rect) -> Self {
+        let (view, size) = (plane.view(block), [size_of::<S>() * block.width, block.height]);
+        let (bytes, stride) = (bytemuck::cast_slice(view.samples()), size_of::<S>() * view.stride());
+        Self { bytes, stride, size, home: plane.home() }
     }
 }
 

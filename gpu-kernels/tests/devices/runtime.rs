@@ -51,7 +51,11 @@ pub fn planes_and_lists_go_up_and_come_down_from_any_memory(backend: Backend) {
         recording.write_list(&buffer, 0, &list);
         recording.write_block(&buffer, [4, 2 * 110], &plane, block);
         let number = recording.read_list(&buffer, 0, Recycled::<u16>::new(&home, 5000));
-        let found = lane.submit(recording).unwrap().wait().unwrap().take_list::<u16>(number);
+        let inner =
+            recording.read_plane(&buffer, [4 + 2 * (110 + 2), 2 * 110], Plane::<u16>::new_in(&home, 100, 40, 8));
+        let finished = lane.submit(recording).unwrap().wait().unwrap();
+        let (found, padded) = (finished.take_list::<u16>(number), plane.bounds().grown([8; 2]));
+        assert!(finished.take_plane::<u16>(inner).view(padded).rows().eq(plane.view(padded).rows()));
         assert_eq!(found[..2], list[..]);
         assert!(View::new(&found[2..], 110, 104, 42).rows().eq(plane.view(block).rows()));
         found

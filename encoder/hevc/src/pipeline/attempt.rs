@@ -76,9 +76,8 @@ impl<S: Sample> Assignment<S> {
         let offered = Gate::new(None, move |results: Option<_>| attempt.receive(results.expect("they have come")));
         let coded = offered.another();
         let done = move |picture, results| coded.contribute(|slot| *slot = Some((picture, results)));
-        shared
-            .coders
-            .submit(shared.clocks.write.time(|| Job::new(picture, kept, |number| bases[&number].clone(), done)));
+        let job = || Job::new(picture, kept, shared.planes.clone(), |number| bases[&number].clone(), done);
+        shared.coders.submit(shared.clocks.write.time(job));
         own.offer.keep(offer);
         offered.contribute(|_| {});
     }

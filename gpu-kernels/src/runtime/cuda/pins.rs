@@ -1,4 +1,4 @@
-//! Pins the slabs that hold frames and hints, so that the device copies those itself. A core copies a 1080p frame in about
+//! Pins the slabs that hold pictures and hints, so that the device copies those itself. A core copies a 1080p frame in about
 //! the time that the device takes to code it.
 
 use std::collections::HashMap;
@@ -91,7 +91,7 @@ pub(super) fn start_copies(copies: &[InPlace], direction: Direction, stream: &St
             WidthInBytes: copy.size[0],
             Height: copy.size[1],
         };
-        // SAFETY: both ranges were checked, and until it is done the recording keeps the buffer, the slab and any list to fill.
+        // SAFETY: both ranges were checked, and until it is done the recording keeps the buffer, the slab and whatever it fills.
         match unsafe { sys::cuMemcpy2DAsync_v2(&rows, stream.as_inner()) } {
             CUresult::CUDA_SUCCESS => {}
             failure => return Err(Error::Lost(format!("CUDA started no copy ({failure:?})"))),

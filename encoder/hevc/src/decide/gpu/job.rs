@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use hevc_me_dsp::inter::Weight;
-use hevc_me_dsp::{QpelMv, Rect, Sample};
+use hevc_me_dsp::{Plane, QpelMv, Rect, Recycler, Sample};
 use hevc_me_gpu::Result;
 use hevc_me_gpu::code::{
     self, CONTEXTS, Coded, Denoising, Filters, Given, Kept, Neighbour, Reference, SliceParameters, Track, Wanted,
 };
 
 use super::check::Spot;
-use super::is_fetched;
 use crate::decide::Picture;
 use crate::lookahead::denoise::Strength;
-use crate::model::planes::{Decoded, SourcePlanes};
+use crate::model::planes::{Decoded, Planes, REFERENCE_PADDING, SourcePlanes};
 use crate::model::structure::Role;
 use crate::write::contexts::Contexts;
 
@@ -44,6 +43,7 @@ pub(crate) struct Job<S: Sample> {
     qps: Vec<i32>,
     probabilities: [u32; CONTEXTS],
     parameters: SliceParameters,
+    home: Recycler,
     done: Callback<S>,
 }
 
@@ -56,10 +56,11 @@ pub(crate) fn track_of(role: Role) -> Track {
 }
 
 impl<S: Sample> Job<S> {
-    /// `reference` gives the picture with a frame number.
+    /// `reference` gives the picture with a frame number. The samples that come back take their memory from `home`.
     pub fn new(
         mut picture: Picture<S>,
         kept: Kept,
+        home: Recycler,
         reference: impl Fn(u64) -> Basis<S>,
         done: impl FnOnce(Picture<S>, Result<Coded>) + Send + 'static,
     ) -> Self {
@@ -83,6 +84,7 @@ impl<S: Sample> Job<S> {
             probabilities: probabilities.map(|one| (32768.0 * one).round() as u32),
             parameters: parameters(&picture),
             picture,
+            home,
             done: Box::new(done),
         }
     }
@@ -143,6 +145,10 @@ fn seeds<S: Sample>(picture: &Picture<S>) -> Vec<QpelMv> {
     vectors
 }
 
+fn is_fetched<S: Sample>(picture: &Picture<S>) -> bool {
+    picture.slice.plan.role.is_reference() || picture.is_shown()
+}
+
 fn packed_strength(Strength { step, reliance }: Strength) -> [i16; 2] {
     [16.0 * step, 256.0 * reliance].map(|value| value.round() as i16)
 }
@@ -183,9 +189,12 @@ impl<S: Sample> code::Job for Job<S> {
             references: references.collect(),
             kept,
             filters: if picture.slice.sao { Filters::Offsets } else { deblocking },
-            is_fetched: is_fetched(picture),
             slice: parameters,
         }
+    }
+
+    fn room_for_samples(&self) -> Option<[Plane<S>; 3]> {
+        is_fetched(&self.picture).then(|| Planes::new(&self.home, self.picture.sequence.size, REFERENCE_PADDING).0)
     }
 
     fn finish(self, results: Result<Coded>) {

@@ -33,10 +33,6 @@ pub(crate) struct Decided<S: Sample> {
     unfiltered: Planes<S>,
 }
 
-fn is_fetched<S: Sample>(picture: &Picture<S>) -> bool {
-    picture.slice.plan.role.is_reference() || picture.is_shown()
-}
-
 fn wrong(what: &str) -> Error {
     Error::Wrong(what.to_owned())
 }
@@ -46,14 +42,12 @@ impl<S: Sample> Decided<S> {
     pub fn new(picture: Picture<S>, coded: &Coded, home: &Recycler) -> Result<Self> {
         let (size, slice) = (picture.sequence.size, &picture.slice);
         let illegal = || wrong("decisions that are not legal");
-        let decisions = unpack::decisions(size, slice, coded.rows()).ok_or_else(illegal)?;
+        let decisions = unpack::decisions(size, slice, &Vec::from_iter(coded.rows())).ok_or_else(illegal)?;
         let sao = unpack::offsets(size, S::DEPTH, coded.offsets()).ok_or_else(illegal)?;
         let mut unfiltered = Planes::new(home, size, REFERENCE_PADDING);
         coded.copy_spot(Spot::of(&picture).top(), unfiltered.0.each_mut());
-        let decoded = is_fetched(&picture).then(|| {
-            let mut planes = Planes::new(home, size, REFERENCE_PADDING);
-            coded.copy_samples(planes.0.each_mut());
-            Arc::new(Decoded { planes, motion: unpack::stored_motion(size, slice, &decisions) })
+        let decoded = coded.take_samples().map(|planes| {
+            Arc::new(Decoded { planes: Planes(planes), motion: unpack::stored_motion(size, slice, &decisions) })
         });
         Ok(Self { picture, decoded, sao, decisions, unfiltered })
     }

@@ -10,26 +10,32 @@ use crate::model::planes::StoredMotion;
 use crate::model::qp::MAX_QP;
 use crate::model::sao::{CtuSao, SaoSource, largest_offset};
 use crate::model::slice::Slice;
-use crate::model::unit::{CHROMA_FROM_LUMA, CodedBlock, Decisions, Group, IntraModes, Leaf, Motion, Prediction, Unit};
+use crate::model::unit::{
+    CHROMA_FROM_LUMA, CodedBlock, Decisions, Group, IntraModes, Leaf, Motion, Prediction, Residuals, Unit,
+};
 use crate::write::residual::hides_sign;
 
 /// `LONGEST_VECTOR` in the kernel.
 const LONGEST_VECTOR: u16 = 8000;
 
 /// The decisions in each row's words, or `None` unless they make a picture that the writer can write as it is.
-pub(super) fn decisions<'a>(
-    size: CodedSize,
-    slice: &Slice,
-    rows: impl IntoIterator<Item = &'a [u32]>,
-) -> Option<Decisions> {
-    let mut unpacker =
-        Unpacker { size, slice, words: &[], decisions: Decisions::default(), asks_for_split: [false; 64] };
-    for (row, words) in rows.into_iter().enumerate() {
+pub(super) fn decisions(size: CodedSize, slice: &Slice, rows: &[&[u32]]) -> Option<Decisions> {
+    let decisions = room_for(rows.iter().map(|words| size_of_val(*words)).sum());
+    let mut unpacker = Unpacker { size, slice, words: &[], decisions, asks_for_split: [false; 64] };
+    for (row, words) in rows.iter().enumerate() {
         unpacker.words = words;
         (0..size.ctu_columns()).try_for_each(|column| unpacker.read_ctu(Square::ctu(column, row)))?;
         unpacker.words.is_empty().then_some(())?;
     }
     Some(unpacker.decisions)
+}
+
+/// About what so many bytes of output make. Lists that had to grow would be copied again and again.
+fn room_for(bytes: usize) -> Decisions {
+    let groups = bytes / size_of::<[i16; 16]>();
+    let residuals =
+        Residuals { leaves: Vec::with_capacity(groups), groups: Vec::with_capacity(groups), pcm: Vec::new() };
+    Decisions { units: Vec::with_capacity(bytes / size_of::<PackedUnit>()), residuals }
 }
 
 /// Each CTU's SAO parameters, merged with a neighbour's where they are equal, or `None` unless they can be written.
@@ -217,13 +223,13 @@ mod tests {
             ([1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], [0x1a1a_1a1a, 0, 0x1e00_0300], [5, 7, 0x1e00_0b21]);
         let halves = [5, 7, 0x1e01_8c21, 9, 0, 0x1e01_8401];
         let sound = [&header[..], &intra, &inter, &inter, &inter, &halves, &[3, 0, 0, 0, 0, 0, 0, 0]].concat();
-        assert_eq!(decisions(sequence.size, &slice, [&sound[..]]).map(|decisions| decisions.units.len()), Some(5));
+        assert_eq!(decisions(sequence.size, &slice, &[&sound]).map(|decisions| decisions.units.len()), Some(5));
 
         let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..2000 {
             let mut words = sound.clone();
             (0..random.u32(1..4)).for_each(|_| words[random.usize(..sound.len())] ^= 1 << random.u32(..32));
-            match decisions(sequence.size, &slice, [&words[..]]) {
+            match decisions(sequence.size, &slice, &[&words]) {
                 None => refused += 1,
                 Some(Decisions { units, residuals }) => {
                     let data = SliceData { sequence: &sequence, slice: &slice, collocated: &[], residuals: &residuals };
