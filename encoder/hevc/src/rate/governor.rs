@@ -17,16 +17,25 @@ use crate::api::settings::{MeasuredFrame, RateControl, Tune};
 use crate::model::cue::Cue;
 use crate::model::sequence::Sequence;
 
-/// The most pictures in flight, and the fewest near the start and at the end.
+/// The most pictures in flight with the CPU's coder, and the fewest near the start and at the end.
 const LONGEST_DELAY: u64 = 40;
 const OPENING_DELAY: u64 = 6;
 const CLOSING_DELAY: u64 = 2;
 /// The GPU's coder needs hundreds. A bit rate bears one for so many frames to the nearer end of the clip.
 const FRAMES_PER_DELAY: u64 = 6;
+/// So does a buffer that is far from its limit: the latest pictures need at most this share of its rate, and it is sure to
+/// hold so many times the next one.
+const LOOSE_SHARE: f64 = 0.4;
+const LOOSE_ROOM: f64 = 3.0;
+/// It then bears so many pictures in flight for each that the model has learnt from.
+const DELAY_PER_REPORT: u64 = 4;
 /// Sizes that come so late are of other scenes. For each picture of extra delay, the model remembers longer by this share.
 const MEMORY_PER_DELAY: f64 = 0.2;
 /// A picture's limit is at least this many times its expected size.
 const MARGIN: f64 = 1.4;
+/// With a longer delay the prediction is of other scenes. So it is this many times, up to a share of the buffer.
+const LATE_MARGIN: f64 = 6.0;
+const LATE_SHARE: f64 = 0.25;
 /// The share of the buffer that the pictures in flight divide among them as a further margin.
 const SHARED_MARGIN: f64 = 0.15;
 /// Left for what a container or the end of the stream adds to a picture.
@@ -97,14 +106,29 @@ impl Governor {
 
     /// How many pictures may be in flight once the next is. A bit rate needs sizes back sooner at both ends of a clip.
     pub fn delay(&self, coder: Coder) -> u64 {
-        let may_stretch = coder == Coder::Gpu && self.buffer.is_none() && self.longest_delay > 1;
-        let Some(average) = &self.average else { return if may_stretch { u64::MAX } else { self.longest_delay } };
+        let stretched =
+            if coder == Coder::Gpu && self.longest_delay > 1 { self.delay_that_the_buffer_bears() } else { 0 };
+        let Some(average) = &self.average else { return self.longest_delay.max(stretched) };
         let left = average.frames_after(self.planned);
         let opening = if self.planned < 2 { 1 } else { OPENING_DELAY + self.planned / 3 };
         let usual = self.longest_delay.min(opening).min(left.map_or(u64::MAX, |left| CLOSING_DELAY + left / 3));
         // A clip of unknown length may end at any time, and a second pass loses quality by late sizes.
-        let left = left.filter(|_| may_stretch && self.model.first_pass.frames.is_empty());
-        usual.max(left.map_or(0, |left| left.min(self.planned) / FRAMES_PER_DELAY))
+        let left = left.filter(|_| self.model.first_pass.frames.is_empty());
+        usual.max(left.map_or(0, |left| left.min(self.planned) / FRAMES_PER_DELAY).min(stretched))
+    }
+
+    /// Zero if the buffer may shape the coming pictures, since late sizes would then cost quality.
+    fn delay_that_the_buffer_bears(&self) -> u64 {
+        let Some(buffer) = self.buffer else { return u64::MAX };
+        let Some(latest) = self.in_flight.back() else { return 0 };
+        let recent = self.expected_in_flight().rev().take(LONGEST_DELAY as usize);
+        let coming = self.upcoming.iter().map(|&picture| self.model.bits(picture, latest.qp));
+        let (bits, count) =
+            recent.chain(coming.clone()).fold((0.0, 0.0), |(sum, count), bits| (sum + bits, count + 1.0));
+        let certain = self.after_limits(buffer);
+        let has_room = coming.take(1).all(|next| LOOSE_ROOM * next <= certain.fullness + certain.refill);
+        let reported = self.planned - self.in_flight.len() as u64;
+        if bits <= LOOSE_SHARE * count * certain.refill && has_room { DELAY_PER_REPORT * reported } else { 0 }
     }
 
     /// Takes the frames of the next mini-GOP in display order, each with the time whose bits it earns.
@@ -171,7 +195,7 @@ impl Governor {
         self.in_flight.len().saturating_sub(LONGEST_DELAY as usize) as f64
     }
 
-    fn expected_in_flight(&self) -> impl Iterator<Item = f64> {
+    fn expected_in_flight(&self) -> impl DoubleEndedIterator<Item = f64> {
         self.in_flight.iter().map(|picture| self.model.bits(picture.forecast, picture.qp).min(picture.limit))
     }
 
@@ -180,12 +204,17 @@ impl Governor {
         self.expected_in_flight().zip(&self.in_flight).map(|(bits, picture)| picture.weight * bits).sum()
     }
 
+    /// The buffer if every picture in flight takes all that it may.
+    fn after_limits(&self, buffer: Buffer) -> Buffer {
+        let limits = self.in_flight.iter().map(|picture| picture.limit);
+        self.inflows.iter().copied().zip(limits).fold(buffer, Buffer::after)
+    }
+
     /// The next picture's QP and its limit in bits.
     fn fit(&self, buffer: Buffer, wanted: f32, is_base: bool) -> (f32, f64) {
         let (earlier, coming) = self.inflows.split_at(self.in_flight.len());
         let expected = earlier.iter().copied().zip(self.expected_in_flight()).fold(buffer, Buffer::after);
-        let limits = self.in_flight.iter().map(|picture| picture.limit);
-        let buffer = earlier.iter().copied().zip(limits).fold(buffer, Buffer::after).filled(coming[0]);
+        let buffer = self.after_limits(buffer).filled(coming[0]);
         let certain = buffer.fullness;
         let next = self.upcoming[0];
         let fits = |qp| {
@@ -194,11 +223,13 @@ impl Governor {
         };
         let qp = if fits(wanted) { wanted } else { lowest_qp(fits) };
         let bits = self.model.bits(next, qp);
+        let is_late = self.in_flight.len() as u64 >= self.longest_delay;
         let limits = [
             MARGIN * bits + SHARED_MARGIN * buffer.size / self.longest_delay as f64,
             // Bits that a full buffer would turn away can be spent at no cost to later pictures.
             certain + buffer.refill - buffer.size,
             if is_base { (bits + certain) / 2.0 } else { 0.0 },
+            if is_late { (LATE_MARGIN * bits).min(LATE_SHARE * certain) } else { 0.0 },
         ];
         (qp, limits.into_iter().fold(0.0, f64::max).min(certain))
     }
@@ -216,7 +247,11 @@ pub(super) fn lowest_qp(fits: impl Fn(f32) -> bool) -> f32 {
 
 #[cfg(test)]
 mod tests {
+    use hevc_me_dsp::{Simd, View};
+    use hevc_me_motion::SearchPicture;
+
     use super::*;
+    use crate::model::structure::Role;
     use crate::{Settings, SettingsBuilder};
 
     /// For the CPU's coder and the GPU's.
@@ -227,13 +262,48 @@ mod tests {
     }
 
     #[test]
-    fn the_gpu_gets_a_long_delay_only_in_one_pass_far_from_both_ends_and_without_a_buffer() {
+    fn the_gpu_gets_a_long_delay_for_a_bit_rate_only_in_one_pass_and_far_from_both_ends() {
         let open = || Settings::builder(64, 64).rate_control(RateControl::Bitrate(100));
         let known = || open().frame_count(6000);
         assert_eq!([30, 1200, 5400, 5997].map(|at| delays(known(), at)), [[16, 16], [40, 200], [40, 100], [3, 3]]);
         let first_pass = vec![MeasuredFrame { bytes: 500, base_qp: 30.0 }; 6000];
-        let others = [open(), known().vbv(100, 10_000), known().first_pass(first_pass)];
-        assert_eq!(others.map(|settings| delays(settings, 3000)), [[40, 40]; 3]);
+        let others = [open(), known().first_pass(first_pass)];
+        assert_eq!(others.map(|settings| delays(settings, 3000)), [[40, 40]; 2]);
         assert_eq!(delays(known().tune(Tune::ZeroLatency), 3000), [1, 1]);
+    }
+
+    /// Plans 2,000 pictures of 200 kb/s for the GPU, under a buffer of one second. From the 1,000th, each takes all that it
+    /// may, and the buffer must not run dry. Returns the most that were in flight.
+    fn longest_flight(max_rate: u32) -> usize {
+        let settings = Settings::builder(256, 256).vbv(max_rate, max_rate).build().unwrap();
+        let (mut governor, pace) =
+            (Governor::new(&Sequence::new(settings.clone()).unwrap()).unwrap(), Pace::new(&settings));
+        let Settings { rate_control, vbv, .. } = settings;
+        let cue =
+            Cue { is_entry_point: false, starts_mini_gop: false, headers: [].into(), interval: 1.0, rate_control, vbv };
+        let pyramid = &SearchPicture::new(Simd::Best, View::new(&[0_u8; 256 * 256], 256, 256, 256));
+        let (size, mut sizes, mut longest) = (1000.0 * f64::from(max_rate), VecDeque::new(), 0);
+        let mut fullness = 0.9 * size;
+        for number in 0..2000 {
+            let is_base = number % 8 == 0;
+            let role = if is_base { Role::Anchor } else { Role::Between { layer: 1, is_reference: false } };
+            governor.follow(&[(&cue, 1.0)], &pace);
+            governor.preview([Estimate { number, role, pyramid, cost: 100_000, qp_offset: 0.0 }].into_iter());
+            while sizes.len() as u64 >= governor.delay(Coder::Gpu).min(455) {
+                governor.record(sizes.pop_front().unwrap());
+            }
+            let Allowance { base_qp, limit, .. } = governor.plan(30.0, is_base);
+            let bytes = if number < 1000 { limit.unwrap().min(1000) } else { limit.unwrap() };
+            assert!(8.0 * bytes as f64 <= fullness, "picture {number}");
+            fullness = (fullness - 8.0 * bytes as f64 + size / 25.0).min(size);
+            sizes.push_back(MeasuredFrame { bytes, base_qp });
+            longest = longest.max(sizes.len());
+        }
+        longest
+    }
+
+    #[test]
+    fn only_a_loose_buffer_bears_a_long_delay_and_it_holds_if_every_picture_reaches_its_limit() {
+        assert_eq!([250, 2000].map(longest_flight), [8, 455]);
     }
 }
