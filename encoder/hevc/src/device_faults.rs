@@ -49,6 +49,28 @@ fn auto_finishes_the_same_stream_and_a_named_backend_fails_with_the_cause() {
     }
 }
 
+#[test]
+fn a_long_clip_is_only_read_while_cuda_opens_and_is_the_same_if_that_fails() {
+    let encode = |backend| {
+        let search = SearchSettings::default().with_backend(backend);
+        let settings = Settings::builder(64, 48).preset(Preset::Ultrafast).threads(2).frame_count(1 << 24);
+        let (opening, failure) = std::sync::mpsc::channel::<()>();
+        let open = move |_, _: &_| {
+            _ = failure.recv();
+            Err(gpu::Error::Unavailable("there is no card".into()))
+        };
+        let mut encoder = Encoder::with_devices(settings.search(search).build().unwrap(), Box::new(open)).unwrap();
+        (0..100).for_each(|index| encoder.send(frame(index).unwrap()).unwrap());
+        let has_coded = encoder.statistics().stages().any(|(name, time)| name == "code" && !time.is_zero());
+        drop(opening);
+        encoder.finish();
+        let packets = std::iter::from_fn(|| encoder.receive().unwrap()).map(|packet| packet.data().to_vec());
+        (has_coded, Vec::from_iter(packets))
+    };
+    let [(cpu_has_coded, expected), (has_coded, packets)] = [Backend::Cpu, Backend::Auto].map(encode);
+    assert!(cpu_has_coded && !has_coded && packets == expected);
+}
+
 /// A way for the GPU's coder to go wrong.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum CoderFault {

@@ -71,6 +71,8 @@ pub(crate) struct Lookahead<S> {
     clocks: Arc<Clocks>,
     grid: Grid,
     input: Receiver<Arrival<S>>,
+    /// What has been taken from the input before it was needed.
+    early: VecDeque<Arrival<S>>,
     is_flushing: bool,
     /// The frames still needed, from number `first_frame`.
     frames: VecDeque<Source<S>>,
@@ -113,6 +115,7 @@ impl<S: Sample> Lookahead<S> {
             searcher,
             clocks,
             input,
+            early: VecDeque::new(),
             is_flushing: false,
             frames: VecDeque::new(),
             cues: VecDeque::new(),
@@ -170,6 +173,17 @@ impl<S: Sample> Lookahead<S> {
         Ok(pictures)
     }
 
+    /// Before the first mini-GOP, takes frames in for as long as `is_wanted` holds of their number, or up to a flush.
+    /// That changes no decision.
+    pub fn read_ahead(&mut self, is_wanted: impl Fn(u64) -> bool) {
+        while !matches!(self.early.back(), Some(Arrival::Flush))
+            && is_wanted(self.early.len() as u64)
+            && let Ok(arrival) = self.input.recv()
+        {
+            self.early.push_back(arrival);
+        }
+    }
+
     fn frame(&self, number: u64) -> &Source<S> {
         &self.frames[(number - self.first_frame) as usize]
     }
@@ -195,7 +209,7 @@ impl<S: Sample> Lookahead<S> {
     fn receive(&mut self, count: u64) -> Result<()> {
         while self.frame_count() < count
             && !self.is_flushing
-            && let Ok(arrival) = self.input.recv()
+            && let Some(arrival) = self.early.pop_front().or_else(|| self.input.recv().ok())
         {
             let Arrival::Frame(task, cue) = arrival else {
                 self.is_flushing = true;

@@ -144,9 +144,7 @@ impl Pipeline {
         let others_for_search = if coders.needs_gpu() { u64::MAX } else { others_for_search };
         let workload = coders.workload(with(others_for_search));
         let (aftermath, opening, closing) = (Arc::clone(&coders.aftermath), Arc::clone(&coders), Arc::clone(&coders));
-        let open = move |backend, options: &_| {
-            open(backend, options).inspect(|device| device.gpu().into_iter().for_each(|gpu| opening.open(gpu)))
-        };
+        let open = move |backend, options: &_| opening.open_with_search(backend, || open(backend, options));
         let searcher =
             Searcher::start_with(&settings.search, workload, Arc::clone(&jobs), open).map_err(Error::from_search)?;
         searcher.count_frames(others_for_search, false);

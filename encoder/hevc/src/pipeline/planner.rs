@@ -71,9 +71,13 @@ impl<S: Sample> Planner<S> {
     /// How many pictures are coded at once, if the GPU's coder will get some. So many `encodes` share what it needs.
     fn in_flight(&self, encodes: usize) -> u64 {
         match self.shared.coders.has_gpu() {
-            true => self.most_with_gpu(encodes).min(self.rate.feedback_delay(Coder::Gpu).unwrap_or(u64::MAX)),
+            true => self.allowed_with_gpu(encodes),
             false => self.most_without_gpu(),
         }
+    }
+
+    fn allowed_with_gpu(&self, encodes: usize) -> u64 {
+        self.most_with_gpu(encodes).min(self.rate.feedback_delay(Coder::Gpu).unwrap_or(u64::MAX))
     }
 
     fn most_with_gpu(&self, encodes: usize) -> u64 {
@@ -100,6 +104,7 @@ impl<S: Sample> Planner<S> {
     }
 
     pub fn run(mut self, mut lookahead: Lookahead<S>) -> Result<()> {
+        self.read_while_gpu_opens(&mut lookahead);
         self.shared.coders.insist_on_gpu(&self.shared.searcher)?;
         loop {
             let group = lookahead.next_group(self.rate.nominal_qp(), |lineage| self.pass_on(lineage))?;
@@ -137,6 +142,14 @@ impl<S: Sample> Planner<S> {
                 mini_gop::start(Arc::clone(&self.shared), pictures, self.in_flight(1));
             }
         }
+    }
+
+    /// Reading has to be done anyway, and the GPU needs hundreds of frames at once. Its base pictures would have to wait
+    /// for any that the CPU began now.
+    fn read_while_gpu_opens(&self, lookahead: &mut Lookahead<S>) {
+        let Shared { coders, searcher, .. } = &*self.shared;
+        let most = self.allowed_with_gpu(coders.encodes());
+        lookahead.read_ahead(|frames| frames < most && coders.is_about_to_take_over(searcher));
     }
 
     /// The GPU and the CPU pass importance on alike, so the CPU does it whenever the GPU has not.

@@ -85,6 +85,8 @@ struct State<S: Sample> {
     backlog: u64,
     experience: Experience,
     runs_side_by_side: bool,
+    /// Whether the search has yet to learn if CUDA opens. It tries that first.
+    is_cuda_pending: bool,
     has_failed: bool,
     is_closed: bool,
 }
@@ -116,6 +118,7 @@ impl<S: Sample> Coders<S> {
             backlog,
             experience: Experience::new(&sequence),
             runs_side_by_side: false,
+            is_cuda_pending: true,
             has_failed: false,
             is_closed: false,
         };
@@ -147,8 +150,20 @@ impl<S: Sample> Coders<S> {
         }
     }
 
-    /// Starts the coder on the device that the search has opened, or joins the pool's.
-    pub fn open(&self, gpu: Gpu) {
+    /// Has `open` try a backend for the search, and starts the coder on the same device.
+    pub fn open_with_search(
+        &self,
+        backend: gpu::Backend,
+        open: impl FnOnce() -> gpu::Result<Box<dyn gpu::Device>>,
+    ) -> gpu::Result<Box<dyn gpu::Device>> {
+        lock(&self.state).is_cuda_pending &= backend == gpu::Backend::Cuda;
+        let search = open().inspect(|search| search.gpu().into_iter().for_each(|gpu| self.open(gpu)));
+        lock(&self.state).is_cuda_pending = false;
+        search
+    }
+
+    /// Starts the coder, or joins the pool's.
+    fn open(&self, gpu: Gpu) {
         let mut state = lock(&self.state);
         if !matches!(state.device, Device::Sought) {
             return;
@@ -195,6 +210,18 @@ impl<S: Sample> Coders<S> {
     /// Whether there is a coder that is given pictures now.
     pub fn has_gpu(&self) -> bool {
         matches!(&lock(&self.state).device, Device::Open(coder) if self.needs_gpu() || coder.opening().is_some())
+    }
+
+    /// Whether a coder is opening that will soon be ready, and is expected to be worth some waiting. wgpu's may take many seconds.
+    pub fn is_about_to_take_over(&self, searcher: &Searcher) -> bool {
+        let is_seeking = searcher.choice().is_none();
+        let state = lock(&self.state);
+        let is_opening = match &state.device {
+            Device::Sought => is_seeking && state.is_cuda_pending,
+            Device::Open(coder) => state.runs_side_by_side && coder.opening().is_none(),
+            Device::Gone => false,
+        };
+        is_opening && saving::repays_waiting(&self.sequence)
     }
 
     /// Whether there is a coder, or may be one by the time that a mini-GOP planned now can start.

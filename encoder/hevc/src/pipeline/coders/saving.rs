@@ -10,6 +10,8 @@ const SAVED_BY_HINTS: f64 = 0.25;
 /// wgpu starts later and codes more slowly than CUDA, and only draws level with a CPU that needs this long. A driver may also
 /// have to compile the coder for it, and the process cannot end while it does.
 const LEAST_SECONDS_FOR_WGPU: f64 = 2.3;
+/// Twice what opening and closing a GPU take.
+const LEAST_SAVING_FOR_WAITING: f64 = 1.0;
 
 /// In seconds for each luma sample. `may_code` is whether the settings let the GPU code pictures.
 pub(super) fn saving(sequence: &Sequence, may_code: bool) -> f64 {
@@ -27,6 +29,14 @@ pub(super) fn repays_wgpu(Sequence { size, settings, tools, .. }: &Sequence, fra
     frames.is_none_or(|frames| frames as f64 * frame_seconds >= LEAST_SECONDS_FOR_WGPU)
 }
 
+/// Whether the clip is known to be so long that the CPU's coder should leave it to a GPU that is still opening.
+pub(super) fn repays_waiting(sequence: &Sequence) -> bool {
+    let samples =
+        (sequence.size.width * sequence.size.height) as f64 * sequence.settings.frame_count.unwrap_or(0) as f64;
+    // A caller in lockstep sends no frame until the last has been coded.
+    !sequence.is_lockstep() && samples * saving(sequence, true) >= LEAST_SAVING_FOR_WAITING
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -41,6 +51,15 @@ mod tests {
         let [ultrafast, medium] = [Preset::Ultrafast, Preset::Medium];
         let cases = [(ultrafast, Some(40)), (medium, Some(40)), (ultrafast, Some(70)), (ultrafast, None)];
         assert_eq!(cases.map(repays), [false, true, true, true]);
+    }
+
+    #[test]
+    fn only_a_clip_that_is_known_to_be_long_waits_and_none_in_lockstep() {
+        let unknown = || Settings::builder(1920, 1080).threads(16);
+        let long = || unknown().frame_count(1500);
+        let cases = [long(), unknown().frame_count(400), unknown(), long().tune(Tune::ZeroLatency)];
+        let waits = cases.map(|settings| repays_waiting(&Sequence::new(settings.build().unwrap()).unwrap()));
+        assert_eq!(waits, [true, false, false, false]);
     }
 
     #[test]
