@@ -16,6 +16,8 @@ use crate::model::geometry::QP_GROUP_LOG2;
 use crate::model::qp::{QpMap, quantiser_step};
 use crate::model::sequence::Sequence;
 
+const _: () = assert!(BLOCK << SCOUT_LEVEL == 16 && BLOCK == 8, "a lineage's arithmetic is for blocks of this size");
+
 /// Does what [`Lineage::pass_on`] does, on a GPU if one will.
 pub(crate) trait PassOn: Fn(&mut Arc<Lineage>) {}
 impl<F: Fn(&mut Arc<Lineage>)> PassOn for F {}
