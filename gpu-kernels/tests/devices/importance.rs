@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use hevc_me_dsp::QpelMv;
+use hevc_me_gpu::Backend;
 use hevc_me_gpu::importance::{Block, Kinship, Lineage, Propagator};
-use hevc_me_gpu::runtime::DeviceChoice;
-use hevc_me_gpu::{Backend, Gpu};
 
 /// A base picture, and then mini-GOPs of four. Values of every magnitude occur, and vectors leave the picture.
 fn lineage(size: [usize; 2], mini_gops: usize, step: f32) -> Lineage {
@@ -30,7 +29,7 @@ fn lineage(size: [usize; 2], mini_gops: usize, step: f32) -> Lineage {
 }
 
 pub fn importance_equals_its_twin(backend: Backend) {
-    let gpu = Gpu::open(backend, DeviceChoice { index: 0, allow_software: true }).unwrap();
+    let gpu = crate::runtime::open(backend);
     let (mut propagator, mut lane) = (Propagator::new(&gpu).unwrap(), gpu.serial_lane(true).unwrap());
     // All are under way at once, and the buffers have to grow meanwhile.
     let lineages =
